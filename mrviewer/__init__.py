@@ -1,0 +1,1 @@
+"""mrviewer: brain MR with honest probabilities. Research software, not a medical device."""

@@ -1,0 +1,1 @@
+"""Moving images between grids."""

@@ -1,0 +1,56 @@
+"""Refusals that several analyses share."""
+
+import numpy as np
+
+from mrviewer.core.arrays import Mask
+from mrviewer.core.errors import InputError
+from mrviewer.core.grid import Grid
+from mrviewer.core.roi import Roi
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+
+def require_3d(volume: Volume) -> None:
+    if volume.data.ndim == 4:
+        raise InputError(
+            f"{volume.origin}: this is a series of {volume.frames} frames, but one 3D image is needed."
+        )
+
+
+def require_contrast(volume: Volume) -> None:
+    data = volume.data
+    low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
+    if not (np.isfinite(low) and np.isfinite(high)):
+        finite = data[np.isfinite(data)]
+        if finite.size == 0:
+            raise InputError(f"{volume.origin}: no voxel holds a number, so there is nothing to analyse.")
+        low, high = finite.min(), finite.max()
+    if low == high:
+        raise InputError(
+            f"{volume.origin}: the image is constant ({low:g} everywhere), so there is nothing to analyse."
+        )
+
+
+def require_overlap(volume: Volume, reference: Volume) -> None:
+    """Refuse two images whose fields of view have no point in common."""
+    for one, other in ((volume.grid, reference.grid), (reference.grid, volume.grid)):
+        corners = one.to_voxel(other.corners)
+        if (corners.max(axis=0) <= -0.499).any() or (
+            corners.min(axis=0) >= np.array(one.shape) - 0.501
+        ).any():
+            raise InputError(f"{volume.origin}: it does not overlap {reference.origin} in space.")
+
+
+def region_voxels(region: Roi | Volume, grid: Grid, task: Task, within: Mask | None = None) -> Mask:
+    """The region's voxels on `grid`, inside `within` if that is given. An empty region is refused."""
+    from mrviewer.algorithms.geometry.resample import region_mask
+
+    if isinstance(region, Volume):
+        require_3d(region)
+    inside = region_mask(region, grid, task)
+    if within is not None:
+        inside = inside & within
+    if not inside.any():
+        place = "the scan" if within is None else "the part of the scan being analysed"
+        raise InputError(f"{region.origin}: the region is empty: it covers no voxel of {place}.")
+    return inside

@@ -1,0 +1,1 @@
+"""Plain data and the task protocol that every other layer shares."""

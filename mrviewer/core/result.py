@@ -1,0 +1,43 @@
+"""What an analysis gives back: plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mrviewer.core.volume import Volume
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One number, with the name that a reader sees."""
+
+    label: str
+    value: float
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]
+    rows: tuple[tuple[str | float, ...], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Keys become file names: map `gm` is saved as `gm.nii.gz`, and table `volumes` as `volumes.csv`.
+
+    `documents` holds other text files by their whole name. `notes` says how the result was made,
+    and `warnings` what may be wrong with it. `details` is the analysis's own fitted object, for
+    plots and further work; it is not saved.
+    """
+
+    maps: dict[str, Volume] = field(default_factory=dict)
+    measures: dict[str, Measure] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
+    documents: dict[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    details: Any = field(default=None, repr=False)
+    # `Analysis.run` fills in these three.
+    analysis: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    inputs: dict[str, tuple[Volume, ...]] = field(default_factory=dict)

@@ -1,0 +1,119 @@
+"""Progress, cancelling, threads and reuse for long work, with no knowledge of who is watching."""
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, TypeVar
+
+from mrviewer.core.errors import Cancelled
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+
+# The latest arguments and value of each reusable step.
+Memo = dict[Callable[..., Any], tuple[tuple[Hashable, ...], Any]]
+
+_POOL_THREAD = "mrviewer-pool"
+
+
+def thread_count() -> int:
+    """`MRVIEWER_THREADS`, or the cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, int(os.environ.get("MRVIEWER_THREADS", cores)))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_POOL_THREAD)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked child inherits the pool without its threads, and would wait on it for ever.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Task:
+    """Handed to every long function. `Task()` is one that nobody watches."""
+
+    on_progress: Callable[[float, str], None] = _ignore
+    on_preview: Callable[[Any], None] = _ignore
+    memo: Memo = field(default_factory=dict)
+    _cancelled: threading.Event = field(default_factory=threading.Event)
+    _label: str = ""
+    _start: float = 0.0
+    _width: float = 1.0
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.is_set()
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    def report(self, fraction: float) -> None:
+        """Say how much of this stage is done, and stop here if cancelled."""
+        self.check()
+        self.on_progress(self._start + fraction * self._width, self._label)
+
+    def stage(self, label: str, start: float, end: float) -> "Task":
+        """Begin the part of this task that takes its progress from `start` to `end`."""
+        stage = replace(
+            self, _label=label, _start=self._start + start * self._width, _width=(end - start) * self._width
+        )
+        stage.report(0)
+        return stage
+
+    def map(
+        self, function: Callable[[Item], Value], items: Iterable[Item], *, report: bool = True
+    ) -> list[Value]:
+        """`function` of each item, in order, on the shared pool. It should release the GIL.
+
+        Pass `report=False` inside a loop that reports its own progress.
+        """
+
+        def run(item: Item) -> Value:
+            self.check()
+            return function(item)
+
+        if threading.current_thread().name.startswith(_POOL_THREAD):
+            # Waiting on the pool from inside it could deadlock.
+            return [run(item) for item in items]
+        futures = [_pool().submit(run, item) for item in items]
+        try:
+            values = []
+            for future in futures:
+                values.append(future.result())
+                if report:
+                    self.report(len(values) / len(futures))
+            return values
+        finally:
+            wait([future for future in futures if not future.cancel()])
+
+    def map_chunks(
+        self, function: Callable[[slice], Value], length: int, size: int, *, report: bool = True
+    ) -> list[Value]:
+        """`map` over slices of `range(length)`. A fixed size keeps sums the same on any machine."""
+        chunks = [slice(start, min(start + size, length)) for start in range(0, length, size)]
+        return self.map(function, chunks, report=report)
+
+    def reuse(self, step: Callable[..., Value], *arguments: Hashable) -> Value:
+        """`step(*arguments, self)`, or its last value if this memo last saw the same arguments.
+
+        The window keeps a memo from run to run, so that dragging an ROI repeats only the cheap steps.
+        """
+        known = self.memo.get(step)
+        if known is None or known[0] != arguments:
+            known = self.memo[step] = (arguments, step(*arguments, self))
+        return known[1]

@@ -1,0 +1,70 @@
+"""An image with its place in the world."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from mrviewer.core.arrays import Array, read_only
+from mrviewer.core.grid import Grid
+
+# What the values mean. It sets the default look, and labels are never interpolated.
+Kind = Literal["scan", "fraction", "p", "signed", "parameter", "labels"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Times in seconds, None where unknown. Each source is in the user's words, such as "header"."""
+
+    frame_times: tuple[float, ...] | None = None
+    frame_times_source: str = ""
+    echo_time: float | None = None
+    echo_time_source: str = ""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    sha256: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Volume:
+    """An immutable image, so threads share it without locks. It hashes by identity.
+
+    `data` has the grid's shape, plus a last axis of frames for a series.
+    """
+
+    data: Array
+    grid: Grid
+    name: str = "image"
+    kind: Kind = "scan"
+    unit: str = ""
+    timing: Timing = Timing()
+    labels: dict[int, str] = field(default_factory=dict)
+    source: Source | None = None
+    warnings: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.data.shape[:3] != self.grid.shape or self.data.ndim > 4:
+            raise ValueError(f"{self.name}: data of shape {self.data.shape} on a grid of {self.grid.shape}")
+        object.__setattr__(self, "data", read_only(self.data))
+
+    def __repr__(self) -> str:
+        return f"Volume({self.name!r}, shape={self.data.shape}, kind={self.kind!r})"
+
+    @property
+    def origin(self) -> str:
+        """What to call this image in a message: its file if it has one."""
+        return str(self.source.path) if self.source else self.name
+
+    @property
+    def frames(self) -> int:
+        return self.data.shape[3] if self.data.ndim == 4 else 1
+
+    def frame(self, index: int) -> Array:
+        """One 3D frame. An index past the end gives the last, so any image can show at any time."""
+        return self.data[..., min(index, self.frames - 1)] if self.data.ndim == 4 else self.data
+
+    def canonical(self) -> "Volume":
+        """A view on `grid.canonical`. Working there makes results independent of the stored axis order."""
+        return replace(self, data=self.grid.to_canonical(self.data), grid=self.grid.canonical)

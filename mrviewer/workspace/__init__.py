@@ -1,0 +1,1 @@
+"""What the user has open, as a model that needs no window."""

@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data() -> Path:
+    """The folder of public scans."""
+    folder = os.environ.get("MRVIEWER_TEST_DATA")
+    if not folder:
+        pytest.skip("MRVIEWER_TEST_DATA does not name the folder of public test scans")
+    return Path(folder).resolve()
