@@ -1,0 +1,184 @@
+"""Equation 2 over many voxels: the expectation step.
+
+A node's log-density is linear in the features 1, g and g⊗g, so every loop here runs along a block of
+voxels and vectorises. Intensities should be of order one, because the sums are in single precision.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mrviewer.algorithms.kernel import kernel
+from mrviewer.algorithms.tissue.mixture import Mixture
+from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
+
+_BLOCK = 256
+_CHUNK = 64 * _BLOCK
+_NEVER = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """What one pass over V voxels found, for N nodes and the outlier term.
+
+    `expected` (M, V) is the posterior mean of each quantity asked for. `moments` (N + 1, F) and `counts`
+    (cells, N + 1) add up the features and the voxels that each node claims.
+    """
+
+    expected: Array
+    moments: Array
+    counts: Array
+
+
+def infer(
+    model: Mixture,
+    values: Array,
+    cells: Array,
+    priors: Array,
+    task: Task,
+    *,
+    quantities: Array | None = None,
+    sums: bool = False,
+) -> Posterior:
+    """The posterior over nodes of `values` (C, V), float32.
+
+    Voxel v takes its priors from row `cells[v]` (uint16) of `priors` (cells, N + 1), whose rows need not
+    be normalised. `quantities` (M, N + 1) gives values at each node; `sums` asks for moments and counts.
+    """
+    weights = model.log_densities.astype(np.float32)
+    log_priors = np.ascontiguousarray(np.log(np.maximum(priors, _NEVER)).T, dtype=np.float32)
+    asked = np.ascontiguousarray(
+        np.empty((0, len(weights))) if quantities is None else quantities, np.float32
+    )
+    expected = np.empty((len(asked), values.shape[1]), dtype=np.float32)
+    values = np.ascontiguousarray(values)
+
+    def run(chunk: slice) -> tuple[Array, Array]:
+        moments, counts = np.zeros(weights.shape), np.zeros(priors.shape)
+        _infer(
+            values,
+            cells,
+            chunk.start,
+            chunk.stop,
+            weights,
+            log_priors,
+            asked,
+            expected,
+            sums,
+            moments,
+            counts,
+        )
+        return moments, counts
+
+    moments, counts = zip(*task.map_chunks(run, values.shape[1], _CHUNK, report=False), strict=True)
+    return Posterior(expected, np.sum(moments, axis=0), np.sum(counts, axis=0))
+
+
+def fraction_quantities(model: Mixture) -> Array:
+    """The quantities (K + 1, N + 1) whose expectations are the tissue fractions and P(outlier)."""
+    fractions = model.nodes.fractions.T
+    quantities = np.pad(fractions, (0, 1))
+    quantities[-1, -1] = 1
+    return quantities
+
+
+@kernel
+def _exp(x: np.float32) -> np.float32:
+    """exp(x) for x ≤ 0, as a series for exp(x/64) squared six times. numba's own does not vectorise."""
+    t = max(x, np.float32(-40)) * np.float32(1 / 64)
+    y = np.float32(1 / 24) + t * (np.float32(1 / 120) + t * np.float32(1 / 720))
+    y = np.float32(1) + t * (np.float32(1) + t * (np.float32(0.5) + t * (np.float32(1 / 6) + t * y)))
+    for _ in range(6):
+        y *= y
+    return y if x > np.float32(-40) else np.float32(0)
+
+
+@kernel
+def _infer(
+    values: Array,
+    cells: Array,
+    start: int,
+    stop: int,
+    weights: Array,
+    log_priors: Array,
+    quantities: Array,
+    expected: Array,
+    sums: bool,
+    moments: Array,
+    counts: Array,
+) -> None:
+    contrasts = values.shape[0]
+    nodes, terms = weights.shape
+    features = np.ones((terms, _BLOCK), dtype=np.float32)
+    posterior = np.empty((nodes, _BLOCK), dtype=np.float32)
+    top = np.empty(_BLOCK, dtype=np.float32)
+    total = np.empty(_BLOCK, dtype=np.float32)
+    for first in range(start, stop, _BLOCK):
+        size = min(_BLOCK, stop - first)
+        cell = cells[first : first + size]
+        term = 1 + contrasts
+        for c in range(contrasts):
+            one = values[c, first : first + size]
+            for v in range(size):
+                features[1 + c, v] = one[v]
+            for d in range(c, contrasts):
+                other = values[d, first : first + size]
+                for v in range(size):
+                    features[term, v] = one[v] * other[v]
+                term += 1
+
+        for v in range(size):
+            top[v], total[v] = -1e30, 0
+        for n in range(nodes):
+            row, prior, constant = posterior[n], log_priors[n], weights[n, 0]
+            if len(prior) == 1:
+                constant += prior[0]
+                for v in range(size):
+                    row[v] = constant
+            else:
+                for v in range(size):
+                    row[v] = constant + prior[cell[v]]
+            # Two terms at a time halves the traffic to memory; an odd last term is paired with a zero.
+            for f in range(1, terms, 2):
+                g = min(f + 1, terms - 1)
+                a, b = weights[n, f], weights[n, g] if g > f else np.float32(0)
+                one, other = features[f], features[g]
+                for v in range(size):
+                    row[v] += a * one[v] + b * other[v]
+            for v in range(size):
+                top[v] = max(top[v], row[v])
+        for n in range(nodes):
+            row = posterior[n]
+            for v in range(size):
+                row[v] = _exp(row[v] - top[v])
+                total[v] += row[v]
+        for v in range(size):
+            total[v] = np.float32(1) / total[v]
+
+        for m in range(quantities.shape[0]):
+            out = expected[m, first : first + size]
+            for v in range(size):
+                out[v] = 0
+            for n in range(nodes):
+                row, a = posterior[n], quantities[m, n]
+                if a != 0:
+                    for v in range(size):
+                        out[v] += a * row[v]
+            for v in range(size):
+                out[v] *= total[v]
+        if not sums:
+            continue
+        for n in range(nodes):
+            row = posterior[n]
+            for v in range(size):
+                row[v] *= total[v]
+            for f in range(terms):
+                one, part = features[f], np.float32(0)
+                for v in range(size):
+                    part += row[v] * one[v]
+                moments[n, f] += part
+        for v in range(size):
+            tally = counts[cell[v]]
+            for n in range(nodes):
+                tally[n] += posterior[n, v]
