@@ -1,0 +1,1 @@
+"""Change between two visits: scattergram subtraction and what is built on it."""

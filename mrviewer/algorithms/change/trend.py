@@ -1,0 +1,131 @@
+"""The ridge of a scattergram: the usual second value for each first value, and the spread about it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mrviewer.algorithms.kernel import kernel
+from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
+
+_CHUNK = 131_072
+_SAMPLE = 200_000
+_MOST_COLUMNS = 64
+_LEAST_IN_COLUMN = 200
+_MAD_TO_SD = 1.4826
+# Beyond the outer columns the ridge is a guess, doubted by this share of how far it is carried.
+_EXTRAPOLATION_DOUBT = 0.15
+# Scans without noise, such as two copies of one, still need a unit: this share of the values' sd.
+_LEAST_SPREAD = 1e-3
+
+
+def sample(length: int, most: int) -> Array:
+    """Up to `most` rising indices, evenly spread but not in step with the rows of an image."""
+    if length <= most:
+        return np.arange(length)
+    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (length / most)).astype(np.intp)
+
+
+def robust_sd(deviations: Array) -> float:
+    """The sd of values centred on zero, from their median size."""
+    return _MAD_TO_SD * float(np.median(np.abs(deviations)))
+
+
+@dataclass(frozen=True, eq=False)
+class Trend:
+    """Columns hold about equal numbers of voxels, so none is sparse. `edges` lie between them.
+
+    At each column's median first value (`nodes`), the second has a robust `centre` and `spread`.
+    Both are linear between nodes.
+    """
+
+    edges: Array
+    nodes: Array
+    centre: Array
+    spread: Array
+
+    @classmethod
+    def fit(cls, first: Array, second: Array) -> "Trend":
+        """From two vectors of finite values, or from a fixed sample of them if they are long."""
+        chosen = sample(len(first), _SAMPLE)
+        chosen = chosen[np.argsort(first[chosen])]
+        x, y = first[chosen].astype(float), second[chosen].astype(float)
+        starts = _column_starts(x)
+        nodes = np.array([column[len(column) // 2] for column in np.split(x, starts)])
+        centre = np.array(
+            [np.partition(part, len(part) // 2)[len(part) // 2] for part in np.split(y, starts)]
+        )
+        ridge = cls(x[starts], nodes, centre, np.ones_like(nodes))
+        residuals = np.split(y - ridge.predict(x, Task())[0], starts)
+        least = _least_spread(y)
+        spread = np.array([max(robust_sd(column), least) for column in residuals])
+        # Medians of whole numbers move in steps; the mean of the values near them does not.
+        near = (column[np.abs(column) <= 3 * sd] for column, sd in zip(residuals, spread, strict=True))
+        return cls(ridge.edges, nodes, centre + [column.mean() for column in near], spread)
+
+    def column(self, first: Array) -> Array:
+        return np.searchsorted(self.edges, first, side="right")
+
+    def predict(self, first: Array, task: Task) -> tuple[Array, Array]:
+        """The centre and spread at each first value."""
+        first = np.array(first, dtype=np.float32)
+        centre, spread = np.empty_like(first), np.empty_like(first)
+        task.map_chunks(
+            lambda part: _predict(
+                self.nodes, self.centre, self.spread, first[part], centre[part], spread[part]
+            ),
+            len(first),
+            _CHUNK,
+            report=False,
+        )
+        return centre, spread
+
+    def standardise(self, first: Array, second: Array, task: Task) -> Array:
+        """How many spreads each second value lies above the ridge."""
+        centre, spread = self.predict(first, task)
+        return (second - centre) / spread
+
+
+def _column_starts(ordered: Array) -> Array:
+    """Where each column but the first begins. Equal values stay together."""
+    columns = min(_MOST_COLUMNS, round(len(ordered) ** (1 / 3)))
+    size = max(len(ordered) // columns, _LEAST_IN_COLUMN)
+    starts, start = [], 0
+    while start + size < len(ordered):
+        start = int(np.searchsorted(ordered, ordered[start + size - 1], side="right"))
+        if len(ordered) - start >= size / 2:
+            starts.append(start)
+    return np.array(starts, dtype=np.intp)
+
+
+def _least_spread(values: Array) -> float:
+    """A floor under the spread: the error of rounding twice, if the values come in steps."""
+    some = values[:: max(1, len(values) // 10_000)]
+    steps = np.diff(np.unique(some))
+    if len(steps) == 0:
+        return 1.0
+    low, high = np.percentile(some, [1, 99])
+    return float(max(steps.min() / np.sqrt(6), _LEAST_SPREAD * (high - low) / 4))
+
+
+@kernel
+def _predict(
+    nodes: Array, centres: Array, spreads: Array, first: Array, centre: Array, spread: Array
+) -> None:
+    last = len(nodes) - 1
+    # Noise flattens the ridge within one tissue, so the slope of the whole is the better guide beyond it.
+    overall_slope = (centres[last] - centres[0]) / (nodes[last] - nodes[0]) if last else 0.0
+    for voxel in range(len(first)):
+        x = first[voxel]
+        passed = 0
+        for node in range(last + 1):
+            passed += nodes[node] <= x
+        low = max(passed - 1, 0)
+        if 0 < passed <= last:
+            along = (x - nodes[low]) / (nodes[passed] - nodes[low])
+            centre[voxel] = centres[low] + along * (centres[passed] - centres[low])
+            spread[voxel] = spreads[low] + along * (spreads[passed] - spreads[low])
+        else:
+            carried = overall_slope * (x - nodes[low])
+            centre[voxel] = centres[low] + carried
+            spread[voxel] = np.hypot(spreads[low], _EXTRAPOLATION_DOUBT * carried)

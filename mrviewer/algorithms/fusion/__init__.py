@@ -1,0 +1,1 @@
+"""Combining p-values: equation 6, and the dependence that it leaves out."""

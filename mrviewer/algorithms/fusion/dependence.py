@@ -1,0 +1,117 @@
+"""How strongly p-value maps depend on each other where nothing is going on.
+
+A signal that two maps share would pass for dependence in a plain correlation. So small p-values are
+left out, the rest are counted in a two-way table, and the table is matched against those that pairs of
+correlated χ² statistics would give. The table's margins are free, so a map that is not quite flat, or
+has a signal of its own, does not disturb the match.
+"""
+
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from scipy import special
+
+from mrviewer.algorithms.kernel import kernel
+from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
+
+# Fewer unremarkable voxels than this say nothing about a pair of maps.
+LEAST_VOXELS = 200
+
+_EDGES = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.27, 0.17, 0.1, 0.05, 0.025])
+_CELLS = len(_EDGES) - 1
+# One degree of freedom is a two-sided z test, and many come close to a one-sided one.
+_DEGREES_OF_FREEDOM = (1, 2, 4, 10, 60)
+_CORRELATIONS = np.concatenate([np.arange(0, 0.1, 0.005), np.arange(0.1, 0.99, 0.02)])
+_MARGIN_SWEEPS = 12
+# Keeps a few stray voxels from ruling out a strong dependence.
+_STRAY_SHARE = 1e-6
+
+
+def estimate_dependence(log_p: Array, task: Task) -> Array:
+    """The correlation of ln p between the rows of `log_p` (maps, voxels), from 0 to 1.
+
+    NaN marks a missing value. A pair with too little to go on gets 1, which is the safe assumption.
+    """
+    log_p = np.ascontiguousarray(log_p, dtype=np.float32)
+    cells = task.map(lambda row: _cells(row, np.log(_EDGES[1:])), log_p, report=False)
+    pairs = list(combinations(range(len(log_p)), 2))
+    _candidates()  # Built once, ahead of the threads.
+    found = task.map(lambda pair: _best_match(_count(cells[pair[0]], cells[pair[1]])), pairs, report=False)
+    dependence = np.eye(len(log_p))
+    for (one, other), correlation in zip(pairs, found, strict=True):
+        dependence[one, other] = dependence[other, one] = correlation
+    return dependence
+
+
+def effective_count(dependence: Array) -> float:
+    """How many independent maps would be worth as much as these."""
+    return float(len(dependence) ** 2 / dependence.sum())
+
+
+def _best_match(counts: Array) -> float:
+    counts = counts[:_CELLS, :_CELLS].astype(float)
+    if counts.sum() < LEAST_VOXELS or counts.sum() == np.trace(counts):
+        return 1.0
+    tables, correlations = _candidates()
+    rows, columns = counts.sum(axis=1), counts.sum(axis=0)
+    column_weights = np.ones((len(tables), _CELLS))
+    for _ in range(_MARGIN_SWEEPS):
+        row_weights = rows / np.einsum("tij,tj->ti", tables, column_weights)
+        column_weights = columns / np.einsum("tij,ti->tj", tables, row_weights)
+    fitted = tables * row_weights[:, :, None] * column_weights[:, None, :]
+    seen = counts > 0
+    log_likelihood = np.log(fitted[:, seen]) @ counts[seen]
+    # A constant map fits every candidate alike, and varies with nothing.
+    return float(correlations[log_likelihood > log_likelihood.max() - 1e-3].min())
+
+
+@cache
+def _candidates() -> tuple[Array, Array]:
+    """Cell probabilities (candidates, cells, cells), and the correlation of ln p that goes with each."""
+    tables, correlations = [], []
+    p = (np.arange(2000) + 0.5) / 2000
+    for shape in np.array(_DEGREES_OF_FREEDOM) / 2:
+        edges = special.gammainccinv(shape, _EDGES)
+        # The part of ln p that is linear in χ² correlates as χ² does, and the rest about as its square.
+        linear = np.corrcoef(special.gammainccinv(shape, p), np.log(p))[0, 1] ** 2
+        for correlation in _CORRELATIONS:
+            tables.append(_table(shape, correlation, edges) + _STRAY_SHARE)
+            correlations.append(linear * correlation + (1 - linear) * correlation**2)
+    return np.array(tables), np.array(correlations)
+
+
+def _table(shape: float, correlation: float, edges: Array) -> Array:
+    """Correlated gamma variables are independent given a negative binomial count added to their shape."""
+    edges = edges / (1 - correlation)
+    extra = np.arange(int(edges[-1] + 5 * np.sqrt(edges[-1]) + 5))
+    log_weights = (
+        special.gammaln(shape + extra)
+        - special.gammaln(shape)
+        - special.gammaln(extra + 1)
+        + special.xlogy(extra, correlation)
+        + shape * np.log1p(-correlation)
+    )
+    cells = np.diff(special.gammainc(shape + extra[:, None], edges), axis=1)
+    return (cells.T * np.exp(log_weights)) @ cells
+
+
+@kernel
+def _cells(log_p: Array, lower_edges: Array) -> Array:
+    """Each value's cell. Small and missing values go to one past the last."""
+    cells = np.empty(len(log_p), dtype=np.uint8)
+    for voxel in range(len(log_p)):
+        cell = _CELLS
+        for edge in range(_CELLS):
+            cell -= log_p[voxel] > lower_edges[edge]
+        cells[voxel] = cell
+    return cells
+
+
+@kernel
+def _count(one: Array, other: Array) -> Array:
+    counts = np.zeros((_CELLS + 1, _CELLS + 1), dtype=np.int64)
+    for voxel in range(len(one)):
+        counts[one[voxel], other[voxel]] += 1
+    return counts

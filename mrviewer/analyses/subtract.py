@@ -1,0 +1,134 @@
+"""Scattergram subtraction of two visits (the paper's section 4 and the end of section 5)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mrviewer.analyses.base import Analysis, Image, Use
+from mrviewer.analyses.prepare import AlignedField, MaskField, Prepared, prepare
+from mrviewer.core.arrays import Array
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+if TYPE_CHECKING:
+    from mrviewer.algorithms.change.compare import Change
+
+_LEAST_VOXELS = 400
+_NOTES = (
+    "The single-voxel map is flat whether or not anything changed: a threshold of 1% marks 1% of the "
+    "voxels. Its histogram is neither a finding nor a sign that all is well.",
+    "The probabilities hold for one voxel at a time, and are not corrected for searching the whole brain.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Subtraction:
+    """The scans as they were compared: aligned, matched in shading, and NaN outside the mask."""
+
+    before: tuple[Volume, ...]
+    after: tuple[Volume, ...]
+    change: "Change"
+
+
+class Subtract(Analysis):
+    """Map what changed between two visits, ignoring overall differences in brightness and contrast."""
+
+    command: ClassVar[str] = "subtract"
+
+    before: Annotated[
+        tuple[Image, ...], Field(min_length=1, description="The earlier scans, one for each contrast.")
+    ]
+    after: Annotated[
+        tuple[Image, ...],
+        Field(min_length=1, description="The later scans, in the same order. The maps lie on the first."),
+    ]
+    mask: MaskField = None
+    aligned: AlignedField = False
+    neighbours: Annotated[
+        Literal["in-plane", "3d"],
+        Use.EXPERT,
+        Field(description="Pool each voxel with its four neighbours in the slice, or with all six."),
+    ] = "in-plane"
+
+    def compute(self, task: Task) -> Result:
+        from mrviewer.algorithms.change.compare import neighbour_product
+
+        count = len(self.after)
+        if len(self.before) != count:
+            raise InputError(
+                f"{max(self.before, self.after, key=len)[-1].origin}: it has no partner. There are "
+                f"{len(self.before)} scans before and {count} after; give the same contrasts for both."
+            )
+        scans = (*self.after, *self.before)
+        prepared = task.stage("Aligning the scans", 0, 0.6).reuse(
+            prepare, scans, self.mask, self.aligned, "brain"
+        )
+        self._require_enough(prepared)
+        change = task.stage("Comparing the scans", 0.6, 0.9).reuse(_compare, prepared)
+        log_pooled, worth = neighbour_product(
+            change.log_p, change.lattice, self.neighbours == "in-plane", task.stage("Pooling", 0.9, 1)
+        )
+
+        def volume(values: Array, name: str, **meaning: Any) -> Volume:
+            task.check()
+            return prepared.volume(change.lattice.image(values), name, **meaning)
+
+        difference = change.lattice.gather(prepared.images[0]) - change.contrasts[0].before
+        shading = max(np.ptp(np.percentile(np.log(each.gain[::7]), [1, 99])) for each in change.contrasts)
+        before, after = list(zip(self.before, change.contrasts, strict=True)), self.after
+        return Result(
+            maps={
+                "p": volume(np.exp(change.log_p), "Single-voxel p", kind="p"),
+                "p_neighbours": volume(np.exp(log_pooled), "Neighbourhood p", kind="p"),
+                "evidence": volume(change.evidence, "Evidence of change", kind="signed", unit="z"),
+                "difference": volume(difference, "Plain difference", kind="signed", unit=self.after[0].unit),
+                "before_aligned": prepared.volume(prepared.images[count], "Before, aligned"),
+            },
+            measures={
+                "compared_ml": Measure("Volume compared", len(change.lattice) * prepared.grid.voxel_ml, "ml"),
+                "effective_neighbours": Measure("Independent voxels in a neighbourhood", worth),
+                "shading_percent": Measure("Relative shading removed", 100 * float(np.expm1(shading)), "%"),
+            },
+            notes=(*prepared.notes, *_NOTES),
+            warnings=self._repeats(prepared, change),
+            details=Subtraction(
+                tuple(volume(each.before, f"{scan.name} (before)") for scan, each in before),
+                tuple(
+                    volume(each.after, f"{scan.name} (after)")
+                    for scan, each in zip(after, change.contrasts, strict=True)
+                ),
+                change,
+            ),
+        )
+
+    def _require_enough(self, prepared: Prepared) -> None:
+        if (voxels := np.count_nonzero(prepared.mask)) < _LEAST_VOXELS:
+            raise InputError(
+                f"{(self.mask or self.after[0]).origin}: only {voxels} voxels can be compared, and a "
+                f"scattergram needs at least {_LEAST_VOXELS}."
+            )
+        for scan, image in zip((*self.after, *self.before), prepared.images, strict=True):
+            if np.ptp(image[prepared.mask]) == 0:
+                raise InputError(f"{scan.origin}: the image is constant in the region being compared.")
+
+    def _repeats(self, prepared: Prepared, change: "Change") -> tuple[str, ...]:
+        return tuple(
+            f"{before.name} and {after.name} are identical, so the p maps hold nothing but chance."
+            for before, after in zip(self.before, self.after, strict=True)
+            if np.array_equal(before.canonical().data, after.canonical().data, equal_nan=True)
+        )
+
+
+def _compare(prepared: Prepared, task: Task) -> "Change":
+    """`prepared` holds the later scans, then the earlier ones."""
+    from mrviewer.algorithms.change.compare import compare
+    from mrviewer.algorithms.change.lattice import Lattice
+
+    lattice = Lattice.of(prepared.mask, prepared.grid.spacing)
+    values = task.map(lattice.gather, prepared.images, report=False)
+    count = len(values) // 2
+    return compare(values[count:], values[:count], lattice, task)
