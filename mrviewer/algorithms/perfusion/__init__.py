@@ -1,0 +1,1 @@
+"""Dynamic susceptibility contrast perfusion: the bolus, the brain and the first-pass fits."""

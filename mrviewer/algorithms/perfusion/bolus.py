@@ -1,0 +1,116 @@
+"""Finding the steady baseline and the bolus in a series' mean signal."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import median_filter
+from scipy.signal import find_peaks
+
+from mrviewer.core.arrays import Array
+from mrviewer.core.errors import InputError
+
+CUT_OFF = "the bolus is cut off by the end of the series, so its first pass cannot be fitted."
+_NO_BOLUS = (
+    "no bolus was found: the mean signal never dips and recovers. Check that this is a DSC series, "
+    "and that contrast was injected after it began."
+)
+_NO_BASELINE = "the bolus had already arrived when the series began, so there is no baseline to measure from."
+
+# Breathing and drift move a brain's mean signal by about 1%; a bolus, by 5% or more.
+_SMALLEST_DROP = 0.02
+_SMALLEST_DROP_SDS = 6
+_STEADY_WITHIN = 0.003
+# Arteries fill this many seconds before the mean curve shows it.
+_ARTERIAL_LEAD = 1.5
+_AMPLE_BASELINE = 6
+
+
+@dataclass(frozen=True)
+class Bolus:
+    """Frame numbers. Frames before `baseline.start` are not at steady state."""
+
+    baseline: range
+    arrival: int
+    peak: int
+    frames_wide: float  # at half depth
+    drop: float  # as a share of the baseline signal
+
+
+def noise_sd(signal: Array) -> float:
+    """The noise of curves (..., frames), from the median second difference, which a bolus hardly moves."""
+    bends = np.abs(np.diff(np.where(np.isfinite(signal) & (signal > 0), signal, np.nan), 2))
+    bends = bends[np.isfinite(bends)]
+    return float(np.median(bends)) / (0.6745 * np.sqrt(6)) if bends.size else 0.0
+
+
+def find_bolus(mean_signal: Array, times: Array) -> Bolus:
+    """The bolus in a mean signal (frames,) that is NaN in missing frames. `times` are in seconds.
+
+    Raises `InputError` with the reason, but no file name, if there is no usable bolus.
+    """
+    present = np.flatnonzero(np.isfinite(mean_signal))
+    if present.size < 3:
+        raise InputError("almost no frame holds a positive signal, so there is nothing to fit.")
+    signal = np.interp(times, times[present], mean_signal[present])
+    noise = noise_sd(mean_signal)
+    peak, flank, frames_wide = _deepest_dip(signal, noise)
+    last = _last_before_dip(signal, flank, peak, noise)
+    if last < present[0]:
+        last = int(present[0])
+    first = int(present[0])
+    while first < last and _is_unsteady(signal[first], signal[first + 1 : last + 1], noise):
+        first += 1
+    level = float(signal[first : last + 1].mean())
+    depth = level - signal[peak]
+    if last == present[0] and np.median(signal[peak:]) > level + 0.1 * depth:
+        raise InputError(_NO_BASELINE)
+    if depth < _smallest_dip(level, noise):
+        raise InputError(_NO_BOLUS)
+    lead = round(_ARTERIAL_LEAD / float(np.median(np.diff(times))))
+    stop = max(last + 1 - lead, min(last + 1, first + _AMPLE_BASELINE))
+    return Bolus(range(first, stop), last + 1, peak, frames_wide, float(depth / level))
+
+
+def _smallest_dip(level: float, noise: float) -> float:
+    return max(_SMALLEST_DROP * level, _SMALLEST_DROP_SDS * noise)
+
+
+def _deepest_dip(signal: Array, noise: float) -> tuple[int, int, float]:
+    """The frame of the dip's bottom, a frame half way down into it, and its width in frames."""
+    # The median removes single dark frames, which are not a bolus.
+    despiked = median_filter(signal, 3, mode="nearest")
+    smallest = _smallest_dip(float(np.median(signal)), noise)
+    dips, found = find_peaks(-despiked, prominence=smallest, width=0)
+    # A sudden fall that lasts to the end is a bolus with no time left to recover; drift is gradual.
+    final_fall = np.median(signal[-max(len(signal) // 4, 10) :][:5]) - signal[-2:].mean()
+    if final_fall > max(smallest, 2 * found["prominences"].max(initial=0)):
+        raise InputError(CUT_OFF)
+    if dips.size == 0:
+        raise InputError(_NO_BOLUS)
+    best = found["prominences"].argmax()
+    left, right = found["left_ips"][best], found["right_ips"][best]
+    flank = int(np.ceil(left))
+    return flank + int(signal[flank : int(right) + 1].argmin()), flank, float(found["widths"][best])
+
+
+def _last_before_dip(signal: Array, flank: int, peak: int, noise: float) -> int:
+    """Climb back out of the dip, to the last frame without contrast."""
+    falls = -np.diff(signal, prepend=signal[0])
+    frame, steepest = flank, falls[flank : peak + 1].max()
+    while frame > 0 and falls[frame] > 0.1 * steepest:
+        steepest = max(steepest, falls[frame])
+        frame -= 1
+        # Falls that eased and now grow again belong to the approach to steady state.
+        if falls[frame + 1] < 0.8 * steepest and falls[frame] > falls[frame + 1] + 4 * noise:
+            break
+    if frame >= _AMPLE_BASELINE:
+        # Noise or a slow start can end the climb early, and there are frames enough to tell.
+        level = np.median(signal[max(frame - 12, frame // 3) : frame + 1])
+        while signal[frame] < level - max(2 * noise, 0.02 * (level - signal[peak])):
+            frame -= 1
+    return frame
+
+
+def _is_unsteady(value: float, later: Array, noise: float) -> bool:
+    margin = max(3 * noise, _STEADY_WITHIN * value)
+    return not later[:5].min() - margin <= value <= later[:5].max() + margin
