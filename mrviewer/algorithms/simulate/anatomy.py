@@ -130,7 +130,8 @@ def _around_the_brain(axes: Axes, grid: Grid, vault: Array, cavity: Array, seed:
     fibres = smooth_noise(random, grid, (11, 13, 34)).at(axes)
     skin = _skin(axes, vault)
     yield "soft", union(skin, _ear(axes))
-    yield "fat", skin + 2.2 + 8 * ramp(y, 78, 88)
+    nose_and_lips = ramp(y, 74, 86) * ramp(z, -25, -45)
+    yield "fat", skin + 2.2 + 8 * nose_and_lips
     below = ramp(z, -25, -75)
     fat_depth = 6 + 0.35 * mottle + below * (1.5 + 0.5 * fibres + 5 * ramp(y, 15, 50) * ramp(axes[0], 18, 36))
     yield "soft", skin + fat_depth
@@ -192,7 +193,7 @@ def _bones(axes: Axes, vault: Array, skin: Array, mottle: Array) -> Solids:
     ring = overlap(_spine(axes, -3, 18), level - 4, z + 80)
     bone = union(blend(vault - thickness, union(petrous, clivus), 5), jaw, teeth, palate, cheekbone)
     yield "air_bone", overlap(union(bone, vertebra, ring), skin + 4)
-    diploe = np.abs(vault - 0.58 * thickness) - 0.42 * thickness + 1.9 + 0.3 * mottle
+    diploe = np.abs(vault - 0.58 * thickness) - 0.42 * thickness + 1.8 + 0.25 * mottle
     marrow = union(
         overlap(diploe, -22 - skin, -55 - z), clivus + 2.2, jaw + 2.2, overlap(vertebra + 1.6, level - 6.5)
     )
@@ -203,7 +204,7 @@ def _bones(axes: Axes, vault: Array, skin: Array, mottle: Array) -> Solids:
 
 def _airways(axes: Axes, vault: Array, mottle: Array) -> Solids:
     x, y, z = axes
-    nasal = union(ellipsoid(axes, (0, 48, -60), (15, 42, 28)), rod(axes, (7, 70, -72), (8, 92, -86), 4))
+    nasal = union(ellipsoid(axes, (0, 48, -60), (14, 40, 27)), rod(axes, (7, 70, -72), (8, 92, -86), 4))
     sinuses = union(
         ellipsoid(axes, (29, 44, -69), (14, 20, 16)),
         ellipsoid(axes, (5, 16, -44), (11, 13, 10)),
@@ -220,7 +221,7 @@ def _airways(axes: Axes, vault: Array, mottle: Array) -> Solids:
     turbinates = union(
         ellipsoid(axes, (8, 46, -76), (5.5, 27, 6.5)), ellipsoid(axes, (7, 44, -60), (4.5, 21, 6))
     )
-    ethmoid = overlap(2 * np.abs(mottle) - 0.6, nasal, -52 - z)
+    ethmoid = overlap(2 * np.abs(mottle) - 0.9, nasal, -52 - z)
     yield "soft", overlap(union(septum, turbinates + 0.4 * mottle, ethmoid), 4 - vault)
 
 

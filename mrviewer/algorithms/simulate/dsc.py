@@ -26,7 +26,9 @@ from mrviewer.core.volume import Kind, Volume
 DSC_VOXEL_MM = (2.5, 2.5, 5.0)
 _PROTOCOL = Protocol("DSC", repetition_time=1.5, echo_time=0.03, fat_share=0.15)
 _FRAMES = 50
-_SLAB = ((-90.0, -112.5, -60.0), (90.0, 92.5, 85.0))
+# Large voxels make the series less noisy than the anatomical scans.
+_NOISE_SHARE = 0.5
+_SLAB = ((-90.0, -117.5, -60.0), (90.0, 92.5, 85.0))
 _ALPHA = 3
 _GAMMA_OF_ALPHA_PLUS_ONE = 6
 _VOXELS_PER_CHUNK = 4096
@@ -84,7 +86,7 @@ def make_perfusion(
     task.check()
     area, arrival, beta = _first_pass(head, arteries)
     lateness = delay * ramp(ellipsoid(mni, (-54, -12, 14), (42, 62, 52)), 0, -8)
-    sd = scanner.noise_sd(_PROTOCOL)
+    sd = _NOISE_SHARE * scanner.noise_sd(_PROTOCOL)
     times = np.arange(_FRAMES, dtype=np.float32) * _PROTOCOL.repetition_time
 
     def series(visit: str, onset: Array, stage: Task) -> Volume:

@@ -45,7 +45,7 @@ PROTOCOLS = {
     "ir": Protocol("IR", 1.5, 0.012, 0.76, fat_share=0.8),
     "pd": Protocol("PD", 5.5, 0.02),
     "t2": Protocol("T2", 5.5, 0.1),
-    "flair": Protocol("FLAIR", 9.0, 0.11, 2.55),
+    "flair": Protocol("FLAIR", 9.0, 0.11, 2.46),
     "t1": Protocol("T1", 0.5, 0.012),
 }
 

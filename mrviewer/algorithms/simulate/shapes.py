@@ -19,7 +19,7 @@ def random_stream(seed: int, purpose: str) -> np.random.Generator:
     return np.random.default_rng([seed, crc32(purpose.encode())])
 
 
-def upright_grid(low: Vector, high: Vector, spacing: float | Vector) -> Grid:
+def upright_grid(low: Vector, high: Vector, spacing: float | Vector | Array) -> Grid:
     """The RAS grid that covers a box and shares its centre."""
     step = np.broadcast_to(spacing, 3)
     shape = np.ceil(np.subtract(high, low) / step).astype(int)
