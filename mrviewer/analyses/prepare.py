@@ -8,6 +8,7 @@ from pydantic import Field
 
 from mrviewer.analyses.base import Region, Use
 from mrviewer.analyses.checks import region_voxels, require_3d, require_contrast, require_overlap
+from mrviewer.analyses.register import Placement, place
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
@@ -16,6 +17,9 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 Extent = Literal["brain", "intracranial", "everything"]
+# What the mask follows: the user's region, a head's brain, a stripped scan's outline, whatever is
+# not air, or the field of view less its padding.
+MaskBasis = Literal["given", "brain", "outline", "foreground", "view"]
 MaskField = Annotated[
     Region | None, Use.EXPERT, Field(description="Analyse this region instead of the automatic mask.")
 ]
@@ -25,15 +29,25 @@ AlignedField = Annotated[
     Field(title="Already aligned", description="Trust the scans' positions and skip registration."),
 ]
 
+_PADDED_SHARE_OF_MASK = 0.005
+_NOTABLE_LOSS = 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """Scans on the canonical form of the first one's grid. Every scan is finite inside `mask`."""
+    """Scans on the canonical form of the first one's grid. Every scan is finite inside `mask`.
+
+    Each of `transforms` takes a world point of the first scan to the same anatomy in that scan's own
+    world. It is None for a scan that was not moved, and is what `resample` takes as `transform`.
+    """
 
     reference: Grid
     images: tuple[Array, ...]
     mask: Mask
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    transforms: tuple[Array | None, ...] = ()
+    basis: MaskBasis = "given"
 
     @property
     def grid(self) -> Grid:
@@ -47,17 +61,83 @@ class Prepared:
 def prepare(
     scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, extent: Extent, task: Task
 ) -> Prepared:
+    """Mask the first scan, and register the others to it unless they are `aligned`."""
     from mrviewer.algorithms.geometry.resample import resample
 
+    first = scans[0]
     for scan in scans:
         require_3d(scan)
         require_contrast(scan)
-        require_overlap(scan, scans[0])
-    grid = scans[0].grid.canonical
-    images = tuple(resample(scan, grid, task) for scan in scans)
-    inside = images[0] != 0 if mask is None else region_voxels(mask, grid, task)
-    for image in images:
-        inside &= np.isfinite(image)
-    if not inside.any():
-        raise InputError(f"{scans[0].origin}: the scans have no voxel of the mask in common.")
-    return Prepared(scans[0].grid, images, inside)
+        require_overlap(scan, first)
+    grid = first.grid.canonical
+    notes: list[str] = []
+    warnings: list[str] = []
+    masked_by = 1.0 if len(scans) == 1 else 0.6
+
+    basis: MaskBasis = "given"
+    if mask is None:
+        inside, basis = _automatic_mask(first, extent, task.stage("Finding the brain", 0, masked_by))
+        notes.append(_MASK_NOTES[basis].format(name=first.name, extent=extent))
+        if basis == "foreground":
+            warnings.append(
+                f"{first.name}: no brain was recognised, so any skull and scalp are analysed too."
+                " Give a mask to leave them out."
+            )
+    else:
+        inside = region_voxels(mask, grid, task)
+
+    # A region drawn for analysis may be far too small to align on.
+    guides = basis == "brain" or (basis == "given" and inside.sum() * grid.voxel_ml > 600)
+    focus = Volume(inside, grid) if guides else None
+    transforms: list[Array | None] = [None]
+    bounds = np.linspace(masked_by, 1, len(scans))
+    for scan, start, end in zip(scans[1:], bounds[:-1], bounds[1:], strict=True):
+        stage = task.stage(f"Aligning {scan.name}", float(start), float(end))
+        placed = Placement(None) if aligned else place(scan, first, focus, stage)
+        transforms.append(placed.transform)
+        notes += placed.notes
+        warnings += placed.warnings
+    images = tuple(
+        resample(scan, grid, task, transform=transform)
+        for scan, transform in zip(scans, transforms, strict=True)
+    )
+
+    for scan, image in zip(scans, images, strict=True):
+        task.check()
+        kept = inside & np.isfinite(image)
+        if mask is None and scan is not first:
+            kept = _without_padding(kept, image, scan)
+        if not kept.any():
+            raise InputError(f"{scan.origin}: the scans have no voxel of the mask in common.")
+        if (lost := 1 - np.count_nonzero(kept) / np.count_nonzero(inside)) > _NOTABLE_LOSS:
+            warnings.append(f"{scan.name} does not cover {lost:.0%} of the mask, which was left out.")
+        inside = kept
+    return Prepared(first.grid, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis)
+
+
+_MASK_NOTES = {
+    "brain": "The {extent} mask was found automatically in {name}.",
+    "outline": "{name} has nothing around its subject, as in a skull-stripped scan, so it keeps its outline.",
+    "foreground": "{name} is a single slice, a thin slab or not a head, so the mask is its foreground.",
+    "view": "The mask is the whole of {name}, less any constant padding.",
+}
+
+
+def _automatic_mask(scan: Volume, extent: Extent, task: Task) -> tuple[Mask, MaskBasis]:
+    from mrviewer.algorithms.brain.extract import extract_brain
+    from mrviewer.algorithms.brain.outline import unpadded
+
+    if extent == "everything":
+        return unpadded(scan.canonical().data), "view"
+    found = extract_brain(scan, extent == "intracranial", task)
+    return found.mask, found.basis
+
+
+def _without_padding(inside: Mask, image: Array, scan: Volume) -> Mask:
+    """A later scan may be stripped or cropped more tightly than the first."""
+    from mrviewer.algorithms.brain.outline import padding_value, unpadded
+
+    padded = np.count_nonzero(inside & (image == padding_value(scan.data)))
+    if padded <= _PADDED_SHARE_OF_MASK * np.count_nonzero(inside):
+        return inside
+    return inside & unpadded(image)

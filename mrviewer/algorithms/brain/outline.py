@@ -1,0 +1,86 @@
+"""Masks that need no anatomy: what is not padding, and what is not air."""
+
+import numpy as np
+from scipy import ndimage
+
+from mrviewer.algorithms.geometry.pyramid import blur, shrink
+from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.volume import Volume
+
+_PADDED_SHARE_OF_BORDER = 0.2
+_BRIGHTEST_AIR = 0.3
+_SKULL_DEPTH_MM = (3.0, 14.0)
+_MOST_DARK_WITHOUT_SKULL = 0.07
+
+
+def _border(data: Array) -> Array:
+    """The values on the faces of a volume, or the edges of a single slice."""
+    data = np.atleast_1d(data.squeeze())
+    return np.concatenate(
+        [np.moveaxis(data, axis, 0)[end].ravel() for axis in range(data.ndim) for end in (0, -1)]
+    )
+
+
+def _fill_holes(mask: Mask) -> Mask:
+    filled = np.zeros(mask.shape, dtype=bool)
+    for box in ndimage.find_objects(mask.view(np.uint8)):
+        labels, count = ndimage.label(~mask[box])
+        enclosed = np.ones(count + 1, dtype=bool)
+        enclosed[_border(labels)] = False
+        filled[box] = mask[box] | enclosed[labels]
+    return filled
+
+
+def padding_value(data: Array) -> float:
+    """The constant that fills much of the border, or NaN if there is none."""
+    border = _border(data)
+    values, counts = np.unique(border[np.isfinite(border)], return_counts=True)
+    if counts.size == 0 or counts.max() < _PADDED_SHARE_OF_BORDER * counts.sum():
+        return np.nan
+    return float(values[counts.argmax()])
+
+
+def unpadded(data: Array) -> Mask:
+    """Everything but the constant or missing voxels that reach the border."""
+    return _fill_holes(np.isfinite(data) & (data != padding_value(data)))
+
+
+def foreground(scan: Volume, outline: Mask) -> Mask:
+    """The part of `outline` that stands out from the air. All of it, if no air surrounds the subject."""
+    finite = outline & np.isfinite(scan.data)
+    magnitude = np.where(finite, np.abs(scan.data), 0).astype(np.float32)
+    ceiling = np.percentile(magnitude[finite], 99.5)
+    smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min()).data
+    values = smooth[finite]
+    threshold = values.mean(dtype=float)
+    if not values.min() < threshold < values.max():
+        return outline
+    for _ in range(10):  # Ridler and Calvard's two means.
+        air, subject = (values[part].mean(dtype=float) for part in (values < threshold, values >= threshold))
+        threshold = (air + subject) / 2
+    if air > _BRIGHTEST_AIR * subject:
+        return outline
+    bright = smooth > air + 0.25 * (subject - air)
+    if _border(bright).mean() > 0.6:
+        return outline
+    labels, _ = ndimage.label(bright)
+    sizes = np.bincount(labels.ravel())
+    sizes[0] = 0
+    return _fill_holes((sizes >= 0.01 * sizes.max())[labels]) & outline
+
+
+def plainly_stripped(scan: Volume, outline: Mask) -> bool:
+    """Whether padding surrounds the subject, with no dark layer of air or bone just inside it."""
+    if _border(outline).mean() > 0.5:
+        return False
+    small = shrink(scan, 2.0)
+    inside = shrink(Volume(outline, scan.grid), 2.0).data > 0.99
+    if not inside.any() or inside.all():
+        return False
+    (box,) = ndimage.find_objects(ndimage.maximum_filter(inside, 3).view(np.uint8))
+    depth = ndimage.distance_transform_edt(inside[box], small.grid.spacing)
+    values = np.abs(small.data[box])
+    shell, core = (depth > _SKULL_DEPTH_MM[0]) & (depth <= _SKULL_DEPTH_MM[1]), depth > _SKULL_DEPTH_MM[1]
+    if not (shell.any() and core.any()):
+        return False
+    return bool(np.mean(values[shell] < 0.4 * np.median(values[core])) < _MOST_DARK_WITHOUT_SKULL)

@@ -1,0 +1,179 @@
+"""Flat cuts through images and ROIs, for display. Nothing here needs compiling."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mrviewer.core.arrays import Array, as_vector
+from mrviewer.core.grid import Grid
+from mrviewer.core.roi import Outline, Roi
+
+PLANE_NAMES = ("Sagittal", "Coronal", "Axial")
+# For each plane, the canonical axes that run across and up the screen. Across is always reversed,
+# which puts the patient's right, or the face, on the left.
+_SCREEN_AXES = ((1, 2), (0, 2), (0, 1))
+_LETTERS = ("LR", "PA", "IS")
+_MOST_OBLIQUE_PIXELS = 512
+_ELLIPSE_SIDES = 72
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """One plane of a canonical grid, through `point`. Its coordinates are mm to the right and up."""
+
+    grid: Grid
+    axis: int
+    point: Array
+
+    @cached_property
+    def basis(self) -> Array:
+        """World directions of right, up and increasing slice number, as orthonormal rows."""
+        across, upwards = (self.grid.affine[:3, axis] for axis in _SCREEN_AXES[self.axis])
+        right = -across / np.linalg.norm(across)
+        up = upwards - (upwards @ right) * right
+        normal = self.grid.inverse[self.axis, :3]
+        return np.array([right, up / np.linalg.norm(up), normal / np.linalg.norm(normal)])
+
+    @property
+    def depth(self) -> float:
+        return float(self.basis[2] @ self.point)
+
+    @property
+    def letters(self) -> tuple[str, str, str, str]:
+        """The anatomical directions at the left, right, bottom and top."""
+        across, upwards = (_LETTERS[axis] for axis in _SCREEN_AXES[self.axis])
+        return across[1], across[0], upwards[0], upwards[1]
+
+    def voxel_step(self, right: int, up: int, through: int) -> Array:
+        """The world displacement of so many voxels in each direction of the screen."""
+        return self.grid.affine[:3, [*_SCREEN_AXES[self.axis], self.axis]] @ (-right, up, through)
+
+    def project(self, points: ArrayLike) -> Array:
+        return np.asarray(points) @ self.basis[:2].T
+
+    def to_world(self, position: ArrayLike) -> Array:
+        return np.asarray(position) @ self.basis[:2] + self.depth * self.basis[2]
+
+    def bounds(self, points: Array) -> Array:
+        """The lower-left and upper-right corners of the box around some world points, shape (2, 2)."""
+        projected = self.project(points)
+        return np.array([projected.min(axis=0), projected.max(axis=0)])
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """Values by (row, column). `placement` (2×3) takes (column, row, 1) at pixel corners to the plane."""
+
+    values: Array
+    placement: Array
+
+    @classmethod
+    def through(cls, data: Array, grid: Grid, plane: Plane, *, nearest: bool) -> Self | None:
+        """The image's own voxels where its slices lie along the plane; otherwise it is resampled."""
+        data, grid = grid.to_canonical(data), grid.canonical
+        # Rows are voxel axes: how far each index moves for 1 mm right, for 1 mm up, and its value at 0.
+        to_voxel = np.column_stack(
+            [grid.inverse[:3, :3] @ plane.basis[:2].T, grid.to_voxel(plane.to_world((0, 0)))]
+        )
+        low, high = plane.bounds(grid.corners)
+        drift = np.abs(to_voxel[:, :2]) @ (high - low)
+        axis = int(np.argmin(drift * grid.spacing))
+        if drift[axis] < 0.02:
+            index = int(np.floor(to_voxel[axis] @ (*(low + high) / 2, 1) + 0.5 + 1e-6))
+            if not 0 <= index < grid.shape[axis]:
+                return None
+            from_plane = np.vstack([np.delete(to_voxel, axis, axis=0), (0, 0, 1)])
+            from_plane[:2, 2] += 0.5
+            return cls(np.moveaxis(data, axis, 0)[index].T, np.linalg.inv(from_plane)[:2])
+
+        from scipy.ndimage import map_coordinates
+
+        pixel = max(grid.spacing.min(), (high - low).max() / _MOST_OBLIQUE_PIXELS)
+        x, y = (np.arange(start + pixel / 2, end, pixel) for start, end in zip(low, high, strict=True))
+        voxels = np.array([per_x * x + (per_y * y + start)[:, None] for per_x, per_y, start in to_voxel])
+        inside = ((voxels >= -0.5) & (voxels < np.reshape(grid.shape, (3, 1, 1)) - 0.5)).all(axis=0)
+        values = np.full(inside.shape, np.nan, dtype=np.float32)
+        values[inside] = map_coordinates(
+            data, voxels[:, inside], np.float32, order=int(not nearest), mode="nearest"
+        )
+        return cls(values, np.array([[pixel, 0, low[0]], [0, pixel, low[1]]]))
+
+    def within(self, box: Array) -> Array:
+        """The values whose pixel centres lie in a box of the plane."""
+        rows, columns = np.indices(self.values.shape) + 0.5
+        centres = np.stack([columns, rows, np.ones_like(rows)], axis=-1) @ self.placement.T
+        return self.values[((centres >= box[0]) & (centres <= box[1])).all(axis=-1)]
+
+
+def _rims(roi: Roi) -> tuple[Array, Array]:
+    """World points round the two ends of an ROI."""
+    if roi.outline == "ellipse":
+        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_SIDES, endpoint=False)
+        outline = np.column_stack([np.cos(angles), np.sin(angles)])
+    else:
+        outline = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+    axes = np.array(roi.half_axes)
+    ring = outline @ axes[:2] + roi.centre
+    return ring - axes[2], ring + axes[2]
+
+
+def roi_section(roi: Roi, plane: Plane) -> Array:
+    """The polygon in which the plane cuts an ROI, shape (N, 2). It is empty if the plane misses."""
+    near, far = _rims(roi)
+    starts = np.vstack([near, near, far])
+    ends = np.vstack([far, np.roll(near, 1, axis=0), np.roll(far, 1, axis=0)])
+    start_height, end_height = (points @ plane.basis[2] - plane.depth for points in (starts, ends))
+    crossing = (start_height < 0) != (end_height < 0)
+    share = start_height[crossing] / (start_height - end_height)[crossing]
+    points = plane.project(starts[crossing] + share[:, None] * (ends - starts)[crossing])
+    if len(points) == 0:
+        return points
+    offsets = points - points.mean(axis=0)
+    return points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
+
+
+def roi_bounds(roi: Roi, plane: Plane) -> Array:
+    return plane.bounds(np.vstack(_rims(roi)))
+
+
+def roi_in_box(name: str, outline: Outline, plane: Plane, box: Array, slices: int) -> Roi:
+    """An ROI that fills a box of the plane and runs through an odd number of slices centred on it."""
+    width, height = box[1] - box[0]
+    return Roi(
+        name,
+        outline,
+        as_vector(plane.to_world(box.mean(axis=0))),
+        (
+            as_vector(plane.basis[0] * width / 2),
+            as_vector(plane.basis[1] * height / 2),
+            as_vector(plane.voxel_step(0, 0, slices) / 2),
+        ),
+    )
+
+
+def roi_refitted(roi: Roi, plane: Plane, box: Array) -> Roi:
+    """The ROI moved and stretched along the plane until its bounds there are `box`."""
+    old = roi_bounds(roi, plane)
+    stretch = plane.basis.T @ np.diag([*(box[1] - box[0]) / (old[1] - old[0]), 1]) @ plane.basis
+    first, second, third = (as_vector(stretch @ axis) for axis in roi.half_axes)
+    shift = (box.mean(axis=0) - old.mean(axis=0)) @ plane.basis[:2]
+    return replace(roi, centre=as_vector(roi.centre + shift), half_axes=(first, second, third))
+
+
+def roi_slices(roi: Roi, grid: Grid) -> tuple[int, int, int]:
+    """The stored axis of `grid` that an ROI's range runs along, and its first and last slice there."""
+    reach = grid.inverse[:3, :3] @ roi.half_axes[2]
+    axis = int(np.argmax(np.abs(reach) * grid.spacing))
+    middle, half = grid.to_voxel(roi.centre)[axis], abs(reach[axis])
+    return axis, int(np.ceil(middle - half)), int(np.floor(middle + half))
+
+
+def roi_over_slices(roi: Roi, grid: Grid, first: int, last: int) -> Roi:
+    axis, *_ = roi_slices(roi, grid)
+    per_slice = np.array(roi.half_axes[2]) / (grid.inverse[axis, :3] @ roi.half_axes[2])
+    centre = roi.centre + per_slice * ((first + last) / 2 - grid.to_voxel(roi.centre)[axis])
+    half = as_vector(per_slice * (last - first + 1) / 2)
+    return replace(roi, centre=as_vector(centre), half_axes=(*roi.half_axes[:2], half))

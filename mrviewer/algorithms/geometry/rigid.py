@@ -1,0 +1,240 @@
+"""Rigid alignment of two scans of one subject, of any contrasts, with a verdict on the outcome."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from mrviewer.algorithms.geometry.pyramid import (
+    blur,
+    centre_of_mass,
+    detail,
+    flatten,
+    foreground_weight,
+    shrink,
+)
+from mrviewer.algorithms.geometry.resample import resample
+from mrviewer.algorithms.geometry.similarity import Samples, information, search
+from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+_FINEST_MM = 2.0
+_VOXELS_ACROSS = 110
+_FEWEST_SLICES_IN_3D = 5
+_NEGLIGIBLE_MM = 0.2
+_FOCUS_MARGIN_MM = 3.0
+_JUDGING_SAMPLES = 24_000
+_LEAST_NATS = 0.04
+_LEAST_OVERLAP = 0.1
+_MOST_DISAGREEMENT = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    """`transform` (4×4) takes a world point of the fixed scan to the same anatomy in the moving one.
+
+    It is exactly the identity where the move is negligible. `shift_mm` is the root-mean-square move
+    over the anatomy. `nats` is the mutual information there, and `disagreement` the share by which
+    it would rise if eight parts of the anatomy could each shift on their own.
+    """
+
+    transform: Array
+    shift_mm: float
+    nats: float
+    overlap: float
+    disagreement: float
+    in_plane: bool
+
+    @property
+    def moved(self) -> bool:
+        return self.shift_mm > 0
+
+    @property
+    def degrees(self) -> float:
+        return float(np.degrees(np.arccos(np.clip((np.trace(self.transform[:3, :3]) - 1) / 2, -1, 1))))
+
+    @property
+    def related(self) -> bool:
+        """Whether one image says anything about the other."""
+        return self.nats >= _LEAST_NATS and self.overlap >= _LEAST_OVERLAP
+
+    @property
+    def trusted(self) -> bool:
+        return self.related and self.disagreement <= _MOST_DISAGREEMENT
+
+    @property
+    def marginal(self) -> bool:
+        return self.disagreement > _MOST_DISAGREEMENT / 2
+
+
+def align(moving: Volume, fixed: Volume, task: Task, focus: Volume | None = None) -> Alignment:
+    """Register two 3D images. Check `trusted` before using the answer.
+
+    `focus` is a mask, such as the brain, of the part of `fixed` that must match in the end: the jaw,
+    neck and scalp do not move rigidly with it. Where one image is only a few slices, the move stays
+    in their plane.
+    """
+    if _thin_axis(moving.grid) is not None and _thin_axis(fixed.grid) is None:
+        swapped = align(fixed, moving, task)
+        return replace(swapped, transform=np.linalg.inv(swapped.transform))
+    pair = _Pair.of(moving, fixed, focus, task)
+    task.report(0.2)
+    if pair.rests_at_identity(task) and (found := pair.judge(np.eye(4), task)).trusted:
+        return found
+    found = pair.judge(pair.register(False, task), task)
+    if not found.trusted:
+        task.report(0.7)
+        found = pair.judge(pair.register(True, task), task)
+    return found
+
+
+def _thin_axis(grid: Grid) -> int | None:
+    shape = grid.canonical.shape
+    return int(np.argmin(shape)) if min(shape) < _FEWEST_SLICES_IN_3D else None
+
+
+def _near(weight: Volume, margin: float) -> Mask:
+    size = 1 + 2 * np.round(margin / weight.grid.spacing).astype(int)
+    return ndimage.maximum_filter(weight.data > 0.5, size)
+
+
+def _subject(image: Volume, margin: float) -> Mask:
+    """The foreground and the air just around it, or everything if too little stands out."""
+    near = _near(Volume(foreground_weight(image.data), image.grid), margin)
+    return near if near.mean() > 0.002 else np.ones_like(near)
+
+
+@dataclass(frozen=True, eq=False)
+class _Pair:
+    """Both images at the finest level used, whose voxels are about `spacing` mm."""
+
+    moving: Volume
+    fixed: Volume
+    spacing: float
+    where: Mask
+    samples: Samples
+    normal: int | None
+
+    @classmethod
+    def of(cls, moving: Volume, fixed: Volume, focus: Volume | None, task: Task) -> "_Pair":
+        normal = _thin_axis(fixed.grid)
+        view = float(np.max(fixed.grid.spacing * fixed.grid.shape))
+        spacing = min(_FINEST_MM, view / _VOXELS_ACROSS) if view < 400 else view / (2 * _VOXELS_ACROSS)
+        spacing = max(spacing / (1 if normal is None else 2), float(fixed.grid.spacing.min()))
+        moving, fixed = task.map(
+            lambda scan: flatten(blur(shrink(scan, spacing), 0.5 * spacing), task),
+            (moving, fixed),
+            report=False,
+        )
+        where = _subject(fixed, 2 * spacing)
+        if focus is not None:
+            inside = Volume(resample(shrink(focus, spacing), fixed.grid, task), fixed.grid)
+            if (near := _near(inside, _FOCUS_MARGIN_MM)).any():
+                where = near
+        return cls(moving, fixed, spacing, where, Samples.draw(fixed, where, _JUDGING_SAMPLES), normal)
+
+    @property
+    def freedoms(self) -> Array:
+        """Unit steps for `Samples.moves`: the shifts, then the turns."""
+        if self.normal is None:
+            return np.eye(7)[:6]
+        axes = (self.fixed.grid.affine[:3, :3] / self.fixed.grid.spacing).T
+        within = np.delete(axes, self.normal, axis=0)
+        steps = np.zeros((3, 7))
+        steps[:2, :3], steps[2, 3:6] = within, np.cross(*within)
+        return steps
+
+    def rests_at_identity(self, task: Task) -> bool:
+        """Whether parabolas through the information peak a negligible way from where the scans are."""
+        reach = 0.4 * self.spacing
+        moves = self.samples.moves(reach * np.vstack([np.zeros(7), self.freedoms, -self.freedoms]))
+        nats, _ = information(self.samples, self.moving, moves, task)
+        ahead, behind = nats[1:].reshape(2, -1)
+        curvature = 2 * nats[0] - ahead - behind
+        if (curvature <= 0).any():
+            return False
+        return bool(np.linalg.norm(reach * (ahead - behind) / (2 * curvature)) < self.negligible)
+
+    @property
+    def negligible(self) -> float:
+        return _NEGLIGIBLE_MM * min(1.0, self.spacing)
+
+    def register(self, widely: bool, task: Task) -> Array:
+        from mrviewer.algorithms.geometry.itk import optimise
+
+        coarse = 2 * self.spacing
+        moving, fixed = (blur(shrink(image, coarse), 0.5 * coarse) for image in (self.moving, self.fixed))
+        samples = Samples.draw(fixed, _subject(fixed, coarse), 3000)
+        pose = search(
+            samples, moving, self._starts(samples, widely), self.freedoms, 16 if widely else 3, task
+        )
+        for count, first, last in ((4000, 1.0, 0.1), (40_000, 0.12, 0.008)):
+            steps = (first * self.spacing, last * self.spacing)
+            pose = optimise(
+                self.fixed, self.where, self.moving, pose, task, count=count, steps=steps, normal=self.normal
+            )
+        return pose
+
+    def _starts(self, samples: Samples, widely: bool) -> Array:
+        """Poses around the headers' own, and around the one that brings the centres of mass together."""
+        shifts, turns = np.split(self.freedoms, [3 if self.normal is None else 2])
+        between = centre_of_mass(self.moving) - centre_of_mass(self.fixed)
+        centred = np.eye(4)
+        centred[:3, 3] = shifts[:, :3].T @ shifts[:, :3] @ between
+        if widely:
+            offsets = np.array(list(product((0, -0.3, 0.3), repeat=len(shifts)))) @ shifts
+            angles = np.array(list(product((0, -0.5, 0.5), repeat=len(turns)))) @ turns
+            angles = np.vstack([angles, *(quarter * np.pi / 2 * turns for quarter in (-1, 1, 2))])
+            steps = (offsets[:, None] + angles).reshape(-1, 7)
+        else:
+            steps = np.vstack([np.zeros(7), 0.25 * self.freedoms, -0.25 * self.freedoms])
+        moves = samples.moves(samples.radius * steps)
+        return np.concatenate([moves, centred @ moves])
+
+    def judge(self, pose: Array, task: Task) -> Alignment:
+        points = self.samples.points
+        shift = float(np.sqrt(((apply_affine(pose, points) - points) ** 2).sum(axis=1).mean()))
+        nats, overlap = information(self.samples, self.moving, np.array([pose, np.eye(4)]), task)
+        # A move must earn its interpolation: a round phantom matches itself equally well at any angle.
+        least_gain = 1.015 if shift < 2 * self.negligible else 1.002
+        if shift < self.negligible or (nats[0] < least_gain * nats[1] and overlap[0] < 2 * overlap[1]):
+            pose, shift, nats, overlap = np.eye(4), 0.0, nats[1:], overlap[1:]
+        return Alignment(
+            transform=pose,
+            shift_mm=shift,
+            nats=float(nats[0]),
+            overlap=float(overlap[0]),
+            disagreement=self._disagreement(pose, task),
+            in_plane=self.normal is not None,
+        )
+
+    def _disagreement(self, pose: Array, task: Task) -> float:
+        """Two different heads share information too, but each part of them would rather lie elsewhere."""
+        shifts = self.freedoms[self.freedoms[:, :3].any(axis=1)]
+        steps = np.array(list(product((0, -1, 1), repeat=len(shifts)))) @ shifts
+        poses = pose @ self.samples.moves(self.spacing * np.vstack([steps, 2 * steps[1:]]))
+        moving, fixed = (detail(image, 2 * self.spacing) for image in (self.moving, self.fixed))
+        whole = Samples.draw(fixed, self.where, _JUDGING_SAMPLES)
+        # Outlines can be alike by chance, so the inside is also judged alone.
+        voxels = np.argwhere(self.where)
+        depth = (((voxels - voxels.mean(axis=0)) / (voxels.std(axis=0) + 0.5)) ** 2).mean(axis=1)
+        inner = np.zeros_like(self.where)
+        inner[tuple(voxels[depth <= np.quantile(depth, 0.35)].T)] = True
+        core = Samples.draw(fixed, inner, _JUDGING_SAMPLES)
+        return max(_gain_by_parts(samples, moving, poses, task) for samples in (whole, core))
+
+
+def _gain_by_parts(samples: Samples, moving: Volume, poses: Array, task: Task) -> float:
+    """The share by which information rises if each octant takes its best pose instead of the first."""
+    octants = (samples.points > samples.centre + 1e-3) @ (1, 2, 4)
+    here = best = 0.0
+    for octant in np.unique(octants):
+        nats, overlap = information(samples.subset(octants == octant), moving, poses, task)
+        weight = overlap[0] * np.mean(octants == octant)
+        here += weight * nats[0]
+        best += weight * nats[overlap >= 0.8 * overlap[0]].max()
+    # The constants keep featureless parts, where the best pose is luck, from counting.
+    return float(max(best - here - 0.005, 0) / (max(here, 0) + 0.03))

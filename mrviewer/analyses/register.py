@@ -1,0 +1,93 @@
+"""Rigid registration, as a command and as a step of other analyses."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from mrviewer.analyses.base import Analysis, Image, Use
+from mrviewer.analyses.checks import require_3d, require_contrast, require_overlap
+from mrviewer.core.arrays import Array
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """`transform` (4×4, RAS) takes a point of the fixed scan to the moving one. None is no move."""
+
+    transform: Array | None
+    shift_mm: float = 0.0
+    degrees: float = 0.0
+    notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+
+def place(moving: Volume, fixed: Volume, focus: Volume | None, task: Task) -> Placement:
+    """Align `moving` with the part of `fixed` in the mask `focus`, or refuse."""
+    from mrviewer.algorithms.geometry.rigid import align
+
+    found = align(moving, fixed, task, focus)
+    if not found.trusted:
+        cause = "their anatomy differs" if found.related else "they show nothing in common"
+        raise InputError(
+            f"{moving.origin}: it could not be aligned with {fixed.origin}: {cause}."
+            " Check that both are scans of the same subject."
+        )
+    doubt = f"{moving.name} matches {fixed.name} only roughly. Check the alignment by eye."
+    warnings = (doubt,) if found.marginal else ()
+    partner = fixed.name + (" within the slice plane" if found.in_plane else "")
+    if not found.moved:
+        note = f"{moving.name} was already aligned with {partner}, and was not moved."
+        return Placement(None, notes=(note,), warnings=warnings)
+    note = (
+        f"{moving.name} was aligned with {partner}:"
+        f" it moved {found.shift_mm:.1f} mm and turned {found.degrees:.1f}°."
+    )
+    return Placement(found.transform, found.shift_mm, found.degrees, (note,), warnings)
+
+
+class Register(Analysis):
+    """Align one scan with another of the same subject, across contrasts or visits."""
+
+    command = "register"
+
+    moving: Annotated[Image, Use.POSITIONAL, Field(title="Scan to move", description="The scan to align.")]
+    fixed: Annotated[
+        Image, Use.POSITIONAL, Field(title="Reference scan", description="The scan that stays where it is.")
+    ]
+
+    def compute(self, task: Task) -> Result:
+        from mrviewer.algorithms.brain.extract import extract_brain
+        from mrviewer.algorithms.geometry.itk import transform_file
+        from mrviewer.algorithms.geometry.resample import resample
+
+        for scan in (self.moving, self.fixed):
+            require_3d(scan)
+            require_contrast(scan)
+        require_overlap(self.moving, self.fixed)
+        grid = self.fixed.grid
+        brain = extract_brain(self.fixed, False, task.stage("Finding the brain", 0, 0.55))
+        focus = Volume(brain.mask, grid.canonical) if brain.basis == "brain" else None
+        placed = place(self.moving, self.fixed, focus, task.stage("Aligning", 0.55, 0.95))
+        data = grid.from_canonical(resample(self.moving, grid.canonical, task, transform=placed.transform))
+        if self.moving.kind not in ("p", "parameter"):
+            data = np.where(np.isnan(data), np.float32(0), data)
+        registered = replace(
+            self.moving, data=data, grid=grid, name=f"{self.moving.name} aligned", source=None, warnings=()
+        )
+        pose = np.eye(4) if placed.transform is None else placed.transform
+        return Result(
+            maps={"registered": registered},
+            measures={
+                "shift_mm": Measure("Movement", placed.shift_mm, "mm"),
+                "rotation_degrees": Measure("Rotation", placed.degrees, "degrees"),
+            },
+            documents={"transform.tfm": transform_file(pose)},
+            notes=placed.notes,
+            warnings=placed.warnings,
+            details=placed,
+        )
