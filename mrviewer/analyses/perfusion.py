@@ -214,13 +214,8 @@ def _warnings(fitted: "SeriesFit") -> Iterator[str]:
     if len(failed) > 0.2 * len(status):
         reason = STATUS_TEXT[int(np.bincount(failed).argmax())].removeprefix("Failed: ")
         yield f"{len(failed) / len(status):.0%} of voxels have no fit. The commonest reason: {reason}."
-    if (share := np.mean(status == Status.OVERSHOOT)) > 0.005:
+    if (share := np.isin(status, (Status.OVERSHOOT, Status.STAYS_HIGH)).mean()) > 0.005:
         yield (
-            f"In {share:.1%} of voxels the signal overshoots its baseline after the bolus, as when contrast "
-            "leaks. rCBV is not corrected for leakage, and is too low there; see the fit status map."
-        )
-    if (share := np.mean(status == Status.LEVELLED)) > 0.25:
-        yield (
-            f"In {share:.0%} of voxels the curve levels off above the cut-off, through recirculation or "
-            "leakage. Their fits end there, and rCBV may be too high; see the fit status map."
+            f"In {share:.1%} of voxels the signal settles far from its baseline after the bolus, as when "
+            "contrast leaks. rCBV is not corrected for leakage; the fit status map shows where it is biased."
         )

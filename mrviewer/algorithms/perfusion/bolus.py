@@ -14,15 +14,18 @@ _NO_BOLUS = (
     "no bolus was found: the mean signal never dips and recovers. Check that this is a DSC series, "
     "and that contrast was injected after it began."
 )
-_NO_BASELINE = "the bolus had already arrived when the series began, so there is no baseline to measure from."
+_NO_BASELINE = "no steady frame precedes the bolus, so there is no baseline to measure it from."
 
 # Breathing and drift move a brain's mean signal by about 1%; a bolus, by 5% or more.
 _SMALLEST_DROP = 0.02
 _SMALLEST_DROP_SDS = 6
+_LONGEST_DIP = 80.0  # seconds
 _STEADY_WITHIN = 0.003
 # Arteries fill this many seconds before the mean curve shows it.
 _ARTERIAL_LEAD = 1.5
 _AMPLE_BASELINE = 6
+# More dark frames than this at the start are the bolus itself, not the scanner settling.
+_DARK_FIRST_FRAMES = 3
 
 
 @dataclass(frozen=True)
@@ -51,22 +54,26 @@ def find_bolus(mean_signal: Array, times: Array) -> Bolus:
     present = np.flatnonzero(np.isfinite(mean_signal))
     if present.size < 3:
         raise InputError("almost no frame holds a positive signal, so there is nothing to fit.")
+    start = int(present[0])
     signal = np.interp(times, times[present], mean_signal[present])
-    noise = noise_sd(mean_signal)
-    peak, flank, frames_wide = _deepest_dip(signal, noise)
-    last = _last_before_dip(signal, flank, peak, noise)
-    if last < present[0]:
-        last = int(present[0])
-    first = int(present[0])
+    noise, frame_time = noise_sd(mean_signal), float(np.median(np.diff(times)))
+    peak, flank, frames_wide = _deepest_dip(signal, noise, frame_time)
+    last = max(_last_before_dip(signal, flank, peak, noise), start)
+    first = start
     while first < last and _is_unsteady(signal[first], signal[first + 1 : last + 1], noise):
         first += 1
     level = float(signal[first : last + 1].mean())
     depth = level - signal[peak]
-    if last == present[0] and np.median(signal[peak:]) > level + 0.1 * depth:
-        raise InputError(_NO_BASELINE)
     if depth < _smallest_dip(level, noise):
         raise InputError(_NO_BOLUS)
-    lead = round(_ARTERIAL_LEAD / float(np.median(np.diff(times))))
+    if np.sum(signal[start:first] < signal[peak]) > _DARK_FIRST_FRAMES:
+        raise InputError(_NO_BASELINE)
+    if last == start:
+        # A lone first frame is a baseline only if the fall gathers pace after it and never recovers past it.
+        falls = -np.diff(signal[start : peak + 1])
+        if falls[0] > 0.7 * falls.max() or np.median(signal[peak:]) > level + 0.1 * depth:
+            raise InputError(_NO_BASELINE)
+    lead = round(_ARTERIAL_LEAD / frame_time)
     stop = max(last + 1 - lead, min(last + 1, first + _AMPLE_BASELINE))
     return Bolus(range(first, stop), last + 1, peak, frames_wide, float(depth / level))
 
@@ -75,12 +82,12 @@ def _smallest_dip(level: float, noise: float) -> float:
     return max(_SMALLEST_DROP * level, _SMALLEST_DROP_SDS * noise)
 
 
-def _deepest_dip(signal: Array, noise: float) -> tuple[int, int, float]:
+def _deepest_dip(signal: Array, noise: float, frame_time: float) -> tuple[int, int, float]:
     """The frame of the dip's bottom, a frame half way down into it, and its width in frames."""
     # The median removes single dark frames, which are not a bolus.
     despiked = median_filter(signal, 3, mode="nearest")
     smallest = _smallest_dip(float(np.median(signal)), noise)
-    dips, found = find_peaks(-despiked, prominence=smallest, width=0)
+    dips, found = find_peaks(-despiked, prominence=smallest, width=0, wlen=_LONGEST_DIP / frame_time)
     # A sudden fall that lasts to the end is a bolus with no time left to recover; drift is gradual.
     final_fall = np.median(signal[-max(len(signal) // 4, 10) :][:5]) - signal[-2:].mean()
     if final_fall > max(smallest, 2 * found["prominences"].max(initial=0)):

@@ -29,21 +29,19 @@ def bright_voxels(image: Array) -> Mask:
 def brain_mask(baseline: Array, spacing: Array, task: Task) -> Mask:
     """The brain in the mean pre-bolus image (x, y, z), whose voxels measure `spacing` millimetres.
 
-    The third axis is the one nearest to upright. A block of curves with no background is kept whole,
+    A block of curves with no background is kept whole,
     and a skull-stripped image keeps its outline.
     """
     bright, positive = bright_voxels(baseline), baseline > 0
-    across_slices = int(np.argmin(baseline.shape) if 1 in baseline.shape else 2 - np.argmax(spacing[::-1]))
-    head = _fill_slices(bright, across_slices)
+    across_slices = 2 - int(np.argmin(baseline.shape[::-1]))
+    in_plane = np.expand_dims(ndimage.generate_binary_structure(2, 1), across_slices)
+    head = ndimage.binary_fill_holes(bright, in_plane)
     if head.mean() > 0.97 or sorted(baseline.shape)[1] < 8:
         return head & positive
-    brain = _fill_slices(_thick_parts(bright, spacing, task), across_slices)
+    # One more voxel restores the corners that wearing away rounded off, without jumping the skull.
+    brain = ndimage.binary_dilation(_thick_parts(bright, spacing, task), in_plane, mask=bright)
+    brain = ndimage.binary_fill_holes(brain, in_plane)
     return positive if (brain & positive).sum() > 0.95 * positive.sum() else brain
-
-
-def _fill_slices(mask: Mask, across_slices: int) -> Mask:
-    in_plane = np.expand_dims(ndimage.generate_binary_structure(2, 1), across_slices)
-    return ndimage.binary_fill_holes(mask, in_plane)
 
 
 def _thick_parts(bright: Mask, spacing: Array, task: Task) -> Mask:
@@ -58,5 +56,4 @@ def _thick_parts(bright: Mask, spacing: Array, task: Task) -> Mask:
     task.check()
     distance = ndimage.distance_transform_edt(~core, spacing)
     task.check()
-    # The last step restores the corners that wearing away rounded off, without jumping the skull.
-    return ndimage.binary_dilation(bright & (distance <= radius), mask=bright)
+    return bright & (distance <= radius)

@@ -27,6 +27,10 @@ _MAX_STEPS = 60
 # Done when a step would lower χ² by less than this: a tenth of a standard error.
 _TOLERANCE = 0.01
 _DETECTION_CHI_SQUARE = 16.0
+_PLATEAU_MARGIN = 0.1
+_HIGHEST_PLATEAU = 0.85
+# Without leakage, a curve settles between these shares of its peak.
+_LEAK_BELOW, _LEAK_ABOVE = -0.1, 0.4
 _POOLED_NOISE_FRAMES = 4.0
 _NOISE_FLOOR = 1e-4
 
@@ -112,25 +116,30 @@ def _crossing(ratio: Array, peak: int, direction: int, level: float, reach: int)
 @kernel
 def _end_of_pass(
     ratio: Array, peak: int, lowest: float, cutoff: float, reach: int, span: int, noise: float
-) -> tuple[int, Status]:
-    """One past the frame at which the curve falls to the cut-off, or stops falling."""
+) -> tuple[int, float]:
+    """One past the frame at which the curve falls to the cut-off or stops falling.
+
+    Also the level that it then holds, as a share of the peak: 1 if the series ends first.
+    """
     level, past_top = lowest**cutoff, lowest**0.9
     for frame in range(peak + 1, len(ratio)):
         value = _smoothed(ratio, frame, reach)
-        if value >= level:
-            return frame + 1, Status.FITTED
-        if value > past_top and frame + 3 < len(ratio):
-            # Measured against the fall so far, so that a slow wash-out is not taken for a plateau.
-            flat, ahead = value + 0.1 * (value - lowest), max(span, frame - peak)
-            soon = _mean(ratio, frame + 1, min(frame + 1 + ahead, len(ratio)))
-            if soon > min(level, flat):
-                continue
+        if value < level and (value < past_top or frame + 3 >= len(ratio)):
+            continue
+        ahead = max(span, frame - peak)
+        soon = _mean(ratio, min(frame + 1, len(ratio) - 1), min(frame + 1 + ahead, len(ratio)))
+        # Measured against the fall so far, so that a slow wash-out is not taken for a plateau.
+        flat = value + _PLATEAU_MARGIN * (value - lowest)
+        ended = value >= level
+        if not ended and soon < flat:
             # Noise makes pauses too, so a pause counts only if it is clear or if it lasts.
-            clear = soon + 3 * noise * math.sqrt(1 / ahead + 0.7 / (reach + 1)) < flat
+            washing_out = (value + 1) / 2
+            clear = soon + 2 * noise * math.sqrt(1 / ahead + 0.7 / (reach + 1)) < washing_out
             later = _mean(ratio, frame + 1, min(frame + 1 + 5 * ahead, len(ratio)))
-            if clear or later < min(level, value + 0.2 * (value - lowest)):
-                return frame + 1, Status.LEVELLED
-    return len(ratio), Status.NO_WASHOUT
+            ended = clear or later < min(level, 2 * flat - value)
+        if ended:
+            return frame + 1, math.log(soon) / math.log(lowest)
+    return len(ratio), 1.0
 
 
 @kernel
@@ -142,16 +151,14 @@ def _linearise(ratio: Array, weight: Array, times: Array, end: int, at: Array, n
     arrival = peak_time - (1 - 1e-9) / rate
     start, count, total, squares = 0, 0.0, 0.0, 0.0
     while start < end and times[start] <= arrival:
-        residual = weight[start] * (ratio[start] - s0)
+        residual = ratio[start] - s0
         count += weight[start]
-        total += residual
-        squares += residual * residual
+        total += weight[start] * residual
+        squares += weight[start] * residual * residual
         start += 1
     normal[:] = 0
     normal[_S0, _S0], normal[_PARAMETERS, _S0], normal[_PARAMETERS, _PARAMETERS] = count, total, squares
     for frame in range(start, end):
-        if weight[frame] == 0:
-            continue
         offset = (times[frame] - peak_time) * rate
         log_shape = alpha * (math.log(1 + offset) - offset)
         depth = math.exp(log_depth + log_shape)
@@ -167,8 +174,9 @@ def _linearise(ratio: Array, weight: Array, times: Array, end: int, at: Array, n
             ratio[frame] - s0 * remaining,
         )
         for i in range(_PARAMETERS + 1):
+            weighted = weight[frame] * row[i]
             for j in range(i + 1):
-                normal[i, j] += row[i] * row[j]
+                normal[i, j] += weighted * row[j]
     return normal[_PARAMETERS, _PARAMETERS]
 
 
@@ -250,17 +258,17 @@ def _minimise(
 
 
 @kernel
-def _fitted_end(times: Array, at: Array, cutoff: float) -> int:
-    """One past the frame nearest to where the fitted curve falls to the cut-off."""
-    fall = -math.log(cutoff) * math.exp(-at[_LOG_ALPHA])
+def _fitted_cut(times: Array, at: Array, level: float) -> float:
+    """The frame, with its fraction, at which the fitted curve falls to `level` of its peak."""
+    fall = -math.log(level) * math.exp(-at[_LOG_ALPHA])
     # Solve x - ln(1 + x) = fall, by a series and one Newton step.
     offset = math.sqrt(2 * fall) + 2 * fall / 3
     offset -= (offset - math.log(1 + offset) - fall) * (1 + offset) / offset
     crossing = at[_PEAK] + offset * math.exp(at[_LOG_WIDTH] + at[_LOG_ALPHA] / 2)
-    end = 1
-    while end < len(times) and times[end - 1] + times[end] < 2 * crossing:
-        end += 1
-    return end
+    frame = 1
+    while frame < len(times) - 1 and times[frame] < crossing:
+        frame += 1
+    return frame - (times[frame] - crossing) / (times[frame] - times[frame - 1])
 
 
 @kernel
@@ -328,9 +336,9 @@ def fit_chunk(
             gaps = _scatter(ratio, weight, stop, search_stop)[1] < 0.75 * (search_stop - stop)
             statuses[curve] = Status.MISSING_FRAMES.value if gaps else Status.NO_BOLUS.value
             continue
-        end, status = _end_of_pass(ratio, peak, lowest, cutoff, reach, span, math.sqrt(variance))
-        if status == Status.NO_WASHOUT:
-            statuses[curve] = status.value
+        end, held = _end_of_pass(ratio, peak, lowest, cutoff, reach, span, math.sqrt(variance))
+        if held > _HIGHEST_PLATEAU:
+            statuses[curve] = Status.NO_WASHOUT.value
             continue
 
         before = _crossing(ratio, peak, -1, math.sqrt(lowest), reach)
@@ -345,12 +353,14 @@ def fit_chunk(
         at[_PEAK] = times[peak] + ((after - before) / 2 - lag) * frame_time
 
         converged = _minimise(ratio, weight, times, end, variance, usual_log_alpha, at, work)
-        if converged and status == Status.FITTED:
+        if converged:
             # Cutting where noise happens to dip would bias the area, so the fitted curve has the last word.
-            better = min(max(_fitted_end(times, at, cutoff), peak + 3), end + span, frames)
-            if better != end:
-                end = better
-                converged = _minimise(ratio, weight, times, end, variance, usual_log_alpha, at, work)
+            level = max(cutoff, held + min(_PLATEAU_MARGIN, cutoff / 2) * (1 - held))
+            cut = min(max(_fitted_cut(times, at, level), peak + 2), end - 1 + span, frames - 1)
+            end = math.ceil(cut) + 1
+            # The frame beyond the cut counts in part, so that the answer does not jump with the noise.
+            weight[end - 1] *= cut + 2 - end
+            converged = _minimise(ratio, weight, times, end, variance, usual_log_alpha, at, work)
         ends[curve] = end
 
         start = max(peak - int(2 * before), first)
@@ -372,10 +382,14 @@ def fit_chunk(
             status = Status.UNDETERMINED
         else:
             depth = math.exp(at[_LOG_DEPTH])
-            if tail < frames:
-                error = math.sqrt(variance * (1 / (frames - tail) + 1 / (stop - first)))
-                if _mean(ratio, tail, frames) > at[_S0] * (1 + 0.2 * depth) + 3 * error:
+            status = Status.LEVELLED if held > cutoff else Status.FITTED
+            if end + span < frames:
+                late = _mean(ratio, end + span, frames) / at[_S0]
+                error = 3 * math.sqrt(variance * (1 / (frames - end - span) + 1 / (stop - first)))
+                if late - error > math.exp(-_LEAK_BELOW * depth):
                     status = Status.OVERSHOOT
+                elif late + error < math.exp(-_LEAK_ABOVE * depth):
+                    status = Status.STAYS_HIGH
             values[BASELINE, curve] = baseline * at[_S0]
             values[DEPTH, curve], values[PEAK_TIME, curve] = depth, at[_PEAK]
             values[RISE, curve] = math.exp(at[_LOG_WIDTH] + at[_LOG_ALPHA] / 2)

@@ -44,15 +44,27 @@ def survey_series(data: Array, grid: Grid, times: Array, mask: Mask | None, task
         raise InputError(f"it has no positive signal{place}. The magnitude images of the series are needed.")
     if mask is None:
         # The brain is found in the baseline, and the baseline from the brain; so start from the whole head.
-        head = Curves.within(series, bright_voxels(rough))
-        sample = Curves(series, tuple(axis[:: 1 + len(head) // _ROUGH_CURVES] for axis in head.voxels))
-        bolus = find_bolus(mean_signal(sample, rough, task.stage("Finding the bolus", 0, 0.2)), times)
-        finding = task.stage("Finding the brain", 0.2, 0.6)
-        mask = brain_mask(mean_image(series, bolus.baseline, finding), grid.canonical.spacing, finding)
-    curves = Curves.within(series, mask)
-    mean = mean_signal(curves, rough, task.stage("Finding the bolus", 0.6, 1))
-    bolus = find_bolus(mean, times)
+        bolus = _bolus_in_head(series, rough, times, task.stage("Finding the bolus", 0, 0.3))
+        baseline = mean_image(series, bolus.baseline, task)
+        finding = task.stage("Finding the brain", 0.3, 0.7)
+        curves = Curves.within(series, brain_mask(baseline, grid.canonical.spacing, finding))
+    else:
+        curves = Curves.within(series, mask)
+    mean = mean_signal(curves, rough, task.stage("Finding the bolus", 0.7, 1))
+    try:
+        bolus = find_bolus(mean, times)
+    except InputError:
+        if mask is None:
+            raise
+        # A small, starved or leaking region may not show the bolus that the rest of the head does.
+        bolus = _bolus_in_head(series, rough, times, task.stage("Finding the bolus", 1, 1))
     return Survey(grid, times, curves, mean, bolus, mean_image(series, bolus.baseline, task))
+
+
+def _bolus_in_head(series: Array, rough: Array, times: Array, task: Task) -> Bolus:
+    head = Curves.within(series, bright_voxels(rough))
+    sample = Curves(series, tuple(axis[:: 1 + len(head) // _ROUGH_CURVES] for axis in head.voxels))
+    return find_bolus(mean_signal(sample, rough, task), times)
 
 
 @dataclass(frozen=True, eq=False)

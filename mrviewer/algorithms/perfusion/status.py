@@ -9,18 +9,20 @@ class Status(IntEnum):
     FITTED = 1
     LEVELLED = 2
     OVERSHOOT = 3
-    NO_SIGNAL = 4
-    MISSING_FRAMES = 5
-    NO_BOLUS = 6
-    NO_WASHOUT = 7
-    NOT_CONVERGED = 8
-    UNDETERMINED = 9
+    STAYS_HIGH = 4
+    NO_SIGNAL = 5
+    MISSING_FRAMES = 6
+    NO_BOLUS = 7
+    NO_WASHOUT = 8
+    NOT_CONVERGED = 9
+    UNDETERMINED = 10
 
 
 STATUS_TEXT: dict[int, str] = {
     Status.FITTED.value: "Fitted",
     Status.LEVELLED.value: "Fitted up to where the curve levels off, above the cut-off",
-    Status.OVERSHOOT.value: "Fitted, but the signal then overshoots its baseline (leakage?)",
+    Status.OVERSHOOT.value: "Fitted, but the curve ends well below zero (leakage?), so rCBV is too low",
+    Status.STAYS_HIGH.value: "Fitted, but the curve stays high (leakage?), so rCBV is too high",
     Status.NO_SIGNAL.value: "Failed: no signal before the bolus",
     Status.MISSING_FRAMES.value: "Failed: too many frames of the bolus are missing, zero or negative",
     Status.NO_BOLUS.value: "Failed: no bolus above the noise",

@@ -1,0 +1,211 @@
+import csv
+import subprocess
+import sys
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+from benchmarks.perfusion import ECHO_TIME, simulate
+from mrviewer.algorithms.perfusion.status import Status
+from mrviewer.algorithms.simulate import make_head, make_perfusion
+from mrviewer.analyses.perfusion import Perfusion
+from mrviewer.core.errors import Cancelled, InputError
+from mrviewer.core.grid import Grid
+from mrviewer.core.roi import Roi
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Timing, Volume
+from mrviewer.io.images import load
+
+TRUTH = simulate(240)
+PARAMETERS = ("rcbv", "ttm", "width", "arrival", "ttp", "rcbv_sd", "ttm_sd", "r_squared")
+CORNER = Roi("corner", "rectangle", (1, 1, 0), ((1, 0, 0), (0, 1, 0), (0, 0, 0.5)))
+
+
+def block(signal, shape=(12, 10, 2), step=1.5):
+    data = np.asfortranarray(np.reshape(signal, (*shape, -1)), dtype=np.float32)
+    timing = Timing(tuple(step * np.arange(data.shape[3])), "header", ECHO_TIME, "sidecar")
+    return Volume(data, Grid(shape, np.eye(4)), "dsc", timing=timing)
+
+
+SERIES = block(TRUTH.signal())
+
+
+def run(series, **options):
+    return Perfusion.build({"series": series, **options}, load).run()
+
+
+def test_maps_match_the_truth_and_say_where_the_times_came_from():
+    result = run(SERIES)
+    maps = {name: volume.data.ravel() for name, volume in result.maps.items()}
+    assert set(maps) == {*PARAMETERS, "status", "baseline"}
+    assert np.median(abs(maps["rcbv"] / TRUTH.rcbv - 1)) < 0.06
+    assert np.median(abs(maps["ttm"] - TRUTH.ttm)) < 0.4
+    assert np.median(abs(maps["width"] - TRUTH.width)) < 0.4
+    assert np.median(abs(maps["arrival"] + maps["ttp"] - TRUTH.times[TRUTH.change.argmax(axis=1)])) < 0.6
+    np.testing.assert_allclose(maps["baseline"], 1000, rtol=0.03)
+    assert result.notes[:2] == ("Echo time 0.03 s, from the sidecar.", "Frame time 1.5 s, from the header.")
+    assert not result.warnings
+
+
+def test_the_users_times_win():
+    plain, given = run(SERIES), run(SERIES, te=0.06, frame_time=0.75)
+    np.testing.assert_allclose(given.maps["rcbv"].data, plain.maps["rcbv"].data / 4, rtol=0.02)
+    assert given.notes[:2] == (
+        "Echo time 0.06 s, given by the user.",
+        "Frame time 0.75 s, given by the user.",
+    )
+
+
+@pytest.mark.parametrize(
+    ("series", "options", "message"),
+    [
+        (replace(SERIES, data=SERIES.frame(0)), {}, "single 3D image"),
+        (block(TRUTH.signal()[:, :5]), {}, "only 5 frames"),
+        (replace(SERIES, timing=Timing()), {}, "--te and --frame-time"),
+        (replace(SERIES, timing=Timing()), {"te": 0.03}, r"frame time in seconds \(--frame-time\)"),
+        (replace(SERIES, timing=Timing((0.0,) * 80)), {"te": 0.03}, "do not rise"),
+        (SERIES, {"te": 30}, "milliseconds.*--te 0.03"),
+        (block(TRUTH.signal(), step=1500), {}, "from the header.*milliseconds.*--frame-time 1.5"),
+        (block(TRUTH.signal()[:, :15]), {}, "no bolus"),
+        (block(np.ones((240, 30))), {}, "no bolus"),
+        (block(TRUTH.signal()[:, :22]), {}, "cut off by the end"),
+        (block(TRUTH.signal()[:, :26]), {}, "cut off by the end"),
+        (block(-TRUTH.signal()), {}, "no positive signal"),
+        (block(np.full((240, 30), np.nan)), {}, "no positive signal"),
+    ],
+)
+def test_refusals_name_the_series_and_the_cause(series, options, message):
+    with pytest.raises(InputError, match=f"^dsc: .*{message}"):
+        run(series, **options)
+
+
+def test_unsteady_and_missing_frames_are_left_out_and_reported():
+    truth = simulate(240, arrival=5)
+    signal = truth.signal()
+    signal[:, 0] *= 1.3
+    signal[:, 9] = np.nan
+    signal[::3, 2] = 0
+    result = run(block(signal))
+    assert np.nanmedian(abs(result.maps["rcbv"].data.ravel() / truth.rcbv - 1)) < 0.07
+    assert "The first frame was left out, as not at steady state." in result.notes
+    assert "steady frames precede" in result.warnings[0]
+    assert "left out: 1" in result.warnings[1]
+    assert result.details.curve((0, 0, 0)).used[:10].tolist() == [
+        frame not in (0, 2, 9) for frame in range(10)
+    ]
+
+
+def test_curves_agree_with_the_maps():
+    signal = TRUTH.signal()
+    signal[0] = 1000
+    result = run(block(signal), mask=CORNER)
+    details = result.details
+    assert (result.maps["status"].data > 0).sum() == 9
+    assert details.curve((5, 5, 1)) is None
+    assert details.curve((-12, 0, 0)) is None
+
+    curve = details.curve((2, 1, 0))
+    np.testing.assert_allclose(curve.measured, TRUTH.change.reshape(12, 10, 2, -1)[2, 1, 0], atol=3)
+    assert np.trapezoid(curve.fitted, curve.fit_times) == pytest.approx(
+        result.maps["rcbv"].data[2, 1, 0], 1e-3
+    )
+    assert curve.cutoff_level == pytest.approx(0.2 * curve.fitted.max(), 1e-3)
+    assert curve.used[curve.measured.argmax()]
+    assert not curve.used[40:].any()
+    assert details.mean_curve().status.startswith("Fitted")
+
+    failed = details.curve((0, 0, 0))
+    assert failed.status == result.maps["status"].labels[Status.NO_BOLUS]
+    assert failed.fitted.size == failed.fit_times.size == 0
+    assert all(np.isnan(result.maps[name].data[0, 0, 0]) for name in PARAMETERS)
+
+
+def test_a_region_without_flow_gets_reasons_not_a_refusal():
+    data = SERIES.data.copy()
+    data[:3, :3] = np.random.default_rng(0).normal(1000, 20, data[:3, :3].shape)
+    result = run(replace(SERIES, data=data), mask=CORNER)
+    assert result.measures["failed_percent"].value == 100
+    assert "no bolus above the noise" in result.warnings[0]
+
+
+def test_stored_axis_order_does_not_matter():
+    affine = np.array([[0, 0, -1, 11], [1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
+    grid = Grid((10, 2, 12), affine)
+    plain = run(SERIES)
+    turned = run(replace(SERIES, data=np.ascontiguousarray(grid.from_canonical(SERIES.data)), grid=grid))
+    for name, volume in turned.maps.items():
+        np.testing.assert_array_equal(volume.canonical().data, plain.maps[name].data)
+    np.testing.assert_array_equal(
+        turned.details.curve((3, 1, 0)).fitted, plain.details.curve((11, 3, 1)).fitted
+    )
+
+
+def test_the_series_is_not_copied():
+    series = block(np.tile(TRUTH.signal(), (600, 1)), (120, 120, 10))
+    run(SERIES)
+    tracemalloc.start()
+    run(series)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < series.data.nbytes
+
+
+def test_progress_rises_and_the_task_can_be_cancelled():
+    seen = []
+    Perfusion(series=SERIES).run(Task(lambda fraction, _: seen.append(round(fraction, 9))))
+    assert seen == sorted(seen)
+    task = Task(lambda fraction, _: task.cancel() if fraction > 0.3 else None)
+    with pytest.raises(Cancelled):
+        Perfusion(series=SERIES).run(task)
+
+
+def test_the_declaration_imports_nothing_heavy():
+    code = "import sys, mrviewer.analyses.perfusion; sys.exit(bool({'numba', 'scipy'} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_simulated_head():
+    case = make_perfusion(make_head(0, 4))
+    maps = {name: volume.data for name, volume in run(case.after).maps.items()}
+    brain = case.head.fractions["gm"] + case.head.fractions["wm"] > 0.5
+    assert np.isfinite(maps["rcbv"][brain]).mean() > 0.99
+    assert np.mean(case.head.intracranial[maps["status"] > 0] == 0) < 0.03
+    assert np.nanmedian(abs(maps["rcbv"][brain] / case.truth["rcbv"].data[brain] - 1)) < 0.06
+    assert np.nanmedian(abs(maps["ttm"] - case.truth["ttm_after"].data)[brain]) < 0.4
+
+
+@pytest.mark.parametrize("flow", [20, 40, 70])
+def test_a_published_delay_moves_ttm_and_not_rcbv(data, flow):
+    prompt, late = (
+        run(data / f"dsc-delay/cbf{flow}_delay{delay}s.nii", te=0.029, frame_time=1.243).measures
+        for delay in (0, 6)
+    )
+    assert late["median_ttm_s"].value - prompt["median_ttm_s"].value == pytest.approx(6, abs=0.7)
+    assert late["median_rcbv"].value == pytest.approx(prompt["median_rcbv"].value, rel=0.05)
+    assert late["failed_percent"].value <= 1
+
+
+def test_osipi_blood_volumes(data):
+    with (data / "dsc-osipi/dsc_data.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    tissue, artery = (np.array([row[key].split() for row in rows], float) for key in ("C_tis", "C_aif"))
+    result = run(block(np.exp(-ECHO_TIME * 100 * tissue), (14, 1, 1), step=1.243))
+    cbv = result.maps["rcbv"].data.ravel() / (1.243 * artery.sum(axis=1))
+    np.testing.assert_allclose(cbv, [float(row["cbv"]) for row in rows], rtol=0.2)
+
+
+def test_measured_artery_white_matter_and_leaking_tumour(data):
+    measured = loadmat(data / "dsc-osipi/data.mat")
+    tumour = measured["tumor_SIt"]
+    # The ratio of the two echoes is free of the T1 effect, and so shows the T2* effect of the leak.
+    curves = [measured["AIF_SIt"][1], measured["NAWM_SIt"][1], tumour[1], 2e4 * tumour[1] / tumour[0]]
+    result = run(block(curves, (4, 1, 1)))
+    maps = {name: volume.data.ravel() for name, volume in result.maps.items()}
+    assert maps["status"][[0, 1, 3]].tolist() == [Status.FITTED, Status.FITTED, Status.STAYS_HIGH]
+    assert maps["status"][2] not in (Status.FITTED, Status.LEVELLED)
+    assert (maps["r_squared"][[0, 1, 3]] > 0.97).all()
+    assert maps["ttm"][0] < maps["ttm"][1]
+    assert any("leaks" in warning for warning in result.warnings)
