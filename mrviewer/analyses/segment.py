@@ -9,10 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.tissues import BRAIN, HEAD, Tissues
+from mrviewer.algorithms.tissue.tissues import BRAIN, CSF, GM, HEAD, WM, Tissues
 from mrviewer.analyses.base import Analysis, Image, Region, Use
 from mrviewer.analyses.checks import region_voxels
 from mrviewer.analyses.prepare import AlignedField, MaskField, Prepared, prepare
+from mrviewer.core.arrays import Mask
+from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result, Table
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
@@ -25,6 +27,8 @@ _TISSUES = {"brain": BRAIN, "head": HEAD}
 _UNEXPLAINED = "Unexplained"
 # A tissue is all but removed when its prior falls to this part of what the whole mask gives it.
 _ALL_BUT_REMOVED = 0.1
+_BARELY_APART_SD = 2.0
+_FEWEST_VOXELS = 500
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,14 +38,11 @@ class _Fitted:
     names: tuple[str, ...]
     prepared: Prepared
     segmentation: "Segmentation"
+    warnings: tuple[str, ...]
 
     @cached_property
     def scans(self) -> tuple[Volume, ...]:
-        found = self.segmentation
-        return tuple(
-            self.prepared.volume(found.place(values * np.float32(scale), np.nan), name)
-            for name, values, scale in zip(self.names, found.values, found.scale, strict=True)
-        )
+        return tuple(map(self.prepared.volume, self.segmentation.corrected_scans(), self.names))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,21 +102,22 @@ class Segment(Analysis):
 
     def compute(self, task: Task) -> Result:
         fitted = task.reuse(
-            _fit, self.scans, self.mask, self.aligned, self.tissues, self.spatial, self.shading
+            _fit, self.scans, self.mask, self.aligned, self.tissues == "head", self.spatial, self.shading
         )
         prepared, found, tissues = fitted.prepared, fitted.segmentation, _TISSUES[self.tissues]
         task = task.stage("Drawing the maps", 0.9, 1)
         model, warnings = self._choose_priors(fitted, task)
-        fractions = found.fractions(model, task)
+        drawn = found.maps(model, task)
         keys, names = (*tissues.keys, "outlier"), (*tissues.names, _UNEXPLAINED)
         maps = {
-            key: prepared.volume(found.place(values), name, kind="fraction")
-            for key, name, values in zip(keys, names, fractions, strict=True)
+            key: prepared.volume(values, name, kind="fraction")
+            for key, name, values in zip(keys, names, drawn.contents, strict=True)
         }
-        labels = found.place((fractions.argmax(axis=0) + 1).astype(np.uint8))
-        maps["labels"] = prepared.volume(labels, "Tissues", kind="labels", labels=dict(enumerate(names, 1)))
-        volumes = (fractions.sum(axis=1, dtype=float) * prepared.grid.voxel_ml).tolist()
-        model = found.in_scan_units(model)
+        maps["labels"] = prepared.volume(
+            drawn.labels, "Tissues", kind="labels", labels=dict(enumerate(names, 1))
+        )
+        volumes = (drawn.totals * prepared.grid.voxel_ml).tolist()
+        model = found.described(model)
         return Result(
             maps=maps,
             measures={
@@ -136,29 +138,25 @@ class Segment(Analysis):
             },
             documents={"model.json": _describe(model, tissues, fitted.names)},
             notes=prepared.notes,
-            warnings=warnings,
+            warnings=(*prepared.warnings, *fitted.warnings, *warnings),
             details=SegmentDetails(model, fitted),
         )
 
     def _choose_priors(self, fitted: _Fitted, task: Task) -> tuple[Mixture, tuple[str, ...]]:
-        found = fitted.segmentation
-        whole = found.model
+        found, roi = fitted.segmentation, self.prior_roi
         if self.priors == "equal":
-            # A pair has two entries in the table, and is one class.
-            classes = (whole.priors > 0) * (1 + np.eye(len(whole.names)))
-            unused = (
-                (f"{self.prior_roi.origin} was not used, because the priors are equal.",)
-                if self.prior_roi
-                else ()
-            )
-            return whole.with_priors(classes), unused
-        if self.prior_roi is None:
-            return whole, ()
-        model = found.priors_from(region_voxels(self.prior_roi, fitted.prepared.grid, task, found.mask), task)
+            unused = (f"{roi.origin} was not used, because the priors are equal.",) if roi else ()
+            return found.with_equal_priors(), unused
+        if roi is None:
+            return found.model, ()
+        model = found.with_priors_from(
+            region_voxels(roi, fitted.prepared.grid, task, found.voxels.mask), task
+        )
+        local, whole = found.described(model), found.described(found.model)
         return model, tuple(
-            f"{name} is all but absent from {self.prior_roi.origin} ({share:.1%}, against {usual:.0%} of the "
-            "whole mask), so these priors suppress it everywhere."
-            for name, share, usual in zip(model.names, model.shares, whole.shares, strict=True)
+            f"{name} is all but absent from {roi.origin} ({share:.1%}, against {usual:.0%} of the whole"
+            " mask), so these priors suppress it everywhere."
+            for name, share, usual in zip(local.names, local.shares, whole.shares, strict=True)
             if share < _ALL_BUT_REMOVED * usual
         )
 
@@ -167,24 +165,63 @@ def _fit(
     scans: tuple[Volume, ...],
     mask: Roi | Volume | None,
     aligned: bool,
-    tissues: str,
+    head: bool,
     spatial: bool,
     shading: bool,
     task: Task,
 ) -> _Fitted:
     from mrviewer.algorithms.tissue.segmentation import segment
 
-    head = tissues == "head"
     prepared = prepare(
         scans, mask, aligned, "everything" if head else "brain", task.stage("Preparing", 0, 0.4)
     )
-    brain = None
-    if head:
-        brain = prepare(scans[:1], None, True, "intracranial", task.stage("Finding the brain", 0.4, 0.5)).mask
-        brain = brain & prepared.mask
-    stage = task.stage("Fitting the model", 0.5, 0.9)
-    found = segment(prepared.images, prepared.mask, prepared.grid.spacing, brain, spatial, shading, stage)
-    return _Fitted(tuple(scan.name for scan in scans), prepared, found)
+    _require_enough(scans, prepared, mask or scans[0])
+    cavity = _find_cavity(scans[0], prepared, task.stage("Finding the skull", 0.4, 0.5)) if head else None
+    found = segment(
+        prepared.images,
+        prepared.mask,
+        prepared.grid.spacing,
+        task.stage("Fitting the model", 0.5, 0.9),
+        cavity=cavity,
+        spatial=spatial,
+        shading=shading,
+    )
+    return _Fitted(tuple(scan.name for scan in scans), prepared, found, _doubts(found))
+
+
+def _require_enough(scans: tuple[Volume, ...], prepared: Prepared, region: Roi | Volume) -> None:
+    if (count := np.count_nonzero(prepared.mask)) < _FEWEST_VOXELS:
+        raise InputError(
+            f"{region.origin}: the mask holds {count} voxels, and fitting tissues needs {_FEWEST_VOXELS}."
+        )
+    for scan, image in zip(scans, prepared.images, strict=True):
+        first = image[np.unravel_index(np.argmax(prepared.mask), image.shape)]
+        if not any(
+            (plane[inside] != first).any() for plane, inside in zip(image, prepared.mask, strict=True)
+        ):
+            raise InputError(f"{scan.origin}: the image is constant in the mask, so it shows no tissues.")
+
+
+def _find_cavity(scan: Volume, prepared: Prepared, task: Task) -> Mask:
+    cavity = prepare((scan,), None, True, "intracranial", task).mask & prepared.mask
+    within = np.count_nonzero(cavity)
+    if min(within, np.count_nonzero(prepared.mask) - within) < _FEWEST_VOXELS:
+        raise InputError(f"{scan.origin}: no brain within a scalp was found, which the head's tissues need.")
+    return cavity
+
+
+def _doubts(found: "Segmentation") -> tuple[str, ...]:
+    apart = found.model.separations
+    doubts = []
+    if found.recovered or apart[GM, WM] < _BARELY_APART_SD:
+        held = " so their usual proportions were assumed, and" if found.recovered else " so"
+        doubts.append(
+            f"Grey and white matter are hard to tell apart in these scans,{held} only their sum is reliable."
+            " Adding a T1-weighted scan usually helps."
+        )
+    if min(apart[CSF, GM], apart[CSF, WM]) < _BARELY_APART_SD:
+        doubts.append("CSF is hard to tell from the brain's tissue in these scans, so its map is unreliable.")
+    return tuple(doubts)
 
 
 def _describe(model: Mixture, tissues: Tissues, contrasts: tuple[str, ...]) -> str:

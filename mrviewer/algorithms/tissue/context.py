@@ -1,85 +1,143 @@
-"""The spatial term: what a voxel's neighbours say about it, learnt from the scan itself."""
+"""The spatial term: what a voxel's surroundings say about it, learnt from the scan itself.
 
-from typing import Any
+The two commonest contents of a voxel's six neighbours, and their ratio, put it in one of a few hundred
+cells. Equation 2 then gains the factor P(cell | node), as if the cell were one more measurement. That
+factor is a likelihood, so it leaves the table of priors free to be changed.
+"""
+
+from dataclasses import replace
 
 import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.posterior import infer
-from mrviewer.core.arrays import Array, Shape
+from mrviewer.algorithms.tissue.tissues import AIR, FAT, GM, HEAD, SOFT, WM
+from mrviewer.algorithms.tissue.voxels import Voxels
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 _LEVELS = 12
-_CHUNK = 1 << 16
-Q: dict[str, Any] = dict(iters=8, beta=3.0, pts=60000)
+# The first guess: how quickly a node grows unlikely as it differs from the neighbours, and its weight
+# in voxels for each cell.
+_COHERENCE, _GUESS_WEIGHT = 3.0, 5.0
+_MISPLACED = 0.02
+_MOST_OUTLIERS = 0.05
 
 
-def cell_fractions(tissues: int) -> Array:
-    """The neighbourhood that each cell stands for, shape (cells, K)."""
-    pure = np.eye(tissues)
+def plausibility(model: Mixture) -> Array:
+    """(zones, N + 1): in a head, brain belongs within the skull (zone 0) and scalp beyond it (zone 1)."""
+    contents = model.contents
+    if model.names != HEAD.names:
+        return np.ones((1, contents.shape[1]))
+    return np.where([contents[[SOFT, FAT]].any(axis=0), contents[[GM, WM]].any(axis=0)], _MISPLACED, 1.0)
+
+
+class Context:
+    """P(cell | node), which `learn` improves. Without `neighbours`, the cells are only the zones."""
+
+    def __init__(self, model: Mixture, cells: Array, *, neighbours: bool = True) -> None:
+        likeness = _likeness(model) if neighbours else np.ones((1, len(model.node_priors)))
+        zones = plausibility(model)
+        self._plausibility = np.repeat(zones, len(likeness), axis=0)
+        guess = np.tile(likeness, (len(zones), 1)) * self._plausibility * model.node_priors
+        self._guess = guess / guess.sum(axis=1, keepdims=True)
+        self._joint = self._guess * (np.bincount(cells, minlength=len(guess))[:, None] + _GUESS_WEIGHT)
+
+    @property
+    def likelihood(self) -> Array:
+        """Shape (cells, N + 1)."""
+        return self._joint / self._joint.sum(axis=0)
+
+    def learn(self, model: Mixture, counts: Array) -> Mixture:
+        """Take in the voxels counted in each cell and node; give the model with the priors they imply."""
+        self._joint = (counts + _GUESS_WEIGHT * self._guess) * self._plausibility
+        totals = counts.sum(axis=0)
+        outliers = float(np.clip(totals[-1] / totals.sum(), 1e-4, _MOST_OUTLIERS))
+        return replace(model, outlier_prior=outliers).with_priors(model.nodes.table(totals[:-1] + 1e-3))
+
+
+def _likeness(model: Mixture) -> Array:
+    contents = model.contents.T
+    pure = np.eye(contents.shape[1])
     second = (np.arange(_LEVELS)[:, None] + 0.5) / (2 * _LEVELS)
-    return np.concatenate(
-        [(1 - second) * pure[i] + second * pure[j] for i in range(tissues) for j in range(tissues)]
-    )
+    around = ((1 - second) * pure[:, None, None] + second * pure[None, :, None]).reshape(-1, len(pure))
+    apart = ((around[:, None] - contents) ** 2).sum(axis=2)
+    # An outlier may turn up anywhere, though more readily among others.
+    apart[:, -1] = 0.25 - 2 * around[:, -1]
+    return np.exp(-_COHERENCE * apart)
 
 
-def neighbour_cells(fractions: Array, indices: Array, shape: Shape, spacing: Array, task: Task) -> Array:
-    numbers = np.zeros(np.add(shape, 2), dtype=np.int32)
-    numbers[1:-1, 1:-1, 1:-1][tuple(indices)] = np.arange(1, indices.shape[1] + 1, dtype=np.int32)
-    cells = np.empty(indices.shape[1], dtype=np.uint16)
-    weights = (spacing.min() / spacing) ** 2
-    task.map_chunks(
-        lambda chunk: _classify(fractions, numbers, indices, weights, chunk.start, chunk.stop, cells),
-        len(cells),
-        _CHUNK,
-        report=False,
-    )
+def uniform_cells(model: Mixture, tissue: int) -> Array:
+    """The cells within the skull whose neighbours all hold one tissue."""
+    kinds = len(model.names) + 1
+    return (tissue * kinds + np.arange(kinds)) * _LEVELS
+
+
+def cells_from(around: Array, zones: Array) -> Array:
+    """The cell (V,) of voxels whose neighbours hold `around` (V, K + 1) of each tissue and of outliers."""
+    cells = np.empty(len(around), dtype=np.uint16)
+    _classify(np.ascontiguousarray(around, dtype=np.float32), zones, cells)
     return cells
 
 
-def learn_context(model: Mixture, values: Array, cells: Array, task: Task) -> Array:
-    """P(cell | node), shape (cells, N + 1)."""
-    fractions = model.nodes.fractions
-    apart = ((cell_fractions(fractions.shape[1])[:, None] - fractions) ** 2).sum(axis=2)
-    seen = np.bincount(cells, minlength=len(apart))[:, None] + 1.0
-    guess = np.column_stack([np.exp(-Q["beta"] * apart), np.ones(len(apart))]) * model.node_priors
-    guess /= guess.sum(axis=1, keepdims=True)
-    joint = guess
-    for _ in range(Q["iters"]):
-        joint = infer(model, values, cells, joint, task, sums=True).counts + 10 * guess
-    joint[:, -1:] = seen
-    return joint / joint.sum(axis=0)
+def find_cells(
+    contents: Array, zones: Array, voxels: Voxels, spacing: Array, task: Task
+) -> tuple[Array, Mask]:
+    """Each voxel's cell, given the `contents` (K + 1, V) of all; and whether it lies on the mask's surface."""
+    numbers = voxels.place(np.arange(1, len(voxels) + 1, dtype=np.int32)[None], task)[0]
+    weights = ((spacing.min() / spacing) ** 2).astype(np.float32)
+    cells, surface = np.empty(len(voxels), dtype=np.uint16), np.empty(len(voxels), dtype=bool)
+
+    def run(slab: tuple[slice, slice]) -> None:
+        part = slab[1]
+        around = np.zeros((part.stop - part.start, len(contents)), dtype=np.float32)
+        _look_around(contents, numbers, voxels.indices, weights, part.start, around, surface[part])
+        cells[part] = cells_from(around, zones[part])
+
+    task.map(run, voxels.slabs(), report=False)
+    return cells, surface
 
 
 @kernel
-def _classify(
-    fractions: Array, numbers: Array, indices: Array, weights: Array, start: int, stop: int, cells: Array
+def _look_around(
+    contents: Array, numbers: Array, indices: Array, weights: Array, start: int, around: Array, surface: Mask
 ) -> None:
-    tissues = len(fractions)
-    around = np.empty(tissues)
-    for v in range(start, stop):
-        i, j, k = indices[0, v] + 1, indices[1, v] + 1, indices[2, v] + 1
-        around[:] = 0
+    kinds = len(contents)
+    nx, ny, nz = numbers.shape
+    for v in range(len(around)):
+        i, j, k = indices[0, start + v], indices[1, start + v], indices[2, start + v]
         neighbours = (
-            numbers[i - 1, j, k],
-            numbers[i + 1, j, k],
-            numbers[i, j - 1, k],
-            numbers[i, j + 1, k],
-            numbers[i, j, k - 1],
-            numbers[i, j, k + 1],
+            numbers[i - 1, j, k] if i > 0 else -1,
+            numbers[i + 1, j, k] if i + 1 < nx else -1,
+            numbers[i, j - 1, k] if j > 0 else -1,
+            numbers[i, j + 1, k] if j + 1 < ny else -1,
+            numbers[i, j, k - 1] if k > 0 else -1,
+            numbers[i, j, k + 1] if k + 1 < nz else -1,
         )
+        beyond = np.float32(0)
         for side in range(6):
-            if neighbours[side]:
-                for t in range(tissues):
-                    around[t] += weights[side // 2] * fractions[t, neighbours[side] - 1]
-        first = 0
-        for t in range(1, tissues):
-            if around[t] > around[first]:
-                first = t
-        second = 1 if first == 0 else 0
-        for t in range(tissues):
-            if t != first and around[t] > around[second]:
-                second = t
-        share = around[second] / (around[first] + around[second] + 1e-9)
-        cells[v] = (first * tissues + second) * _LEVELS + min(int(share * 2 * _LEVELS), _LEVELS - 1)
+            if neighbours[side] == 0:
+                beyond += weights[side // 2]
+        for kind in range(kinds):
+            total = beyond if kind == AIR and kinds > AIR + 1 else np.float32(0)
+            for side in range(6):
+                if neighbours[side] > 0:
+                    total += weights[side // 2] * contents[kind, np.uint32(neighbours[side] - 1)]
+            around[v, kind] = total
+        surface[v] = beyond > 0
+
+
+@kernel
+def _classify(around: Array, zones: Array, cells: Array) -> None:
+    kinds = around.shape[1]
+    for v in range(len(cells)):
+        first = second = 0
+        most = next_most = np.float32(-1)
+        for kind in range(kinds):
+            held = around[v, kind]
+            if held > most:
+                first, second, most, next_most = kind, first, held, most
+            elif held > next_most:
+                second, next_most = kind, held
+        level = min(int(2 * _LEVELS * next_most / (most + next_most + np.float32(1e-9))), _LEVELS - 1)
+        cells[v] = ((zones[v] * kinds + first) * kinds + second) * _LEVELS + level

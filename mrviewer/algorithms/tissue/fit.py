@@ -1,74 +1,169 @@
-"""Expectation-maximisation (appendix A), with the shading fields in the loop."""
+"""Expectation-maximisation (appendix A), with the shading fields in the loop.
+
+On real scans the plain likelihood is highest when one tissue swallows another, or when the shading
+field follows the anatomy. So the fit runs in rounds. Each labels the neighbours of the sampled voxels,
+and then holds that a voxel surrounded by one tissue is very probably pure.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from mrviewer.algorithms.tissue.context import Context, cells_from, plausibility, uniform_cells
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
-from mrviewer.algorithms.tissue.shading import DEGREE, ShadingFit, products
-from mrviewer.algorithms.tissue.tissues import GM, WM
+from mrviewer.algorithms.tissue.sample import Sample
+from mrviewer.algorithms.tissue.shading import ShadingFit
+from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, HEAD, WM
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
-P: dict[str, Any] = dict(iters=40, pool=0.5, damp=0.5, deg=DEGREE, zones=1, out=0.05)
+# The degree of the shading polynomial in each round. Simple fields first keep it from chasing anatomy.
+_DEGREES = (1, 2, 2, 3, 4, 4)
+_ROUNDS_WITHOUT_NEIGHBOURS = 2
+_ITERATIONS = 6
+_PURE_ODDS = 4.0
+_PUREST_CSF = 0.01
+# Bounds on the variance of CSF in any direction, relative to that of grey and white matter.
+_CSF_VARIANCE = (0.25, 9.0)
+_LEAST_VARIANCE = 4e-5
+_DISTINCT_SD = 4.0
 
 
 def fit_mixture(
     model: Mixture,
-    values: Array,
-    zones: Array,
-    zone_priors: Array,
+    sample: Sample,
     shading: ShadingFit | None,
+    white_share: float | None,
     show: Callable[[Mixture], None],
     task: Task,
 ) -> Mixture:
-    for iteration in range(P["iters"]):
-        task.report(iteration / P["iters"])
-        if iteration % 5 == 0:
-            show(model)
-        corrected = values / shading.fields() if shading else values
-        nodes = model.nodes
-        priors = zone_priors[:, nodes.classes[:, 0], nodes.classes[:, 1]] * nodes.parts
-        priors = np.column_stack([priors, model.outlier_prior * priors.sum(axis=1)])
-        found = infer(
-            model, corrected, zones, priors, task, quantities=_scores(model) if shading else None, sums=True
+    """Improve `model`, and `shading` in place.
+
+    A model of the brain may gain a fourth, dark class: see `_with_void`. If `white_share` is given,
+    that part of the brain's tissue is made white matter, so that neither kind can vanish.
+    """
+    values = sample.values
+    for number, degree in enumerate(_DEGREES):
+        task.report(number / len(_DEGREES))
+        neighbours = sample.neighbours / shading.fields[:, None] if shading else sample.neighbours
+        model = _anchor_csf(model, values, neighbours, sample)
+        guided = number >= _ROUNDS_WITHOUT_NEIGHBOURS
+        if number == _ROUNDS_WITHOUT_NEIGHBOURS and model.names == BRAIN.names:
+            model = _with_void(model)
+        model = model.with_fixed_nodes()
+        cells = _label_neighbours(model, neighbours, sample, white_share, task) if guided else sample.zones
+        context = Context(model, cells, neighbours=guided)
+        for iteration in range(_ITERATIONS):
+            if iteration % 3 == 0:
+                show(model)
+            priors = context.likelihood * model.node_priors
+            if guided:
+                _favour_pure(priors, model)
+            slopes = _shading_slopes(model) if shading else None
+            found = infer(model, values, cells, priors, task, quantities=slopes, sums=True)
+            if shading:
+                terms = found.expected.reshape(len(values), len(values) + 1, -1)
+                scores = np.einsum("cdv,dv->cv", terms[:, 1:], values) - terms[:, 0]
+                shading.step(scores, degree, reweigh=iteration == 0)
+                values = sample.values / shading.fields
+            learnt = context.learn(model, found.counts)
+            means, covariances = _maximise(model, found.moments)
+            model = replace(learnt, means=means, covariances=covariances)
+    return model.with_fixed_nodes()
+
+
+def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample) -> Mixture:
+    """Set CSF's mean from the voxels whose neighbours are most like fluid.
+
+    Pure CSF is so rare that the likelihood would settle for a mixture. Choosing by the neighbours keeps a
+    voxel's own noise out of the choice.
+    """
+    towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
+    enclosed = ~sample.outside.any(axis=0) & sample.present.any(axis=0) & (sample.zones == 0)
+    if not enclosed.any():
+        return model
+    along = np.einsum("c,csv->sv", towards.astype(np.float32), neighbours)
+    likeness = (along * sample.present).sum(axis=0)[enclosed] / sample.present.sum(axis=0)[enclosed]
+    purest = likeness >= np.quantile(likeness, 1 - _PUREST_CSF)
+    means = model.means.copy()
+    means[CSF] = np.median(values[:, np.flatnonzero(enclosed)[purest]], axis=1)
+    return replace(model, means=means)
+
+
+def _with_void(model: Mixture) -> Mixture:
+    """Add a class with no signal, for bone, dura and flowing blood, if it can be told from the tissues."""
+    whiten = np.linalg.inv(np.linalg.cholesky(model.covariances[GM]))
+    means = model.means @ whiten.T
+    if np.linalg.norm(means, axis=1).min() < _DISTINCT_SD:
+        return model
+    priors = np.pad(model.priors, (0, 1))
+    for tissue, others in ((CSF, means[[GM, WM]]), (GM, means[[WM]])):
+        dimmed = (
+            np.clip(others @ means[tissue] / (means[tissue] @ means[tissue]), 0, 1)[:, None] * means[tissue]
         )
-        zone_priors = nodes.table(found.counts[:, :-1] + 1e-3)
-        model = _maximise(model, found.moments)
-        if shading:
-            contrasts = len(values)
-            terms = found.expected.reshape(contrasts, contrasts + 1, -1)
-            scores = np.einsum("cdv,dv->cv", terms[:, 1:], corrected) - terms[:, 0]
-            information = products(scores, scores) / scores.shape[1]
-            if iteration % 10 == 0:
-                shading.weigh((scores**2).sum(axis=0))
-            shading.step(scores, information / P["damp"], min(P["deg"], 1 + iteration // 4))
-    return model
+        if np.linalg.norm(others - dimmed, axis=1).min() > _DISTINCT_SD:
+            priors[tissue, AIR] = priors[AIR, tissue] = 0.003
+    priors[AIR, AIR] = 0.003
+    return replace(
+        model,
+        names=HEAD.names[: AIR + 1],
+        means=np.pad(model.means, ((0, 1), (0, 0))),
+        covariances=model.covariances[[CSF, GM, WM, GM]],
+    ).with_priors(priors)
 
 
-def _scores(model: Mixture) -> Array:
+def _label_neighbours(
+    model: Mixture, neighbours: Array, sample: Sample, white_share: float | None, task: Task
+) -> Array:
+    """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
+    values = neighbours.reshape(len(neighbours), -1)
+    priors = plausibility(model) * model.node_priors
+    contents = infer(
+        model, values, np.tile(sample.zones, 6), priors, task, quantities=model.contents
+    ).expected
+    labels = contents == contents.max(axis=0)
+    solid = (labels[GM] | labels[WM]) & sample.present.ravel()
+    if white_share is not None and solid.any():
+        whiteness = contents[WM] - contents[GM]
+        labels[WM] = solid & (whiteness > np.quantile(whiteness[solid], 1 - white_share))
+        labels[GM] = solid & ~labels[WM]
+    around = (labels.reshape(-1, *sample.present.shape) & sample.present).sum(axis=1, dtype=np.uint8)
+    if len(model.names) > AIR:
+        around[AIR] += sample.outside.sum(axis=0, dtype=np.uint8)
+    return cells_from(around.T, sample.zones)
+
+
+def _favour_pure(priors: Array, model: Mixture) -> None:
+    for tissue in (CSF, GM, WM):
+        cells = uniform_cells(model, tissue)
+        others = priors[cells, :-1].sum(axis=1) - priors[cells, tissue]
+        priors[cells, tissue] = np.maximum(priors[cells, tissue], _PURE_ODDS * others)
+
+
+def _shading_slopes(model: Mixture) -> Array:
+    """The slope of a node's log-density in log-field c is μ_c·(P·(g - μ))_c: its weights on -1 and on g."""
     nodes = model.nodes
-    slopes = nodes.means[:, :, None] * nodes.precisions
-    offsets = np.einsum("ncd,nd->nc", slopes, nodes.means)
-    both = np.concatenate([offsets[:, :, None], slopes], axis=2).reshape(len(slopes), -1)
-    return np.pad(both.T, ((0, 0), (0, 1)))
+    weights = nodes.means[:, :, None] * nodes.precisions
+    offsets = np.einsum("ncd,nd->nc", weights, nodes.means)
+    both = np.concatenate([offsets[:, :, None], weights], axis=2).reshape(len(weights), -1)
+    return np.column_stack([both.T, np.zeros(both.shape[1])])
 
 
-def _maximise(model: Mixture, moments: Array) -> Mixture:
+def _maximise(model: Mixture, moments: Array) -> tuple[Array, Array]:
+    """Equations 9 and 10, each divided by the class's own count. Mixed voxels inform the means too."""
     nodes = model.nodes
     tissues, contrasts = model.means.shape
+    void = [AIR] if tissues == AIR + 1 else []
     counts, sums = moments[:-1, 0], moments[:-1, 1 : 1 + contrasts]
-    size = tissues * contrasts
-    normal = np.einsum("n,nk,nl,ncd->kcld", counts + 1e-3, nodes.fractions, nodes.fractions, nodes.precisions)
-    slope = np.einsum(
-        "nk,ncd,nd->kc", nodes.fractions, nodes.precisions, sums - counts[:, None] * nodes.means
-    )
-    means = model.means + np.linalg.solve(normal.reshape(size, size), slope.ravel()).reshape(
-        tissues, contrasts
-    )
+
+    free = [tissue for tissue in range(tissues) if tissue not in (CSF, *void)]
+    held, size = nodes.fractions[:, free], len(free) * contrasts
+    normal = np.einsum("nk,nl,ncd->kcld", (counts[:, None] + 1e-3) * held, held, nodes.precisions)
+    slope = np.einsum("nk,ncd,nd->kc", held, nodes.precisions, sums - counts[:, None] * nodes.means)
+    means = model.means.copy()
+    means[free] += np.linalg.solve(normal.reshape(size, size), slope.ravel()).reshape(-1, contrasts)
 
     rows, columns = np.triu_indices(contrasts)
     scatter = np.empty((tissues, contrasts, contrasts))
@@ -76,11 +171,13 @@ def _maximise(model: Mixture, moments: Array) -> Mixture:
     cross = sums[:tissues, :, None] * means[:, None, :]
     pure = counts[:tissues, None, None]
     scatter += pure * means[:, :, None] * means[:, None, :] - cross - cross.swapaxes(1, 2)
-    pooled = (scatter[GM] + scatter[WM]) / (pure[GM] + pure[WM])
-    covariances = (scatter + 10 * pooled) / (pure + 10)
-    covariances[[GM, WM]] += P["pool"] * (pooled - covariances[[GM, WM]])
-    covariances += 2e-5 * np.eye(contrasts)
-    outliers = float(np.clip(moments[-1, 0] / moments[:, 0].sum(), 1e-4, P["out"]))
-    return replace(model, means=means, covariances=covariances, outlier_prior=outliers).with_priors(
-        nodes.table(counts + 1e-3)
-    )
+
+    # Grey and white matter share one covariance, or the broader would swallow the other.
+    floor = _LEAST_VARIANCE * np.eye(contrasts)
+    pooled = (scatter[GM] + scatter[WM] + model.covariances[GM]) / (pure[GM] + pure[WM] + 1) + floor
+    covariances = (scatter + 10 * pooled) / (pure + 10) + floor
+    covariances[[GM, WM, *void]] = pooled
+    root = np.linalg.cholesky(pooled)
+    ratios, axes = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, covariances[CSF]).T))
+    covariances[CSF] = (root @ axes * np.clip(ratios, *_CSF_VARIANCE)) @ (root @ axes).T
+    return means, covariances

@@ -14,7 +14,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
 _BLOCK = 256
-_CHUNK = 64 * _BLOCK
+_SMALL_CHUNK, _LARGE_CHUNK = 16 * _BLOCK, 256 * _BLOCK
 _NEVER = 1e-30
 
 
@@ -71,16 +71,9 @@ def infer(
         )
         return moments, counts
 
-    moments, counts = zip(*task.map_chunks(run, values.shape[1], _CHUNK, report=False), strict=True)
+    size = _SMALL_CHUNK if values.shape[1] < 2 * _LARGE_CHUNK else _LARGE_CHUNK
+    moments, counts = zip(*task.map_chunks(run, values.shape[1], size, report=False), strict=True)
     return Posterior(expected, np.sum(moments, axis=0), np.sum(counts, axis=0))
-
-
-def fraction_quantities(model: Mixture) -> Array:
-    """The quantities (K + 1, N + 1) whose expectations are the tissue fractions and P(outlier)."""
-    fractions = model.nodes.fractions.T
-    quantities = np.pad(fractions, (0, 1))
-    quantities[-1, -1] = 1
-    return quantities
 
 
 @kernel

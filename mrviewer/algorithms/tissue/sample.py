@@ -1,44 +1,50 @@
 """The lattice of voxels on which a model is fitted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from mrviewer.core.arrays import Array, Mask
 
+# Nearer neighbours than this are mostly interpolated from the voxel itself.
+_NEIGHBOUR_MM = 1.0
+
 
 @dataclass(frozen=True, eq=False)
 class Lattice:
-    """Every few voxels of a mask: `array[box][inside]`. `spacing` is the lattice's own, in mm."""
+    """Every few voxels of `mask`, whose voxels measure `spacing` in mm: `array[box][inside]`."""
 
-    box: tuple[slice, ...]
-    inside: Mask
+    mask: Mask
     spacing: Array
+    box: tuple[slice, ...]
 
     @classmethod
     def over(cls, mask: Mask, spacing: Array, points: int) -> "Lattice":
         """A lattice with at most about `points` voxels of the mask, as nearly cubic as it can be."""
-        extent = bounding_box(mask)
-        lengths = np.array([part.stop - part.start for part in extent])
+        flat = np.asarray(mask.any(axis=0))
+        lines = (mask.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0))
+        low, high = np.array([np.flatnonzero(line)[[0, -1]] for line in lines]).T
         steps, count = np.ones(3, dtype=int), np.count_nonzero(mask)
         while count > points * steps.prod():
-            steps[np.argmin(np.where(lengths > 4 * steps, (steps + 1) * spacing, np.inf))] += 1
+            steps[np.argmin(np.where(high - low > 4 * steps, (steps + 1) * spacing, np.inf))] += 1
         # One point beyond the mask on each side, where the image has one, shows where its surface is.
-        box = tuple(
-            slice(part.start - step if part.start >= step else part.start, part.stop + step, step)
-            for part, step in zip(extent, map(int, steps), strict=True)
-        )
-        return cls(box, np.ascontiguousarray(mask[box]), steps * spacing)
+        starts = np.where(low >= steps, low - steps, low)
+        return cls(mask, spacing, tuple(map(slice, starts, high + 1 + steps, steps)))
 
-    def pick(self, array: Array) -> Array:
-        return array[self.box][self.inside]
+    @cached_property
+    def inside(self) -> Mask:
+        return np.ascontiguousarray(self.mask[self.box])
 
-    @property
+    @cached_property
     def indices(self) -> Array:
         """The points' voxel indices in the whole image, shape (3, V)."""
         found = np.nonzero(self.inside)
         return np.array([part.start + part.step * index for part, index in zip(self.box, found, strict=True)])
+
+    def pick(self, array: Array) -> Array:
+        return array[self.box][self.inside]
 
     def depth(self, kept: Mask | None = None) -> Array:
         """Each point's distance in mm from the nearest that is outside the mask, or not `kept` (V,)."""
@@ -47,10 +53,28 @@ class Lattice:
             solid[self.inside] = kept
         if solid.all():
             return np.ones(solid.size)
-        return ndimage.distance_transform_edt(solid, self.spacing)[self.inside]
+        spacing = self.spacing * [part.step for part in self.box]
+        return ndimage.distance_transform_edt(solid, spacing)[self.inside]
+
+    def neighbours(self) -> tuple[tuple[Array, ...], Mask]:
+        """An index into the image for each point's six neighbours (6, V), and which of them are in view."""
+        reach = np.diag(np.maximum(1, np.round(_NEIGHBOUR_MM / self.spacing)).astype(int))
+        wanted = self.indices[:, None] + np.hstack([reach, -reach])[:, :, None]
+        found = np.clip(wanted, 0, np.array(self.mask.shape)[:, None, None] - 1)
+        return tuple(found), np.asarray((found == wanted).all(axis=0))
 
 
-def bounding_box(mask: Mask) -> tuple[slice, ...]:
-    flat = mask.any(axis=0)
-    found = (np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0)))
-    return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in found)
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Intensities at V points of a lattice (C, V), and at their six neighbours (C, 6, V).
+
+    A neighbour (6, V) is `present` in the mask, `outside` it, or neither if it is out of view.
+    `zones` (V,) is 0 within the skull and 1 beyond it.
+    """
+
+    lattice: Lattice
+    values: Array
+    neighbours: Array
+    present: Mask
+    outside: Mask
+    zones: Array

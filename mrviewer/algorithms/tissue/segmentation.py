@@ -1,99 +1,186 @@
-"""From aligned scans to a fitted model, and from that to maps under any priors."""
+"""A fitted model laid over every voxel, ready to give maps under any table of priors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.context import Q, learn_context, neighbour_cells
-from mrviewer.algorithms.tissue.fit import P, fit_mixture
+from mrviewer.algorithms.kernel import kernel
+from mrviewer.algorithms.tissue.context import Context, find_cells, plausibility
+from mrviewer.algorithms.tissue.learn import Learnt, Units, learn
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.posterior import fraction_quantities, infer
-from mrviewer.algorithms.tissue.sample import Lattice
-from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
-from mrviewer.algorithms.tissue.start import start_brain, start_scalp
-from mrviewer.algorithms.tissue.tissues import BRAIN, HEAD
+from mrviewer.algorithms.tissue.posterior import infer
+from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, HEAD
+from mrviewer.algorithms.tissue.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
+
+_CONTEXT_POINTS, _CONTEXT_ITERATIONS = 60_000, 8
+_REGION_POINTS, _REGION_ITERATIONS = 8_000, 12
+_CHUNK = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """Images of the K fractions and then P(outlier), which add up to one; their sums; and labels from 1."""
+
+    contents: Array
+    totals: Array
+    labels: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    mask: Mask
+    """`model` describes `values` (C, V), which are free of shading and in standard `units`.
+
+    `context` (cells, N + 1) is the spatial term, and `cells` (V,) each voxel's row of it. The model may
+    hold a dark class beyond the `tissues` asked for. On the mask's `surface` (V,) that is bone or air,
+    and counts as unexplained; further in it is vessels, dura or moving fluid, and counts as CSF.
+    """
+
+    voxels: Voxels
     values: Array
-    scale: Array
+    units: Units
+    tissues: int
     model: Mixture
     cells: Array
     context: Array
+    surface: Mask
+    recovered: bool
 
-    def in_scan_units(self, model: Mixture) -> Mixture:
-        return model.rescaled(self.scale, 0 * self.scale)
+    def described(self, model: Mixture) -> Mixture:
+        """One of this segmentation's models, for the tissues asked for and in the scans' own units."""
+        return model.of_first(self.tissues).rescaled(self.units.scale, self.units.offset)
 
-    def priors_from(self, region: Mask, task: Task) -> Mixture:
-        chosen = np.flatnonzero(region[self.mask])
-        chosen = chosen[:: max(1, len(chosen) // 10000)]
-        values, cells, model = self.values[:, chosen], self.cells[chosen], self.model
-        for _ in range(10):
-            found = infer(model, values, cells, self.context * model.node_priors, task, sums=True)
-            model = model.with_priors(model.nodes.table(found.moments[:-1, 0] + 1e-6))
-        return model
+    def corrected_scans(self) -> Array:
+        """The scans without their shading, and NaN outside the mask."""
+        values = self.units.offset[:, None] + self.units.scale[:, None] * self.values
+        return self.voxels.place(values.astype(np.float32), Task(), np.nan)
 
-    def fractions(self, model: Mixture, task: Task) -> Array:
+    def with_equal_priors(self) -> Mixture:
+        """The model in which every pure tissue and every allowed pair is equally likely."""
+        priors = self.model.priors.copy()
+        asked = priors[: self.tissues, : self.tissues]
+        # A pair is one class with two entries in the table.
+        classes = (asked > 0) * (1 + np.eye(self.tissues))
+        asked[:] = classes * asked.sum() / classes.sum()
+        return self.model.with_priors(priors)
+
+    def with_priors_from(self, region: Mask, task: Task) -> Mixture:
+        """The model with equations 7 and 8 iterated over a region, and the densities left alone."""
+        chosen = _thinned(np.flatnonzero(region[self.voxels.mask]), _REGION_POINTS)
+        values, cells, nodes = self.values.take(chosen, axis=1), self.cells[chosen], self.model.nodes
+        table, priors = self.model.priors, self.model.node_priors
+        for _ in range(_REGION_ITERATIONS):
+            counts = infer(self.model, values, cells, self.context * priors, task, sums=True).moments[:-1, 0]
+            table = nodes.table(counts + 1e-9)
+            priors[:-1] = nodes.spread(table) * (1 - priors[-1]) / table.sum()
+        return self.model.with_priors(table)
+
+    def maps(self, model: Mixture, task: Task) -> Maps:
         priors = self.context * model.node_priors
-        return infer(
-            model, self.values, self.cells, priors, task, quantities=fraction_quantities(model)
-        ).expected
-
-    def place(self, values: Array, outside: float = 0) -> Array:
-        out = np.full(self.mask.shape, outside, dtype=values.dtype)
-        out[self.mask] = values
-        return out
+        contents = infer(model, self.values, self.cells, priors, task, quantities=model.contents).expected
+        mask = self.voxels.mask
+        images, labels = np.zeros((self.tissues + 1, *mask.shape), np.float32), np.zeros(mask.shape, np.uint8)
+        totals = task.map_chunks(
+            lambda part: _draw(
+                contents, self.surface, self.voxels.indices, part.start, part.stop, images, labels
+            ),
+            len(self.voxels),
+            _CHUNK,
+        )
+        return Maps(images, np.sum(totals, axis=0), labels)
 
 
 def segment(
     images: tuple[Array, ...],
     mask: Mask,
     spacing: Array,
-    brain: Mask | None,
-    spatial: bool,
-    shaded: bool,
     task: Task,
+    *,
+    cavity: Mask | None = None,
+    spatial: bool = True,
+    shading: bool = True,
 ) -> Segmentation:
-    lattice = Lattice.over(mask if brain is None else brain, spacing, 40000)
-    values = np.array([lattice.pick(image) for image in images])
-    scale = np.quantile(np.abs(values), 0.9, axis=1)
-    values = (values / scale[:, None]).astype(np.float32)
-    depth = lattice.depth()
-    means, covariance = start_brain(values, lattice, depth)
-    box = np.ptp(np.quantile(values, [0.001, 0.999], axis=1), axis=0)
-    tissues = BRAIN
-    zones = np.digitize(depth, [5, 8, 12, 18, 26]).astype(np.uint16) * P["zones"]
-    if brain is not None:
-        tissues, lattice = HEAD, Lattice.over(mask, spacing, 60000)
-        values = (np.array([lattice.pick(image) for image in images]) / scale[:, None]).astype(np.float32)
-        zones = lattice.pick(brain).astype(np.uint16)
-        means = np.vstack([means, start_scalp(values[:, zones == 0], means)])
-    model = Mixture(tissues.names, means, np.array([covariance] * len(means)), tissues.typical, 0.01, box)
-    model = model.with_priors(tissues.typical)
-    shading = ShadingFit(Shading.flat(mask.shape, lattice.indices, len(images)), lattice.indices)
-    model = fit_mixture(
-        model,
-        values,
-        zones,
-        np.array([model.priors] * (zones.max() + 1)),
-        shading if shaded else None,
-        lambda model: task.on_preview(model.rescaled(scale, 0 * scale)),
-        task,
-    )
-    indices = np.array(np.nonzero(mask), dtype=np.int32)
-    fields = shading.shading.at(indices)
-    level = fields.mean(axis=1)
-    values = np.array([image[mask] for image in images]) / (fields * scale[:, None].astype(np.float32))
-    cells, context = np.zeros(values.shape[1], dtype=np.uint16), np.ones((1, len(model.node_priors)))
+    """Fit the brain's tissues to aligned `images`, finite in `mask`, whose voxels measure `spacing` in mm.
+
+    Given the `cavity` of the skull, fit the head's. Without `spatial`, the maps are equation 2 alone.
+    `task.on_preview` is sent the model as it improves.
+    """
+    voxels = Voxels.of(mask)
+    learnt = learn(images, voxels.mask, spacing, cavity, shading, task.stage("Fitting the model", 0, 0.6))
+    task = task.stage("Applying the model", 0.6, 1)
+    values, units = _without_shading(images, voxels, learnt, task)
+    tissues = len((BRAIN if cavity is None else HEAD).names)
+    model, surface = learnt.model, np.zeros(len(voxels), dtype=bool)
+    cells = np.zeros(len(voxels), dtype=np.uint16)
     if spatial:
-        plain = infer(
-            model, values, cells, model.node_priors[None], task, quantities=fraction_quantities(model)[:-1]
+        zones = cells if cavity is None else (~cavity[voxels.mask]).astype(np.uint16)
+        priors = plausibility(model) * model.node_priors
+        alone = infer(model, values, zones, priors, task, quantities=model.contents).expected
+        task.report(0.4)
+        cells, surface = find_cells(alone, zones, voxels, spacing, task)
+        task.report(0.7)
+    else:
+        model = replace(model.of_first(tissues), lenient=False)
+
+    chosen = _thinned(np.arange(len(voxels)), _CONTEXT_POINTS)
+    some_values, some_cells = values.take(chosen, axis=1), cells[chosen]
+    context = Context(model, some_cells, neighbours=spatial)
+    for _ in range(_CONTEXT_ITERATIONS):
+        priors = (context.likelihood if spatial else np.ones((1, 1))) * model.node_priors
+        counts = infer(model, some_values, some_cells, priors, task, sums=True).counts
+        model = context.learn(model, counts)
+    likelihood = context.likelihood if spatial else np.ones((1, 1))
+    return Segmentation(voxels, values, units, tissues, model, cells, likelihood, surface, learnt.recovered)
+
+
+def _thinned(numbers: Array, most: int) -> Array:
+    return numbers[:: -(-len(numbers) // most)]
+
+
+def _without_shading(
+    images: tuple[Array, ...], voxels: Voxels, learnt: Learnt, task: Task
+) -> tuple[Array, Units]:
+    """The voxels' standard values (C, V), and units in which each field has a mean of one."""
+    values = np.empty((len(images), len(voxels)), dtype=np.float32)
+
+    def run(slab: tuple[slice, slice]) -> Array:
+        planes, part = slab
+        values[:, part] = learnt.units.standard(
+            np.array([image[planes][voxels.mask[planes]] for image in images])
         )
-        cells = neighbour_cells(plain.expected, indices, mask.shape, spacing, task)
-        step = max(1, len(cells) // Q["pts"])
-        context = learn_context(model, values[:, ::step].copy(), cells[::step].copy(), task)
-    return Segmentation(mask, values, scale * level, model, cells, context)
+        if learnt.shading is None:
+            return np.full(len(images), part.stop - part.start)
+        fields = learnt.shading.at(voxels.indices[:, part])
+        values[:, part] /= fields
+        return fields.sum(axis=1, dtype=float)
+
+    level = np.sum(task.map(run, voxels.slabs(), report=False), axis=0) / len(voxels)
+    return values, replace(learnt.units, scale=learnt.units.scale * level)
+
+
+@kernel
+def _draw(
+    contents: Array, surface: Mask, indices: Array, start: int, stop: int, images: Array, labels: Array
+) -> Array:
+    kinds = len(images)
+    has_void = len(contents) > kinds
+    totals = np.zeros(kinds)
+    for kind in range(kinds):
+        image, held, void = images[kind], contents[-1 if kind == kinds - 1 else kind], contents[AIR]
+        total = 0.0
+        for v in range(start, stop):
+            value = held[v]
+            if has_void and kind == (kinds - 1 if surface[v] else CSF):
+                value += void[v]
+            image[indices[0, v], indices[1, v], indices[2, v]] = min(value, np.float32(1))
+            total += value
+        totals[kind] = total
+    for v in range(start, stop):
+        i, j, k = indices[0, v], indices[1, v], indices[2, v]
+        best, most = 0, images[0, i, j, k]
+        for kind in range(1, kinds):
+            if images[kind, i, j, k] > most:
+                best, most = kind, images[kind, i, j, k]
+        labels[i, j, k] = best + 1
+    return totals

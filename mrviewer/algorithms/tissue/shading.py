@@ -14,6 +14,7 @@ _POWERS = np.array([p for p in product(range(DEGREE + 1), repeat=3) if sum(p) <=
 _ORDERS = _POWERS.sum(axis=1)
 _STRONGEST = 1.5
 _STIFFNESS = 1e-4
+_DAMPING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,48 +45,51 @@ class Shading:
         out = np.empty((len(self.coefficients), indices.shape[1]), dtype=np.float32)
         x, y, z = (np.ascontiguousarray(axis) for axis in self.axes)
         _evaluate(self.coefficients, _POWERS, x, y, z, np.ascontiguousarray(indices, np.int32), out)
-        return np.exp(np.clip(out, -_STRONGEST, _STRONGEST, out=out), out=out)
+        return _from_logs(out)
 
 
 class ShadingFit:
-    """Fisher scoring for the fields, on a sample of voxels."""
+    """Fisher scoring for the fields of a lattice's voxels. `fields` (C, V) is their present value there."""
 
-    def __init__(self, shading: Shading, indices: Array) -> None:
-        self.shading = shading
-        self._basis = shading.basis(indices)
+    def __init__(self, shape: Shape, indices: Array, contrasts: int) -> None:
+        self.shading = Shading.flat(shape, indices, contrasts)
+        self.fields = np.ones((contrasts, indices.shape[1]), dtype=np.float32)
+        self._basis = self.shading.basis(indices)
         self._gram = np.eye(len(_POWERS))
 
-    def weigh(self, weights: Array) -> None:
-        """Say how much each voxel (V,) tells about the fields, relative to the others."""
-        some = np.ascontiguousarray(self._basis[:, ::3])
-        self._gram = products(some * (weights[::3] / weights[::3].sum()).astype(np.float32), some)
+    def step(self, scores: Array, degree: int, *, reweigh: bool) -> None:
+        """Move the terms up to `degree`, given the log-likelihood's slope (C, V) in each voxel's log-fields.
 
-    def fields(self) -> Array:
-        out = _combine(self.shading.coefficients.astype(np.float32), self._basis)
-        return np.exp(np.clip(out, -_STRONGEST, _STRONGEST, out=out), out=out)
-
-    def step(self, scores: Array, information: Array, degree: int) -> float:
-        """Move the terms up to `degree`, and give the root mean square change in the log-fields.
-
-        `scores` (C, V) is the log-likelihood's slope in each voxel's log-fields, and `information` (C, C)
-        its mean curvature. The tissue means carry the overall level, so the step leaves that alone.
+        `reweigh` measures again which voxels tell most about the fields. The tissue means carry the
+        overall level, so the step leaves that alone.
         """
+        if reweigh:
+            some, weights = (
+                np.ascontiguousarray(self._basis[:, ::3]),
+                (scores[:, ::3] ** 2).sum(axis=0) + 1e-6,
+            )
+            self._gram = _products(some * (weights / weights.sum()), some)
+        information = _products(scores, scores) + scores.shape[1] * np.eye(len(scores))
+        slope = _DAMPING * np.linalg.solve(information, _products(scores, self._basis))
         free = np.flatnonzero((_ORDERS > 0) & (degree >= _ORDERS))
-        coefficients = self.shading.coefficients.copy()
         level = self._gram[0, free]
-        slope = np.linalg.solve(information, products(scores, self._basis) / scores.shape[1])
         gram = self._gram[np.ix_(free, free)] - np.outer(level, level)
         penalty = _STIFFNESS * _ORDERS[free] ** 2
+        coefficients = self.shading.coefficients.copy()
         slope = slope[:, free] - slope[:, :1] * level - penalty * coefficients[:, free]
         change = np.linalg.solve(gram + np.diag(penalty), slope.T).T
         coefficients[:, free] += change
         coefficients[:, 0] -= change @ level
         self.shading = Shading(self.shading.axes, coefficients)
-        return float(np.sqrt(abs(np.einsum("ct,tu,cu->c", change, gram, change)).max()))
+        self.fields = _from_logs(_combine(coefficients.astype(np.float32), self._basis))
+
+
+def _from_logs(logs: Array) -> Array:
+    return np.exp(np.clip(logs, -_STRONGEST, _STRONGEST, out=logs), out=logs)
 
 
 @kernel
-def products(first: Array, second: Array) -> Array:
+def _products(first: Array, second: Array) -> Array:
     """`first @ second.T` for long float32 rows. BLAS would start its own threads beside ours."""
     out = np.empty((len(first), len(second)))
     for a in range(len(first)):

@@ -1,0 +1,143 @@
+"""From aligned scans to a sound model: start, fit, check, and fit again if a class has collapsed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mrviewer.algorithms.tissue.context import plausibility
+from mrviewer.algorithms.tissue.fit import fit_mixture
+from mrviewer.algorithms.tissue.mixture import Mixture
+from mrviewer.algorithms.tissue.posterior import infer
+from mrviewer.algorithms.tissue.sample import Lattice, Sample
+from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
+from mrviewer.algorithms.tissue.start import start_brain, start_scalp
+from mrviewer.algorithms.tissue.tissues import BRAIN, GM, HEAD, WM
+from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.task import Task
+
+_BRAIN_POINTS, _HEAD_POINTS = 36_000, 100_000
+_WHOLE_BRAIN_ML = 700
+# White matter's part of grey plus white: usual in an adult brain, believable in a whole one, and in any.
+_USUAL_WHITE, _WHOLE_BRAIN_WHITE, _ANY_WHITE = 0.44, (0.36, 0.58), (0.1, 0.85)
+_CLEARLY_APART_SD = 4.0
+# Far enough out to be an outlier, yet small enough for single precision.
+_LARGEST = 30.0
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """A scan's intensity is `offset + scale * g`, where g is of order one. Both have shape (C,)."""
+
+    scale: Array
+    offset: Array
+
+    @classmethod
+    def of(cls, values: Array) -> "Units":
+        low, high = np.quantile(values.astype(float), [0.001, 0.9], axis=1)
+        # Zero stays zero where it can mean no signal, as in a magnitude image.
+        offset = np.where((low < -0.2 * (high - low)) | (low > 4 * (high - low)), low, 0)
+        return cls(
+            np.where(high > offset, high - offset, np.maximum(values.max(axis=1) - offset, 1e-30)), offset
+        )
+
+    def standard(self, values: Array) -> Array:
+        """Intensities (C, ...) as g, in float32. What is not a number becomes zero."""
+        column = (-1, *[1] * (values.ndim - 1))
+        offset, scale = (part.astype(np.float32).reshape(column) for part in (self.offset, self.scale))
+        with np.errstate(over="ignore"):
+            scaled = (values - offset) / scale
+        scaled[np.isnan(scaled)] = 0
+        return np.clip(scaled, -_LARGEST, _LARGEST, out=scaled)
+
+
+@dataclass(frozen=True, eq=False)
+class Learnt:
+    """`model` describes `units.standard(scans) / shading`. `recovered` says that a first fit collapsed."""
+
+    model: Mixture
+    units: Units
+    shading: Shading | None
+    recovered: bool
+
+
+def learn(
+    images: tuple[Array, ...],
+    mask: Mask,
+    spacing: Array,
+    cavity: Mask | None,
+    shaded: bool,
+    task: Task,
+) -> Learnt:
+    """Fit the brain's tissues in `mask`; or the head's, given the `cavity` of the skull within it."""
+    lattice = Lattice.over(mask if cavity is None else cavity, spacing, _BRAIN_POINTS)
+    whole = np.count_nonzero(lattice.mask) * spacing.prod() / 1000 > _WHOLE_BRAIN_ML
+    raw = np.array([lattice.pick(image) for image in images])
+    units = Units.of(raw)
+    means, covariance = start_brain(units.standard(raw), lattice)
+    if cavity is not None:
+        lattice = Lattice.over(mask, spacing, _HEAD_POINTS)
+    sample = _take(images, lattice, cavity, units)
+    tissues = BRAIN
+    if cavity is not None:
+        tissues, means = HEAD, np.vstack([means, start_scalp(sample.values[:, sample.zones == 1], means)])
+    box = np.maximum(np.ptp(np.quantile(sample.values, [0.001, 0.999], axis=1), axis=0), 0.1)
+    covariances = np.array([covariance] * len(means))
+    first = Mixture(tissues.names, means, covariances, tissues.typical, 0.01, box, lenient=True)
+    first = first.with_priors(tissues.typical)
+
+    def show(model: Mixture) -> None:
+        task.on_preview(model.of_first(len(tissues.names)).rescaled(units.scale, units.offset))
+
+    def attempt(white_share: float | None, stage: Task) -> tuple[Learnt, Array]:
+        fit = ShadingFit(mask.shape, lattice.indices, len(images)) if shaded else None
+        model = fit_mixture(first, sample, fit, white_share, show, stage)
+        values = sample.values / fit.fields if fit else sample.values
+        priors = plausibility(model) * model.node_priors
+        contents = infer(model, values, sample.zones, priors, stage, quantities=model.contents).expected
+        return Learnt(model, units, fit.shading if fit else None, white_share is not None), contents
+
+    learnt, contents = attempt(None, task.stage("Fitting the model", 0.1, 0.7))
+    if _collapsed(learnt.model, whole):
+        learnt, contents = attempt(_USUAL_WHITE, task.stage("Fitting the model again", 0.7, 1))
+    return (
+        replace(learnt, model=_swap_grey_and_white(learnt.model)) if _swapped(contents, lattice) else learnt
+    )
+
+
+def _take(images: tuple[Array, ...], lattice: Lattice, cavity: Mask | None, units: Units) -> Sample:
+    around, in_view = lattice.neighbours()
+    in_mask = lattice.mask[around]
+    values = units.standard(np.array([lattice.pick(image) for image in images]))
+    return Sample(
+        lattice,
+        values,
+        units.standard(np.array([image[around] for image in images])),
+        in_view & in_mask,
+        in_view & ~in_mask,
+        (np.zeros(values.shape[1]) if cavity is None else ~lattice.pick(cavity)).astype(np.uint16),
+    )
+
+
+def _collapsed(model: Mixture, whole_brain: bool) -> bool:
+    white = model.shares[WM] / (model.shares[GM] + model.shares[WM])
+    doubtful = whole_brain and model.separations[GM, WM] < _CLEARLY_APART_SD
+    low, high = _WHOLE_BRAIN_WHITE if doubtful else _ANY_WHITE
+    return not low <= white <= high
+
+
+def _swapped(contents: Array, lattice: Lattice) -> bool:
+    """Whether grey matter lies further from CSF and the outside than white does."""
+    buried = lattice.depth(contents[GM] + contents[WM] > 0.5)
+    grey, white = (np.average(buried, weights=contents[tissue] ** 2 + 1e-9) for tissue in (GM, WM))
+    return bool(grey > white)
+
+
+def _swap_grey_and_white(model: Mixture) -> Mixture:
+    order = np.arange(len(model.names))
+    order[[GM, WM]] = WM, GM
+    return replace(
+        model,
+        means=model.means[order],
+        covariances=model.covariances[order],
+        priors=model.priors[np.ix_(order, order)],
+    ).with_fixed_nodes()
