@@ -1,1 +1,34 @@
-"""mrviewer: brain MR with honest probabilities. Research software, not a medical device."""
+"""mrviewer: brain MR with honest probabilities. Research software, not a medical device.
+
+Each analysis is a function here, such as `mrviewer.segment`. Names are imported on first use.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "load": "io.images",
+    "save": "io.results",
+    "Volume": "core.volume",
+    "Timing": "core.volume",
+    "Grid": "core.grid",
+    "Roi": "core.roi",
+    "Result": "core.result",
+    "Task": "core.task",
+    "InputError": "core.errors",
+    "Cancelled": "core.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("mrviewer.core.about").VERSION
+    if name in _HOMES:
+        return getattr(import_module(f"mrviewer.{_HOMES[name]}"), name)
+    if name in import_module("mrviewer.analyses").COMMANDS:
+        return import_module("mrviewer.api").analysis_function(name)
+    raise AttributeError(f"module 'mrviewer' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*_HOMES, *import_module("mrviewer.analyses").COMMANDS]

@@ -106,16 +106,27 @@ class Analysis(BaseModel):
         return tuple(sorted(described, key=lambda parameter: not parameter.required))
 
     @classmethod
-    def build(cls, values: Mapping[str, Any], resolve: Callable[[Any], Volume | Roi]) -> Self:
-        """Validate a request in which `resolve` turns each input, such as a path or a name, into data."""
+    def build(
+        cls, values: Mapping[str, Any], resolve: Callable[[Any], Volume | Roi], task: Task | None = None
+    ) -> Self:
+        """Validate a request in which `resolve` turns each input, such as a path or a name, into data.
+
+        With a task, several inputs are resolved side by side.
+        """
+
+        def data(item: Any) -> Volume | Roi:
+            return item if isinstance(item, Volume | Roi) else resolve(item)
+
         fields = dict(values)
-        for parameter in cls.parameters():
-            if parameter.is_input and fields.get(parameter.name) is not None:
-                found = tuple(
-                    item if isinstance(item, Volume | Roi) else resolve(item)
-                    for item in parameter.listed(fields[parameter.name])
-                )
+        given = {p: p.listed(fields[p.name]) for p in cls.parameters() if p.is_input and p.name in fields}
+        items = [item for listed in given.values() for item in listed]
+        resolved = iter(task.map(data, items, report=False) if task else map(data, items))
+        for parameter, listed in given.items():
+            found = tuple(next(resolved) for _ in listed)
+            if found:
                 fields[parameter.name] = found if parameter.many else found[0]
+            else:
+                del fields[parameter.name]
         try:
             return cls(**fields)
         except ValidationError as error:

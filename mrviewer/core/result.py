@@ -1,9 +1,17 @@
 """What an analysis gives back: plain data."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
 from mrviewer.core.volume import Volume
+
+
+def number_text(value: float) -> str:
+    """Four figures, with large numbers written out and a dash where there is no value."""
+    if math.isnan(value):
+        return "–"
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
 @dataclass(frozen=True)
@@ -13,6 +21,10 @@ class Measure:
     label: str
     value: float
     unit: str = ""
+
+    @property
+    def text(self) -> str:
+        return f"{number_text(self.value)} {self.unit}".rstrip()
 
 
 @dataclass(frozen=True)

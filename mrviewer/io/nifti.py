@@ -8,7 +8,7 @@ from typing import Any
 
 import nibabel as nib
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip, igzip_lib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
@@ -44,7 +44,7 @@ def read_nifti(path: Path) -> Volume:
         raise InputError(f"{path}: you do not have permission to read it.") from None
     except (ImageFileError, HeaderDataError, ValueError):
         raise InputError(f"{path}: this is not a NIfTI image, or its header is damaged.") from None
-    except (EOFError, OSError, zlib.error, isal_zlib.error):
+    except (EOFError, OSError, zlib.error, igzip_lib.IsalError):
         raise InputError(f"{path}: the file is truncated or damaged. Copy or export it again.") from None
     except MemoryError:
         raise InputError(f"{path}: there is not enough free memory to open it.") from None
@@ -61,7 +61,7 @@ def _read(path: Path) -> Volume:
     data = _voxels(data_path, image.dataobj).reshape(shape, order="F")
     kind: Kind = next((kind for kind, code in _INTENTS.items() if code == header["intent_code"]), "scan")
     with data_path.open("rb") as file:
-        source = Source(path, hashlib.file_digest(file, "sha256").hexdigest())
+        source = Source(path.absolute(), hashlib.file_digest(file, "sha256").hexdigest())
     frames = shape[3] if len(shape) == 4 else 1
     timing, about_sidecar = with_sidecar_timing(
         _timing(header, frames), sidecar_path(path, stem(path)), frames

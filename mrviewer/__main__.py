@@ -1,0 +1,5 @@
+"""`python -m mrviewer`."""
+
+from mrviewer.cli import main
+
+raise SystemExit(main())

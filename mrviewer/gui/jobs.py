@@ -1,0 +1,135 @@
+"""Work off the UI thread."""
+
+import traceback
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from PyQt6.QtCore import QObject, QThread, pyqtSignal
+
+from mrviewer.core.errors import Cancelled, InputError
+from mrviewer.core.task import Memo, Task
+
+
+@dataclass(frozen=True)
+class Request:
+    """`work` runs on a thread. `on_done` gets its answer on the UI thread, unless it was cancelled."""
+
+    work: Callable[[Task], Any]
+    on_done: Callable[[Any], object]
+
+
+class Job(QThread):
+    progressed = pyqtSignal(float, str)
+    previewed = pyqtSignal(object)
+
+    def __init__(self, request: Request, memo: Memo) -> None:
+        super().__init__()
+        self.request = request
+        self.task = Task(self.progressed.emit, self.previewed.emit, memo)
+        self.answer: Any = None
+        self.error: str | None = None
+
+    def run(self) -> None:
+        try:
+            self.answer = self.request.work(self.task)
+        except Cancelled:
+            self.task.cancel()
+        except InputError as error:
+            self.error = str(error)
+        except MemoryError:
+            self.error = "There is not enough free memory for this. Close some layers and try again."
+        except Exception as error:
+            traceback.print_exc()
+            self.error = f"Something went wrong inside mrviewer ({type(error).__name__}: {error})."
+
+
+class Runner(QObject):
+    """Runs one job at a time, so answers come in the order asked and an old one never follows a newer.
+
+    Only the newest waiting request is kept, unless `keep_all` is set.
+    """
+
+    changed = pyqtSignal()  # Busy or not, or the progress.
+    previewed = pyqtSignal(object)
+    failed = pyqtSignal(str)
+    cancelled = pyqtSignal()
+
+    def __init__(self, parent: QObject, *, keep_all: bool = False) -> None:
+        super().__init__(parent)
+        self.memo: Memo = {}
+        self.fraction = 0.0
+        self.stage = ""
+        self._job: Job | None = None
+        self._waiting: deque[Request] = deque(maxlen=None if keep_all else 1)
+        self._closed = False
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None
+
+    def submit(
+        self, work: Callable[[Task], Any], on_done: Callable[[Any], object], *, interrupt: bool = False
+    ) -> None:
+        """With `interrupt`, the running job is dropped. Without, it is shown first, as a drag needs."""
+        if self._closed:
+            return
+        self._waiting.append(Request(work, on_done))
+        if self._job is None:
+            self._start_next()
+        elif interrupt:
+            self._job.task.cancel()
+
+    def cancel(self) -> None:
+        self._waiting.clear()
+        if self._job is not None:
+            self._job.task.cancel()
+            self.stage = "Cancelling"
+            self.changed.emit()
+            self.cancelled.emit()
+
+    def close(self) -> None:
+        """Cancel, and take no more work."""
+        self._closed = True
+        self.cancel()
+
+    def wait(self) -> None:
+        if self._job is not None:
+            self._job.wait()
+
+    def _start_next(self) -> None:
+        self.fraction, self.stage = 0.0, "Starting"
+        if self._waiting:
+            self._job = Job(self._waiting.popleft(), self.memo)
+            self._job.progressed.connect(self._on_progress)
+            self._job.previewed.connect(self._on_preview)
+            self._job.finished.connect(self._on_finished)
+            self._job.start()
+        self.changed.emit()
+
+    def _on_progress(self, fraction: float, stage: str) -> None:
+        if self._job is not None and not self._job.task.cancelled:
+            self.fraction, self.stage = fraction, stage or self.stage
+            self.changed.emit()
+
+    def _on_preview(self, preview: object) -> None:
+        if self._job is not None and not self._job.task.cancelled:
+            self.previewed.emit(preview)
+
+    def _on_finished(self) -> None:
+        job = self._job
+        assert job is not None
+        job.wait()  # `finished` is emitted just before the thread ends.
+        try:
+            if job.task.cancelled:
+                return
+            if job.error is None:
+                job.request.on_done(job.answer)
+            else:
+                self.failed.emit(job.error)
+        finally:
+            # The job and its task refer to each other, and would hold large arrays until a collection.
+            del job.task, job.answer, job.request
+            self._job = None
+            self._start_next()

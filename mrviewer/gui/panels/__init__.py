@@ -1,0 +1,1 @@
+"""The lists and controls beside the views."""

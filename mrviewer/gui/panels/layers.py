@@ -1,0 +1,128 @@
+"""The list of layers: opened images first, then each result's maps under its title."""
+
+from PyQt6.QtCore import QPoint, QSignalBlocker, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QKeyEvent
+from PyQt6.QtWidgets import QMenu, QTreeWidget, QTreeWidgetItem
+
+from mrviewer.gui import theme
+from mrviewer.gui.widgets import tooltip
+from mrviewer.workspace.layers import Layer, Outcome
+from mrviewer.workspace.model import Workspace
+
+_Subject = Layer | Outcome
+
+
+def _describe(layer: Layer) -> str:
+    volume = layer.volume
+    size, spacing = "×".join(map(str, volume.data.shape)), "×".join(f"{mm:.3g}" for mm in volume.grid.spacing)
+    return " ".join(
+        [
+            f"{layer.title}: {size} voxels of {spacing} mm.",
+            *(f"Note: {warning}" for warning in volume.warnings),
+        ]
+    )
+
+
+class LayerList(QTreeWidget):
+    save_requested = pyqtSignal(Layer)
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self.rows: dict[_Subject, QTreeWidgetItem] = {}
+        self._order: list[_Subject] = []
+        self.setHeaderHidden(True)
+        self.setIndentation(12)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.customContextMenuRequested.connect(self._open_menu)
+        self.itemChanged.connect(self._on_ticked)
+        self.itemClicked.connect(self._on_clicked)
+        self._ticked = False
+        workspace.layers_changed.connect(self._rebuild)
+        workspace.display_changed.connect(self._restyle)
+        workspace.rois.changed.connect(self._restyle)
+        workspace.selection_changed.connect(self._show_selection)
+
+    def _subject(self, item: QTreeWidgetItem | None) -> _Subject | None:
+        return next((subject for subject, row in self.rows.items() if row is item), None)
+
+    def _rebuild(self) -> None:
+        workspace = self._workspace
+        order: list[_Subject] = [layer for layer in workspace.layers if not layer.group]
+        for outcome in workspace.outcomes:
+            order += [outcome, *outcome.layers.values()]
+        if order != self._order:
+            self._order = order
+            opened = {subject for subject, row in self.rows.items() if row.isExpanded()}
+            with QSignalBlocker(self):
+                self.clear()
+                self.rows = {}
+                group = None
+                for subject in order:
+                    if isinstance(subject, Outcome):
+                        group = self.rows[subject] = QTreeWidgetItem(self)
+                        group.setExpanded(subject in opened)
+                    else:
+                        self.rows[subject] = QTreeWidgetItem(group or self, [subject.name])
+                        self.rows[subject].setToolTip(0, tooltip(_describe(subject)))
+            self._show_selection()
+        self._restyle()
+
+    def _restyle(self) -> None:
+        with QSignalBlocker(self):
+            for subject, row in self.rows.items():
+                if isinstance(subject, Layer):
+                    row.setCheckState(
+                        0, Qt.CheckState.Checked if subject.display.visible else Qt.CheckState.Unchecked
+                    )
+                    continue
+                stale = self._workspace.is_stale(subject)
+                row.setText(0, f"Stale: {subject.title}" if stale else subject.title)
+                row.setToolTip(
+                    0, tooltip(subject.title + (". An input has changed or been closed." if stale else ""))
+                )
+                row.setForeground(0, QColor(theme.WARNING if stale else theme.ACCENT))
+
+    def _show_selection(self) -> None:
+        selected = self._workspace.selected
+        if selected is not None and (row := self.rows.get(selected)):
+            with QSignalBlocker(self):
+                self.setCurrentItem(row)
+            self.scrollToItem(row)
+
+    def _on_ticked(self, item: QTreeWidgetItem) -> None:
+        if isinstance(layer := self._subject(item), Layer):
+            self._ticked = True
+            self._workspace.restyle(layer, visible=item.checkState(0) == Qt.CheckState.Checked)
+
+    def _on_clicked(self, item: QTreeWidgetItem | None) -> None:
+        """A click on the name shows the layer. One on its box only ticks it."""
+        ticked, self._ticked = self._ticked, False
+        if isinstance(layer := self._subject(item), Layer):
+            (self._workspace.select if ticked else self._workspace.reveal)(layer)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        before = self.currentItem()
+        super().keyPressEvent(event)
+        if self.currentItem() is not before:
+            self._on_clicked(self.currentItem())
+
+    def _close(self, subject: _Subject | None) -> None:
+        if subject is not None:
+            self._workspace.remove([subject] if isinstance(subject, Layer) else subject.layers.values())
+
+    def _open_menu(self, position: QPoint) -> None:
+        subject = self._subject(self.itemAt(position))
+        if subject is None:
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        if isinstance(layer := subject, Layer):
+            menu.addAction(
+                "Slice along this layer's planes", lambda: self._workspace.look_along(layer.volume.grid)
+            )
+            menu.addAction("Bring to front", lambda: self._workspace.bring_to_front(layer))
+            menu.addAction("Save as NIfTI…", lambda: self.save_requested.emit(layer))
+        menu.addAction("Close", lambda: self._close(subject))
+        menu.popup(self.mapToGlobal(position))

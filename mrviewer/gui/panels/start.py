@@ -1,0 +1,21 @@
+"""What the empty window shows."""
+
+from collections.abc import Callable
+
+from PyQt6.QtWidgets import QWidget
+
+from mrviewer.gui.widgets import button, column, label, row
+
+
+class StartScreen(QWidget):
+    def __init__(self, choose_files: Callable[[], object], start_demo: Callable[[], object]) -> None:
+        super().__init__()
+        self.open_button = button("Open scans…", choose_files, "primary")
+        self.demo_button = button("Try the demo", start_demo)
+        lines = (
+            [label("Drop brain scans here", "title")],
+            [label("NIfTI files, one or several. They never leave this computer.", "muted")],
+            [label()],
+            [self.open_button, self.demo_button],
+        )
+        self.setLayout(column(None, *(row(None, *line, None) for line in lines), None))

@@ -1,0 +1,1 @@
+"""The scattergram, histograms and curves."""

@@ -1,0 +1,38 @@
+"""The row of plots under the slices."""
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QSplitter, QWidget
+
+from mrviewer.gui.plots.curve import CurvePanel
+from mrviewer.gui.plots.histogram import HistogramPanel
+from mrviewer.gui.plots.scattergram import ScattergramPanel
+from mrviewer.workspace.model import Workspace
+
+
+class PlotStrip(QSplitter):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.scattergram = ScattergramPanel(workspace)
+        self.curve = CurvePanel(workspace)
+        self.second_histogram = HistogramPanel(workspace, follows_selection=False)
+        self.histogram = HistogramPanel(workspace, follows_selection=True)
+        self.panels: tuple[QWidget, ...] = (
+            self.scattergram,
+            self.curve,
+            self.second_histogram,
+            self.histogram,
+        )
+        for panel in self.panels:
+            self.addWidget(panel)
+        self.setChildrenCollapsible(False)
+        self.setHandleWidth(10)
+        self.show_beside_histogram(self.scattergram)
+
+    def show_beside_histogram(self, wanted: QWidget) -> None:
+        for panel in self.panels:
+            panel.setVisible(panel in (wanted, self.histogram))
+        self.setSizes([1000] * len(self.panels))
+
+    def toggle(self, panel: QWidget) -> None:
+        panel.setVisible(panel.isHidden())
+        self.setSizes([1000] * len(self.panels))

@@ -1,0 +1,1 @@
+"""The tasks on the toolbar: a panel for each analysis."""

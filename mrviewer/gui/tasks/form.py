@@ -1,0 +1,195 @@
+"""A form made from an analysis's fields."""
+
+from typing import Any
+
+from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtWidgets import QCheckBox, QFormLayout, QToolButton, QWidget
+
+from mrviewer.analyses.base import Analysis, Parameter
+from mrviewer.gui.plots.base import layer_options
+from mrviewer.gui.widgets import Chooser, NumberEdit, column, label, tooltip
+from mrviewer.workspace.layers import RoiEntry
+from mrviewer.workspace.model import Workspace
+
+_DRAW = object()
+
+
+class Editor(QWidget):
+    """One field. It shows a value and reports edits; the form keeps the values."""
+
+    edited = pyqtSignal(object)
+
+    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
+        super().__init__()
+        self.parameter, self.workspace = parameter, workspace
+        self.setToolTip(tooltip(parameter.help))
+        self.rows = column()
+        self.rows.setSpacing(2)
+        self.setLayout(self.rows)
+
+    def show_value(self, value: Any) -> None:
+        raise NotImplementedError
+
+
+class _Flag(Editor):
+    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
+        super().__init__(parameter, workspace)
+        self.box = QCheckBox(parameter.label)
+        self.box.clicked.connect(self.edited.emit)
+        self.rows.addWidget(self.box)
+
+    def show_value(self, value: Any) -> None:
+        self.box.setChecked(value)
+
+
+class _Number(Editor):
+    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
+        super().__init__(parameter, workspace)
+        self.box = NumberEdit(blank="from the file" if parameter.default is None else "")
+        self.box.entered.connect(self.edited)
+        self.rows.addWidget(self.box)
+
+    def show_value(self, value: Any) -> None:
+        self.box.show_number(value)
+
+
+class _OneOf(Editor):
+    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
+        super().__init__(parameter, workspace)
+        self.box = Chooser()
+        self.box.activated.connect(self._on_chosen)
+        self.rows.addWidget(self.box)
+
+    def _on_chosen(self) -> None:
+        self.edited.emit(self.box.value)
+
+    def show_value(self, value: Any) -> None:
+        layers = layer_options(self.workspace.layers)
+        if self.parameter.role == "choice":
+            self.box.offer([(choice.capitalize(), choice) for choice in self.parameter.choices])
+        elif self.parameter.role == "image":
+            self.box.offer([("Choose…", None), *layers])
+        else:
+            rois = [(entry.title, entry) for entry in self.workspace.rois.entries]
+            self.box.offer([("None", None), ("Draw a new ROI…", _DRAW), *rois, *layers])
+        self.box.choose(value)
+
+
+class _Several(Editor):
+    """A chooser for each image in order, and a spare one to add with."""
+
+    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
+        super().__init__(parameter, workspace)
+        self.boxes: list[Chooser] = []
+
+    def _on_chosen(self) -> None:
+        self.edited.emit([box.value for box in self.boxes if box.value is not None])
+
+    def show_value(self, value: Any) -> None:
+        chosen = self.parameter.listed(value)
+        while len(self.boxes) <= len(chosen):
+            self.boxes.append(Chooser())
+            self.boxes[-1].activated.connect(self._on_chosen)
+            self.rows.addWidget(self.boxes[-1])
+        for position, box in enumerate(self.boxes):
+            layer = chosen[position] if position < len(chosen) else None
+            box.offer([("Leave out" if layer else "Add…", None), *layer_options(self.workspace.layers)])
+            box.choose(layer)
+            box.setVisible(position <= len(chosen))
+
+
+def _editor(parameter: Parameter, workspace: Workspace) -> Editor:
+    kinds: dict[str, type[Editor]] = {"flag": _Flag, "number": _Number, "integer": _Number}
+    return (_Several if parameter.many else kinds.get(parameter.role, _OneOf))(parameter, workspace)
+
+
+class Form(QWidget):
+    """`values` holds each input as its layer or ROI entry, so it follows their contents."""
+
+    changed = pyqtSignal()
+    drawing_requested = pyqtSignal()
+
+    def __init__(self, analysis: type[Analysis], workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._parameters = analysis.parameters()
+        self._awaiting_roi: str | None = None
+        self._chosen_by_user: set[str] = set()
+        self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
+        self.editors = {parameter.name: _editor(parameter, workspace) for parameter in self._parameters}
+        plain, expert = self._section(expert=False), self._section(expert=True)
+        expert.hide()
+        self.more = QToolButton()
+        self.more.setText("More options")
+        self.more.setCheckable(True)
+        self.more.setAutoRaise(True)
+        self.more.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self.more.setArrowType(Qt.ArrowType.RightArrow)
+        self.more.toggled.connect(expert.setVisible)
+        self.more.toggled.connect(self._turn_arrow)
+        self.setLayout(column(plain, self.more, expert))
+        self.more.setVisible(any(parameter.expert for parameter in self._parameters))
+
+        for name, editor in self.editors.items():
+            editor.edited.connect(lambda value, name=name: self._on_edited(name, value))
+        workspace.layers_changed.connect(self._refresh)
+        workspace.rois.changed.connect(self._refresh)
+        workspace.rois.added.connect(self._take_roi)
+        self._refresh()
+
+    def _section(self, *, expert: bool) -> QWidget:
+        section = QWidget()
+        layout = QFormLayout(section)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(6)
+        for parameter in self._parameters:
+            if parameter.expert != expert:
+                continue
+            if parameter.role == "flag":
+                layout.addRow(self.editors[parameter.name])
+            else:
+                name = label(parameter.label)
+                name.setToolTip(tooltip(parameter.help))
+                layout.addRow(name, self.editors[parameter.name])
+        return section
+
+    def _turn_arrow(self, unfolded: bool) -> None:
+        self.more.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
+
+    def fill(self, values: dict[str, Any]) -> None:
+        self.values |= values
+        self._chosen_by_user |= set(values)
+        self._refresh()
+
+    def propose(self, values: dict[str, Any]) -> None:
+        """Fill in the inputs that nobody has chosen, or whose choice has been closed."""
+        self.values |= {
+            name: value
+            for name, value in values.items()
+            if name not in self._chosen_by_user or not self.values[name]
+        }
+        self._refresh()
+
+    def stop_awaiting_roi(self) -> None:
+        self._awaiting_roi = None
+
+    def _on_edited(self, name: str, value: Any) -> None:
+        if value is _DRAW:
+            self._awaiting_roi = name
+            self._refresh()
+            self.drawing_requested.emit()
+        else:
+            self.fill({name: value})
+
+    def _take_roi(self, entry: RoiEntry) -> None:
+        if self._awaiting_roi is not None:
+            self.fill({self._awaiting_roi: entry})
+
+    def _refresh(self) -> None:
+        present = {*self._workspace.layers, *self._workspace.rois.entries}
+        for parameter in self._parameters:
+            if parameter.is_input:
+                kept = [item for item in parameter.listed(self.values[parameter.name]) if item in present]
+                self.values[parameter.name] = kept if parameter.many else next(iter(kept), None)
+            self.editors[parameter.name].show_value(self.values[parameter.name])
+        self.changed.emit()

@@ -1,0 +1,206 @@
+"""The panel of one task: its form, its job and its result."""
+
+from functools import partial
+from typing import Any, ClassVar
+
+from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtWidgets import QFrame, QScrollArea
+
+from mrviewer.analyses import declaration
+from mrviewer.analyses.base import Analysis
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Result
+from mrviewer.core.task import Task
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.form import Form
+from mrviewer.gui.tasks.summary import Summary
+from mrviewer.gui.widgets import button, column, holder, label, row, say
+from mrviewer.workspace.display import Display, default_display
+from mrviewer.workspace.layers import Layer, Outcome, contents
+from mrviewer.workspace.model import Workspace
+
+
+def _analyse(analysis: Analysis, task: Task) -> tuple[Result, dict[str, Display]]:
+    result = analysis.run(task)
+    return result, {key: default_display(volume) for key, volume in result.maps.items()}
+
+
+class TaskPanel(QScrollArea):
+    """A subclass names its analysis, proposes inputs, and says how a result is first shown."""
+
+    title: ClassVar[str]
+    command: ClassVar[str]
+    first_map: ClassVar[str]
+    # Changing only these repeats the analysis at once, because it can reuse its fit.
+    live_fields: ClassVar[frozenset[str]] = frozenset()
+
+    published = pyqtSignal(Outcome)
+    save_requested = pyqtSignal(Outcome)
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+        super().__init__()
+        self.workspace, self.plots = workspace, plots
+        self.declaration = declaration(self.command)
+        self.outcome: Outcome | None = None
+        self.active = False
+        self._asked: Analysis | None = None
+        self._present_next = False
+        self.runner = Runner(self)
+        self.form = Form(self.declaration, workspace)
+        self.run_button = button("Run", self.run, "primary")
+        self.cancel_button = button("Cancel", self.runner.cancel)
+        self.message = label(tone="error", wrap=True)
+        self.state = label(tone="warning", wrap=True)
+        self.summary = Summary()
+        self.save_button = button("Save results…", lambda: self.save_requested.emit(self.outcome))
+        about = label(self.declaration.summary(), "muted", wrap=True)
+        buttons = row(self.run_button, self.cancel_button, None, self.save_button)
+        parts = (about, self.form, buttons, self.message, self.state, self.summary)
+        layout = column(*parts, None, margin=8)
+        layout.setSpacing(8)
+        self.setWidget(holder(layout))
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.message.hide()
+
+        self.form.changed.connect(self._on_form_changed)
+        self.runner.changed.connect(self._show_state)
+        self.runner.failed.connect(self._on_failed)
+        self.runner.cancelled.connect(self._on_cancelled)
+        workspace.layers_changed.connect(self._on_layers_changed)
+        workspace.selection_changed.connect(self._follow_selection)
+        self._show_state()
+
+    def proposed_inputs(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def outcome_title(self, sources: tuple[Layer, ...]) -> str:
+        return f"{self.title} of {', '.join(layer.name for layer in sources)}"
+
+    def arrange_plots(self) -> None:
+        """Set the plots up for this task, and for `self.outcome` if there is one."""
+        raise NotImplementedError
+
+    def update_plots(self) -> None:
+        """Follow a new result without rearranging anything."""
+
+    def background(self, outcome: Outcome) -> Layer | None:
+        """The layer to show the maps over."""
+        return outcome.sources[0]
+
+    def flicker_pair(self) -> tuple[Layer, Layer] | None:
+        """The two scans to flicker between: the one on show, and the one seen before it."""
+        seen = [
+            layer
+            for layer in dict.fromkeys([*self.workspace.recent, *self.workspace.scans])
+            if not layer.display.is_overlay
+        ]
+        return (seen[0], seen[1]) if len(seen) > 1 else None
+
+    def present(self) -> None:
+        """Arrange the window for this task."""
+        if outcome := self.outcome:
+            first = outcome.layers.get(self.first_map) or next(iter(outcome.layers.values()))
+            under = self.background(outcome)
+            shown = [under, first] if under is not None and under in self.workspace.layers else [first]
+            self.workspace.look_along(shown[0].volume.grid)
+            self.workspace.show_only(shown)
+            self.workspace.select(first)
+        self.arrange_plots()
+        self.update_plots()
+
+    def run(self) -> None:
+        try:
+            analysis = self._request()
+        except InputError as error:
+            self._on_failed(str(error))
+            return
+        self._present_next = True
+        self._submit(analysis, interrupt=True)
+
+    def _request(self) -> Analysis:
+        return self.declaration.build(self.form.values, contents)
+
+    def _sources(self) -> tuple[Layer, ...]:
+        required = (p for p in self.declaration.parameters() if p.required and p.is_input)
+        return tuple(
+            layer for parameter in required for layer in parameter.listed(self.form.values[parameter.name])
+        )
+
+    def _submit(self, analysis: Analysis, *, interrupt: bool) -> None:
+        self._asked = analysis
+        if interrupt:
+            say(self.message, "")
+        publish = partial(self._publish, analysis, self._sources())
+        self.runner.submit(partial(_analyse, analysis), publish, interrupt=interrupt)
+
+    def _publish(
+        self, analysis: Analysis, sources: tuple[Layer, ...], answer: tuple[Result, dict[str, Display]]
+    ) -> None:
+        self.outcome = self.workspace.publish(self.outcome_title(sources), sources, analysis, *answer)
+        say(self.message, "")
+        self.summary.show_outcome(self.outcome)
+        if self.active:
+            (self.present if self._present_next else self.update_plots)()
+        self._present_next = False
+        self.published.emit(self.outcome)
+
+    def _on_failed(self, reason: str) -> None:
+        say(self.message, reason)
+        self.ensureWidgetVisible(self.message)
+
+    def _on_cancelled(self) -> None:
+        self._asked = self.outcome.analysis if self.outcome else None
+        say(self.message, "Cancelled.")
+
+    def _changed_since(self, earlier: Analysis) -> set[str] | None:
+        """The fields that now differ in the form, or None if the form is incomplete."""
+        try:
+            now = self._request()
+        except InputError:
+            return None
+        return {name for name, value in now if value != getattr(earlier, name)}
+
+    def _on_form_changed(self) -> None:
+        if (
+            self._asked is not None
+            and (changed := self._changed_since(self._asked))
+            and changed <= self.live_fields
+        ):
+            self._submit(self._request(), interrupt=False)
+        self._show_state()
+
+    def _on_layers_changed(self) -> None:
+        if self.outcome is not None and self.outcome not in self.workspace.outcomes:
+            self.outcome = self._asked = None
+            self.runner.memo.clear()
+            if self.active:
+                self.update_plots()
+        self.form.propose(self.proposed_inputs())
+
+    def _follow_selection(self) -> None:
+        for outcome in self.workspace.outcomes:
+            is_mine = (
+                outcome.analysis.command == self.command
+                and self.workspace.selected in outcome.layers.values()
+            )
+            if is_mine and outcome is not self.outcome:
+                self.outcome = outcome
+                self.summary.show_outcome(outcome)
+                self._show_state()
+                if self.active:
+                    self.arrange_plots()
+                    self.update_plots()
+
+    def _show_state(self) -> None:
+        outcome, busy = self.outcome, self.runner.busy
+        self.cancel_button.setEnabled(busy)
+        self.save_button.setEnabled(outcome is not None)
+        self.summary.setVisible(outcome is not None)
+        stale = outcome is not None and (
+            self.workspace.is_stale(outcome)
+            or (outcome.sources == self._sources() and self._changed_since(outcome.analysis) != set())
+        )
+        say(self.state, "Stale: this result is from earlier inputs. Run again." if stale and not busy else "")

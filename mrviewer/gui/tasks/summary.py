@@ -1,0 +1,37 @@
+"""A result in words and numbers."""
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QGridLayout, QLabel, QWidget
+
+from mrviewer.gui.widgets import column, label, say
+from mrviewer.workspace.layers import Outcome
+
+
+class Summary(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.title = label(tone="heading", wrap=True)
+        self.warnings = label(tone="warning", wrap=True)
+        self.notes = label(tone="muted", wrap=True)
+        self.measures: list[tuple[QLabel, QLabel]] = []
+        self._table = QGridLayout()
+        self._table.setVerticalSpacing(2)
+        self._table.setColumnStretch(0, 1)
+        layout = column(self.title, self._table, self.warnings, self.notes)
+        layout.setSpacing(10)
+        self.setLayout(layout)
+
+    def show_outcome(self, outcome: Outcome) -> None:
+        result = outcome.result
+        measures = list(result.measures.values())
+        for position in range(len(self.measures), len(measures)):
+            name, value = label(wrap=True), label()
+            self._table.addWidget(name, position, 0)
+            self._table.addWidget(value, position, 1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignTop)
+            self.measures.append((name, value))
+        for position, (name, value) in enumerate(self.measures):
+            say(name, measures[position].label if position < len(measures) else "")
+            say(value, measures[position].text if position < len(measures) else "")
+        self.title.setText(outcome.title)
+        say(self.warnings, "\n\n".join(result.warnings))
+        say(self.notes, "\n\n".join(result.notes))

@@ -1,0 +1,1 @@
+"""The slice views and what is drawn round them."""

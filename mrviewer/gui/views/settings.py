@@ -1,0 +1,19 @@
+"""Choices that all the slice views share."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from psygnal import SignalGroupDescriptor
+
+Tool = Literal["crosshair", "window", "window_box", "rectangle", "ellipse"]
+
+
+@dataclass
+class ViewSettings:
+    events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
+
+    tool: Tool = "crosshair"
+    zoom: float = 1.0
+    overlays: bool = True
+    crosshair: bool = True
+    smooth: bool = True

@@ -1,0 +1,187 @@
+"""The open layers and results, and where the user is looking. Only one thread changes it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from psygnal import Signal
+
+from mrviewer.analyses.base import Analysis
+from mrviewer.core.arrays import Array
+from mrviewer.core.grid import Grid
+from mrviewer.core.result import Result
+from mrviewer.core.volume import Volume
+from mrviewer.workspace.display import Display
+from mrviewer.workspace.layers import Layer, Outcome, contents
+from mrviewer.workspace.rois import RoiSet
+
+
+def _unique(name: str, taken: Iterable[str]) -> str:
+    used = set(taken)
+    return next(option for option in chain([name], (f"{name} ({n})" for n in count(2))) if option not in used)
+
+
+class Workspace:
+    layers_changed = Signal()  # Layers came, went or got new data.
+    display_changed = Signal()
+    selection_changed = Signal()
+    grid_changed = Signal()
+    cursor_moved = Signal()  # In space or in time.
+
+    def __init__(self) -> None:
+        self.layers: list[Layer] = []
+        self.outcomes: list[Outcome] = []
+        self.rois = RoiSet()
+        self.selected: Layer | None = None
+        self.recent: list[Layer] = []  # Latest selected first.
+        self.grid: Grid | None = None  # The views show this grid's planes.
+        self.cursor: Array = np.zeros(3)
+        self.frame = 0
+
+    @property
+    def scans(self) -> list[Layer]:
+        """The opened images that are not overlays."""
+        return [layer for layer in self.layers if not layer.group and not layer.display.is_overlay]
+
+    def drawn(self) -> list[Layer]:
+        """What the views show, from the bottom up."""
+        visible = (layer for layer in self.layers if layer.display.visible)
+        return sorted(visible, key=lambda layer: layer.display.is_overlay)
+
+    def top(self, *, overlay: bool) -> Layer | None:
+        return next((layer for layer in reversed(self.drawn()) if layer.display.is_overlay == overlay), None)
+
+    def add(self, volume: Volume, display: Display, *, show: bool = True) -> Layer:
+        name = _unique(volume.name, (layer.name for layer in self.layers if not layer.group))
+        layer = Layer(volume, replace(display, visible=False), name)
+        self.layers.append(layer)
+        if self.grid is None:
+            self.look_along(volume.grid)
+        self.layers_changed.emit()
+        if show:
+            self.reveal(layer)
+        return layer
+
+    def remove(self, layers: Iterable[Layer]) -> None:
+        gone = set(layers)
+        self.layers = [layer for layer in self.layers if layer not in gone]
+        self.recent = [layer for layer in self.recent if layer not in gone]
+        for outcome in self.outcomes:
+            outcome.layers = {key: layer for key, layer in outcome.layers.items() if layer not in gone}
+        self.outcomes = [outcome for outcome in self.outcomes if outcome.layers]
+        lost_selection = self.selected in gone
+        if lost_selection:
+            self.selected = None
+        if not any(self.grid and layer.volume.grid.matches(self.grid) for layer in self.layers):
+            self.look_along(self.layers[0].volume.grid if self.layers else None)
+        self.layers_changed.emit()
+        if self.scans and self.top(overlay=False) is None:
+            self.reveal(self.scans[-1])
+        elif lost_selection:
+            self.select(next(reversed(self.drawn()), None))
+
+    def publish(
+        self,
+        title: str,
+        sources: tuple[Layer, ...],
+        analysis: Analysis,
+        result: Result,
+        looks: dict[str, Display],
+    ) -> Outcome:
+        """Add a result's maps, hidden. A repeat on the same sources refills the same layers."""
+        outcome = next(
+            (old for old in self.outcomes if type(old.analysis) is type(analysis) and old.sources == sources),
+            None,
+        )
+        if outcome is None:
+            outcome = Outcome(_unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
+            self.outcomes.append(outcome)
+        outcome.analysis, outcome.result = analysis, result
+        for key, volume in result.maps.items():
+            if key in outcome.layers:
+                outcome.layers[key].volume = volume
+            else:
+                outcome.layers[key] = Layer(
+                    volume, replace(looks[key], visible=False), volume.name, outcome.title
+                )
+                self.layers.append(outcome.layers[key])
+        if dropped := [layer for key, layer in outcome.layers.items() if key not in result.maps]:
+            self.remove(dropped)
+        self.layers_changed.emit()
+        return outcome
+
+    def is_stale(self, outcome: Outcome) -> bool:
+        """Whether one of its inputs has since been changed or closed."""
+        current = {*map(contents, self.layers), *map(contents, self.rois.entries)}
+        analysis = outcome.analysis
+        inputs = (p.listed(getattr(analysis, p.name)) for p in analysis.parameters() if p.is_input)
+        return not current.issuperset(chain.from_iterable(inputs))
+
+    def restyle(self, layer: Layer, **changes: Any) -> None:
+        layer.display = replace(layer.display, **changes)
+        self.display_changed.emit()
+
+    def select(self, layer: Layer | None) -> None:
+        self.selected = layer
+        if layer is not None:
+            self.recent = list(dict.fromkeys([layer, *self.recent]))
+        self.selection_changed.emit()
+
+    def show_only(self, layers: Iterable[Layer]) -> None:
+        wanted = set(layers)
+        for layer in self.layers:
+            layer.display = replace(layer.display, visible=layer in wanted)
+        self.display_changed.emit()
+
+    def reveal(self, layer: Layer) -> None:
+        """Select a layer. If it is out of sight, it takes the place of the scan or the overlays on show."""
+        drawn = self.drawn()
+        if layer not in drawn or any(
+            above.display.is_opaque_scan for above in drawn[drawn.index(layer) + 1 :]
+        ):
+            others = (other for other in drawn if other.display.is_overlay != layer.display.is_overlay)
+            self.show_only([layer, *others])
+            grid = layer.volume.grid
+            if not layer.display.is_overlay and not (self.grid and self.grid.matches(grid)):
+                self.look_along(grid)
+        self.select(layer)
+
+    def flicker(self, one: Layer, other: Layer) -> None:
+        """Swap which of two scans is on show, and move nothing."""
+        overlays = (layer for layer in self.drawn() if layer.display.is_overlay)
+        self.show_only([other if self.top(overlay=False) is one else one, *overlays])
+
+    def bring_to_front(self, layer: Layer) -> None:
+        self.layers.sort(key=lambda other: other is layer)
+        self.layers_changed.emit()
+
+    def look_along(self, grid: Grid | None) -> None:
+        """Show this grid's planes. The cursor stays on its anatomy if the grid holds it."""
+        is_new_place = grid is not None and (self.grid is None or grid.index_at(self.cursor) is None)
+        self.grid = grid
+        if grid is not None and is_new_place:
+            self.cursor = grid.canonical.to_world(np.array(grid.canonical.shape) // 2)
+        self.grid_changed.emit()
+        self.move_cursor(self.cursor)
+
+    def move_cursor(self, point: ArrayLike) -> None:
+        """Go to the nearest voxel centre of the viewed grid."""
+        if self.grid is not None:
+            grid = self.grid.canonical
+            self.cursor = grid.to_world(np.clip(np.rint(grid.to_voxel(point)), 0, np.array(grid.shape) - 1))
+            self.cursor_moved.emit()
+
+    @property
+    def frames(self) -> int:
+        return max((layer.volume.frames for layer in self.drawn()), default=1)
+
+    def go_to_frame(self, frame: int) -> None:
+        self.frame = min(max(frame, 0), self.frames - 1)
+        self.cursor_moved.emit()
+
+    def value_at_cursor(self, volume: Volume) -> float:
+        index = volume.grid.index_at(self.cursor)
+        return float("nan") if index is None else float(volume.frame(self.frame)[index])
