@@ -46,7 +46,7 @@ class Fuse(Analysis):
         )
         covered = np.logical_or.reduce([~np.isnan(p) for p in placed])
         log_p = np.array(task.map(lambda p: log_of_p(p[covered]), placed, report=False))
-        found = estimate_dependence(log_p, task.stage("Estimating dependence", 0.4, 0.7))
+        found = estimate_dependence(log_p, covered, task.stage("Estimating dependence", 0.4, 0.7))
         used = np.eye(len(found)) if self.independent else found
         fused = combine(log_p, used, task.stage("Fusing", 0.7, 1))
 

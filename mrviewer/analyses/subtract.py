@@ -1,5 +1,6 @@
 """Scattergram subtraction of two visits (the paper's section 4 and the end of section 5)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
@@ -15,7 +16,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 if TYPE_CHECKING:
-    from mrviewer.algorithms.change.compare import Change
+    from mrviewer.algorithms.change.compare import Change, ContrastChange
 
 _LEAST_VOXELS = 400
 _NOTES = (
@@ -79,7 +80,7 @@ class Subtract(Analysis):
 
         difference = change.lattice.gather(prepared.images[0]) - change.contrasts[0].before
         shading = max(np.ptp(np.percentile(np.log(each.gain[::7]), [1, 99])) for each in change.contrasts)
-        before, after = list(zip(self.before, change.contrasts, strict=True)), self.after
+        visits = tuple(zip(self.before, self.after, change.contrasts, strict=True))
         return Result(
             maps={
                 "p": volume(np.exp(change.log_p), "Single-voxel p", kind="p"),
@@ -94,13 +95,10 @@ class Subtract(Analysis):
                 "shading_percent": Measure("Relative shading removed", 100 * float(np.expm1(shading)), "%"),
             },
             notes=(*prepared.notes, *_NOTES),
-            warnings=self._repeats(prepared, change),
+            warnings=(*prepared.warnings, *(doubt for visit in visits for doubt in _doubts(*visit))),
             details=Subtraction(
-                tuple(volume(each.before, f"{scan.name} (before)") for scan, each in before),
-                tuple(
-                    volume(each.after, f"{scan.name} (after)")
-                    for scan, each in zip(after, change.contrasts, strict=True)
-                ),
+                tuple(volume(each.before, f"Before: {scan.name}") for scan, _, each in visits),
+                tuple(volume(each.after, f"After: {scan.name}") for _, scan, each in visits),
                 change,
             ),
         )
@@ -115,12 +113,25 @@ class Subtract(Analysis):
             if np.ptp(image[prepared.mask]) == 0:
                 raise InputError(f"{scan.origin}: the image is constant in the region being compared.")
 
-    def _repeats(self, prepared: Prepared, change: "Change") -> tuple[str, ...]:
-        return tuple(
-            f"{before.name} and {after.name} are identical, so the p maps hold nothing but chance."
-            for before, after in zip(self.before, self.after, strict=True)
-            if np.array_equal(before.canonical().data, after.canonical().data, equal_nan=True)
+
+def _doubts(before: Volume, after: Volume, compared: "ContrastChange") -> Iterator[str]:
+    if _identical(before, after):
+        yield f"{before.name} and {after.name} are identical, so their p maps hold nothing but chance."
+    earlier, later = compared.before[::7], (compared.after * compared.gain)[::7]
+    agreement = np.sign(earlier - np.median(earlier)) * np.sign(later - np.median(later))
+    if agreement.mean() < -0.1 - 4 / np.sqrt(len(agreement)):
+        yield (
+            f"What is bright in {before.name} is dark in {after.name}. If they are different contrasts, the "
+            "maps will show anatomy as change: give the scans of both visits in the same order."
         )
+
+
+def _identical(one: Volume, other: Volume) -> bool:
+    # Plane by plane, so that different scans are told apart at once.
+    planes = zip(one.canonical().data, other.canonical().data, strict=True)
+    return one.grid.canonical.matches(other.grid.canonical) and all(
+        np.array_equal(*pair, equal_nan=True) for pair in planes
+    )
 
 
 def _compare(prepared: Prepared, task: Task) -> "Change":

@@ -55,7 +55,7 @@ class Lattice:
         return image
 
     def blur(self, values: Array, sigma_mm: float) -> Array:
-        """Gaussian-weighted sums over the mask. Divide by the blur of ones for averages."""
+        """Gaussian-weighted sums over the mask."""
         boxed = self._boxed(values, 0)
         ndimage.gaussian_filter(boxed, sigma_mm / self.spacing, output=boxed, mode="constant", truncate=3)
         return boxed[self.inside]
@@ -79,3 +79,16 @@ class Lattice:
         boxed = np.full(self.inside.shape, fill, dtype=np.float32)
         boxed[self.inside] = values
         return boxed
+
+
+class Smoother:
+    """Gaussian-weighted averages of the mask's voxels alone, so that nothing leaks in from outside."""
+
+    def __init__(self, lattice: Lattice, sigma_mm: float) -> None:
+        self.lattice, self._sigma_mm = lattice, sigma_mm
+        self._coverage = lattice.blur(np.ones(len(lattice), dtype=np.float32), sigma_mm)
+        # An average at the mask's edge has fewer voxels, so its noise is larger by about 1 over this.
+        self.relative_precision = np.sqrt(self._coverage / self._coverage.max())
+
+    def __call__(self, values: Array) -> Array:
+        return self.lattice.blur(values, self._sigma_mm) / self._coverage

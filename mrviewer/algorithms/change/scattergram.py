@@ -45,13 +45,13 @@ class Scattergram:
         # An empty cell, which only a voxel left out of the fit can fall in, counts as holding that voxel.
         return cls(trend, np.maximum(counts, 1) / totals, rarer / totals)
 
-    def p(self, before: Array, after: Array, seed: int, task: Task) -> Array:
+    def p(self, before: Array, after: Array, random: np.random.Generator, task: Task) -> Array:
         """The chance of a rarer pairing in the voxel's column, in (0, 1].
 
-        The voxels of one cell are tied, and a seeded uniform draw spreads them over its share.
+        The voxels of one cell are tied, and a uniform draw spreads them over its share.
         """
         cells = _cells(self.trend, before, after, task)
-        draw = 1 - np.random.default_rng(seed).random(len(cells))
+        draw = 1 - random.random(len(cells))
         return np.minimum(self.rarer.take(cells) + draw * self.share.take(cells), 1).astype(np.float32)
 
 

@@ -10,6 +10,8 @@ from mrviewer.core.task import Task
 
 _CHUNK = 131_072
 _SAMPLE = 200_000
+_SMALL_SAMPLE = 10_000
+_LEAST_LEVELS = 8
 _MOST_COLUMNS = 64
 _LEAST_IN_COLUMN = 200
 _MAD_TO_SD = 1.4826
@@ -29,6 +31,13 @@ def sample(length: int, most: int) -> Array:
 def robust_sd(deviations: Array) -> float:
     """The sd of values centred on zero, from their median size."""
     return _MAD_TO_SD * float(np.median(np.abs(deviations)))
+
+
+def rounding_step(values: Array) -> float:
+    """The step in which the values were stored: all but zero unless they were whole numbers."""
+    levels = np.unique(values[sample(len(values), _SMALL_SAMPLE)])
+    # The few grey levels of a drawn phantom are tissues, not steps.
+    return float(np.diff(levels).min()) if len(levels) >= _LEAST_LEVELS else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +109,8 @@ def _column_starts(ordered: Array) -> Array:
 
 def _least_spread(values: Array) -> float:
     """A floor under the spread: the error of rounding twice, if the values come in steps."""
-    some = values[:: max(1, len(values) // 10_000)]
-    steps = np.diff(np.unique(some))
-    if len(steps) == 0:
-        return 1.0
-    low, high = np.percentile(some, [1, 99])
-    return float(max(steps.min() / np.sqrt(6), _LEAST_SPREAD * (high - low) / 4))
+    low, high = np.percentile(values[sample(len(values), _SMALL_SAMPLE)], [1, 99])
+    return float(max(rounding_step(values) / np.sqrt(6), _LEAST_SPREAD * (high - low) / 4)) or 1.0
 
 
 @kernel

@@ -1,9 +1,9 @@
 """How strongly p-value maps depend on each other where nothing is going on.
 
 A signal that two maps share would pass for dependence in a plain correlation. So small p-values are
-left out, the rest are counted in a two-way table, and the table is matched against those that pairs of
-correlated χ² statistics would give. The table's margins are free, so a map that is not quite flat, or
-has a signal of its own, does not disturb the match.
+left out, and so are regions whose p-values are low on average. The rest are counted in a two-way table,
+which is matched against those that pairs of correlated χ² statistics would give. The table's margins
+are free, so a map that is not quite flat, or has a signal of its own, does not disturb the match.
 """
 
 from functools import cache
@@ -13,11 +13,11 @@ import numpy as np
 from scipy import special
 
 from mrviewer.algorithms.kernel import kernel
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 # Fewer unremarkable voxels than this say nothing about a pair of maps.
-LEAST_VOXELS = 200
+_LEAST_VOXELS = 200
 
 _EDGES = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.27, 0.17, 0.1, 0.05, 0.025])
 _CELLS = len(_EDGES) - 1
@@ -25,17 +25,24 @@ _CELLS = len(_EDGES) - 1
 _DEGREES_OF_FREEDOM = (1, 2, 4, 10, 60)
 _CORRELATIONS = np.concatenate([np.arange(0, 0.1, 0.005), np.arange(0.1, 0.99, 0.02)])
 _MARGIN_SWEEPS = 12
+_BLOCK_VOXELS = 8
+_LEAST_BLOCKS = 16
+_BUSY_SD = 4
 # Keeps a few stray voxels from ruling out a strong dependence.
 _STRAY_SHARE = 1e-6
 
 
-def estimate_dependence(log_p: Array, task: Task) -> Array:
+def estimate_dependence(log_p: Array, mask: Mask, task: Task) -> Array:
     """The correlation of ln p between the rows of `log_p` (maps, voxels), from 0 to 1.
 
-    NaN marks a missing value. A pair with too little to go on gets 1, which is the safe assumption.
+    The voxels are those of the 3D `mask`, and NaN marks a missing value. A pair with too little to go
+    on gets 1, which is the safe assumption.
     """
     log_p = np.ascontiguousarray(log_p, dtype=np.float32)
-    cells = task.map(lambda row: _cells(row, np.log(_EDGES[1:])), log_p, report=False)
+    if len(log_p) == 1:
+        return np.eye(1)
+    busy = _busy(log_p, mask)
+    cells = task.map(lambda row: _cells(row, busy, np.log(_EDGES[1:])), log_p, report=False)
     pairs = list(combinations(range(len(log_p)), 2))
     _candidates()  # Built once, ahead of the threads.
     found = task.map(lambda pair: _best_match(_count(cells[pair[0]], cells[pair[1]])), pairs, report=False)
@@ -50,9 +57,22 @@ def effective_count(dependence: Array) -> float:
     return float(len(dependence) ** 2 / dependence.sum())
 
 
+def _busy(log_p: Array, mask: Mask) -> Mask:
+    """The voxels of blocks whose mean -ln p stands out from that of the quieter half of the blocks."""
+    x, y, z = (np.arange(size, dtype=np.int32) // _BLOCK_VOXELS for size in mask.shape)
+    blocks = ((x[:, None, None] * (y[-1] + 1) + y[:, None]) * (z[-1] + 1) + z)[mask]
+    totals, counts = _block_totals(log_p, blocks)
+    means = totals / counts.clip(min=1)
+    full = means[counts > counts.max() / 2]
+    if len(full) < _LEAST_BLOCKS:
+        return np.zeros(len(blocks), dtype=bool)
+    one_sd_below, median = np.percentile(full, [16, 50])
+    return (means > median + _BUSY_SD * (median - one_sd_below))[blocks]
+
+
 def _best_match(counts: Array) -> float:
     counts = counts[:_CELLS, :_CELLS].astype(float)
-    if counts.sum() < LEAST_VOXELS or counts.sum() == np.trace(counts):
+    if counts.sum() < _LEAST_VOXELS or counts.sum() == np.trace(counts):
         return 1.0
     tables, correlations = _candidates()
     rows, columns = counts.sum(axis=1), counts.sum(axis=0)
@@ -62,7 +82,7 @@ def _best_match(counts: Array) -> float:
         column_weights = columns / np.einsum("tij,ti->tj", tables, row_weights)
     fitted = tables * row_weights[:, :, None] * column_weights[:, None, :]
     seen = counts > 0
-    log_likelihood = np.log(fitted[:, seen]) @ counts[seen]
+    log_likelihood = (np.log(fitted[:, seen]) * counts[seen]).sum(axis=1)
     # A constant map fits every candidate alike, and varies with nothing.
     return float(correlations[log_likelihood > log_likelihood.max() - 1e-3].min())
 
@@ -98,14 +118,25 @@ def _table(shape: float, correlation: float, edges: Array) -> Array:
 
 
 @kernel
-def _cells(log_p: Array, lower_edges: Array) -> Array:
-    """Each value's cell. Small and missing values go to one past the last."""
+def _block_totals(log_p: Array, blocks: Array) -> tuple[Array, Array]:
+    totals, counts = np.zeros(blocks.max() + 1), np.zeros(blocks.max() + 1)
+    for row in range(len(log_p)):
+        for voxel in range(len(blocks)):
+            if not np.isnan(log_p[row, voxel]):
+                totals[blocks[voxel]] -= log_p[row, voxel]
+                counts[blocks[voxel]] += 1
+    return totals, counts
+
+
+@kernel
+def _cells(log_p: Array, busy: Mask, lower_edges: Array) -> Array:
+    """Each value's cell. Small, missing and busy values go to one past the last."""
     cells = np.empty(len(log_p), dtype=np.uint8)
     for voxel in range(len(log_p)):
         cell = _CELLS
         for edge in range(_CELLS):
             cell -= log_p[voxel] > lower_edges[edge]
-        cells[voxel] = cell
+        cells[voxel] = _CELLS if busy[voxel] else cell
     return cells
 
 
