@@ -83,7 +83,7 @@ def cells_from(around: Array, zones: Array) -> Array:
 def find_cells(
     contents: Array, zones: Array, voxels: Voxels, spacing: Array, task: Task
 ) -> tuple[Array, Mask]:
-    """Each voxel's cell, given the `contents` (K + 1, V) of all; and whether it lies on the mask's surface."""
+    """Each voxel's cell, given the `contents` (K + 1, V) of all; and whether it is on the mask's edge."""
     numbers = voxels.place(np.arange(1, len(voxels) + 1, dtype=np.int32)[None], task)[0]
     weights = ((spacing.min() / spacing) ** 2).astype(np.float32)
     cells, surface = np.empty(len(voxels), dtype=np.uint16), np.empty(len(voxels), dtype=bool)

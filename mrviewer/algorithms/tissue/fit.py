@@ -16,7 +16,7 @@ from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Sample
 from mrviewer.algorithms.tissue.shading import ShadingFit
 from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, HEAD, WM
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 # The degree of the shading polynomial in each round. Simple fields first keep it from chasing anatomy.
@@ -29,20 +29,22 @@ _PUREST_CSF = 0.01
 _CSF_VARIANCE = (0.25, 9.0)
 _LEAST_VARIANCE = 4e-5
 _DISTINCT_SD = 4.0
+# White matter's part of grey plus white in an adult, and the depth below CSF at which it prevails.
+_USUAL_WHITE, _BURIED_MM = 0.44, 10.0
 
 
 def fit_mixture(
     model: Mixture,
     sample: Sample,
     shading: ShadingFit | None,
-    white_share: float | None,
+    restrained: bool,
     show: Callable[[Mixture], None],
     task: Task,
 ) -> Mixture:
     """Improve `model`, and `shading` in place.
 
-    A model of the brain may gain a fourth, dark class: see `_with_void`. If `white_share` is given,
-    that part of the brain's tissue is made white matter, so that neither kind can vanish.
+    A model of the brain may gain a fourth, dark class: see `_with_void`. A `restrained` fit leans on
+    anatomy, so that neither grey nor white matter can vanish: see `_label_by_anatomy`.
     """
     values = sample.values
     for number, degree in enumerate(_DEGREES):
@@ -53,7 +55,7 @@ def fit_mixture(
         if number == _ROUNDS_WITHOUT_NEIGHBOURS and model.names == BRAIN.names:
             model = _with_void(model)
         model = model.with_fixed_nodes()
-        cells = _label_neighbours(model, neighbours, sample, white_share, task) if guided else sample.zones
+        cells = _label_neighbours(model, neighbours, sample, restrained, task) if guided else sample.zones
         context = Context(model, cells, neighbours=guided)
         for iteration in range(_ITERATIONS):
             if iteration % 3 == 0:
@@ -115,7 +117,7 @@ def _with_void(model: Mixture) -> Mixture:
 
 
 def _label_neighbours(
-    model: Mixture, neighbours: Array, sample: Sample, white_share: float | None, task: Task
+    model: Mixture, neighbours: Array, sample: Sample, restrained: bool, task: Task
 ) -> Array:
     """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
     values = neighbours.reshape(len(neighbours), -1)
@@ -124,15 +126,23 @@ def _label_neighbours(
         model, values, np.tile(sample.zones, 6), priors, task, quantities=model.contents
     ).expected
     labels = contents == contents.max(axis=0)
-    solid = (labels[GM] | labels[WM]) & sample.present.ravel()
-    if white_share is not None and solid.any():
-        whiteness = contents[WM] - contents[GM]
-        labels[WM] = solid & (whiteness > np.quantile(whiteness[solid], 1 - white_share))
-        labels[GM] = solid & ~labels[WM]
+    if restrained:
+        _label_by_anatomy(labels, contents[WM] - contents[GM], sample)
     around = (labels.reshape(-1, *sample.present.shape) & sample.present).sum(axis=1, dtype=np.uint8)
     if len(model.names) > AIR:
         around[AIR] += sample.outside.sum(axis=0, dtype=np.uint8)
     return cells_from(around.T, sample.zones)
+
+
+def _label_by_anatomy(labels: Mask, whiteness: Array, sample: Sample) -> None:
+    """Share out grey and white matter in the usual proportions, with white favoured far from CSF."""
+    solid = (labels[GM] | labels[WM]) & sample.present.ravel()
+    if solid.any():
+        others = (sample.present | sample.outside) & ~solid.reshape(sample.present.shape)
+        buried = sample.lattice.depth(others.sum(axis=0) <= 1)
+        whiteness = whiteness + np.tile(np.minimum(buried / _BURIED_MM, 1), 6)
+        labels[WM] = solid & (whiteness > np.quantile(whiteness[solid], 1 - _USUAL_WHITE))
+        labels[GM] = solid & ~labels[WM]
 
 
 def _favour_pure(priors: Array, model: Mixture) -> None:

@@ -1,6 +1,6 @@
 """From aligned scans to a sound model: start, fit, check, and fit again if a class has collapsed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,16 +10,14 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Lattice, Sample
 from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
+from mrviewer.algorithms.tissue.soundness import is_collapsed, is_swapped, layering, swap_grey_and_white
 from mrviewer.algorithms.tissue.start import start_brain, start_scalp
-from mrviewer.algorithms.tissue.tissues import BRAIN, GM, HEAD, WM
+from mrviewer.algorithms.tissue.tissues import BRAIN, HEAD
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 _BRAIN_POINTS, _HEAD_POINTS = 36_000, 100_000
 _WHOLE_BRAIN_ML = 700
-# White matter's part of grey plus white: usual in an adult brain, believable in a whole one, and in any.
-_USUAL_WHITE, _WHOLE_BRAIN_WHITE, _ANY_WHITE = 0.44, (0.36, 0.58), (0.1, 0.85)
-_CLEARLY_APART_SD = 4.0
 # Far enough out to be an outlier, yet small enough for single precision.
 _LARGEST = 30.0
 
@@ -88,20 +86,22 @@ def learn(
     def show(model: Mixture) -> None:
         task.on_preview(model.of_first(len(tissues.names)).rescaled(units.scale, units.offset))
 
-    def attempt(white_share: float | None, stage: Task) -> tuple[Learnt, Array]:
+    def attempt(restrained: bool, stage: Task) -> tuple[Learnt, bool]:
         fit = ShadingFit(mask.shape, lattice.indices, len(images)) if shaded else None
-        model = fit_mixture(first, sample, fit, white_share, show, stage)
+        model = fit_mixture(first, sample, fit, restrained, show, stage)
         values = sample.values / fit.fields if fit else sample.values
         priors = plausibility(model) * model.node_priors
         contents = infer(model, values, sample.zones, priors, stage, quantities=model.contents).expected
-        return Learnt(model, units, fit.shading if fit else None, white_share is not None), contents
+        layered = layering(contents, lattice)
+        if is_swapped(model, layered):
+            model, layered = swap_grey_and_white(model), -layered
+        learnt = Learnt(model, units, fit.shading if fit else None, restrained)
+        return learnt, is_collapsed(model, layered, whole)
 
-    learnt, contents = attempt(None, task.stage("Fitting the model", 0.1, 0.7))
-    if _collapsed(learnt.model, whole):
-        learnt, contents = attempt(_USUAL_WHITE, task.stage("Fitting the model again", 0.7, 1))
-    return (
-        replace(learnt, model=_swap_grey_and_white(learnt.model)) if _swapped(contents, lattice) else learnt
-    )
+    learnt, collapsed = attempt(False, task.stage("Fitting the model", 0.1, 0.7))
+    if collapsed:
+        learnt, _ = attempt(True, task.stage("Fitting the model again", 0.7, 1))
+    return learnt
 
 
 def _take(images: tuple[Array, ...], lattice: Lattice, cavity: Mask | None, units: Units) -> Sample:
@@ -116,28 +116,3 @@ def _take(images: tuple[Array, ...], lattice: Lattice, cavity: Mask | None, unit
         in_view & ~in_mask,
         (np.zeros(values.shape[1]) if cavity is None else ~lattice.pick(cavity)).astype(np.uint16),
     )
-
-
-def _collapsed(model: Mixture, whole_brain: bool) -> bool:
-    white = model.shares[WM] / (model.shares[GM] + model.shares[WM])
-    doubtful = whole_brain and model.separations[GM, WM] < _CLEARLY_APART_SD
-    low, high = _WHOLE_BRAIN_WHITE if doubtful else _ANY_WHITE
-    return not low <= white <= high
-
-
-def _swapped(contents: Array, lattice: Lattice) -> bool:
-    """Whether grey matter lies further from CSF and the outside than white does."""
-    buried = lattice.depth(contents[GM] + contents[WM] > 0.5)
-    grey, white = (np.average(buried, weights=contents[tissue] ** 2 + 1e-9) for tissue in (GM, WM))
-    return bool(grey > white)
-
-
-def _swap_grey_and_white(model: Mixture) -> Mixture:
-    order = np.arange(len(model.names))
-    order[[GM, WM]] = WM, GM
-    return replace(
-        model,
-        means=model.means[order],
-        covariances=model.covariances[order],
-        priors=model.priors[np.ix_(order, order)],
-    ).with_fixed_nodes()

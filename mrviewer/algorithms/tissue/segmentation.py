@@ -14,7 +14,7 @@ from mrviewer.algorithms.tissue.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
-_CONTEXT_POINTS, _CONTEXT_ITERATIONS = 60_000, 8
+_CONTEXT_POINTS, _CONTEXT_ITERATIONS = 60_000, 5
 _REGION_POINTS, _REGION_ITERATIONS = 8_000, 12
 _CHUNK = 1 << 17
 

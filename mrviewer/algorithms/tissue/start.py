@@ -32,7 +32,7 @@ def start_brain(values: Array, lattice: Lattice) -> tuple[Array, Array]:
 
 
 def start_scalp(values: Array, brain: Array) -> Array:
-    """Means (3, C) of air, soft tissue and fat, for `values` (C, V) beyond the skull and the brain's means."""
+    """Means (3, C) of air, soft tissue and fat, from `values` (C, V) beyond the skull."""
     signal = (np.abs(values) / np.abs(brain).max(axis=0)[:, None]).mean(axis=0)
     threshold = np.clip(0.25, signal.min(), np.quantile(signal, 0.95))
     low, middle, high = np.quantile(signal[signal >= threshold], [0.2, 0.6, 0.92], method="nearest")
