@@ -194,11 +194,11 @@ def _require_enough(scans: tuple[Volume, ...], prepared: Prepared, region: Roi |
         raise InputError(
             f"{region.origin}: the mask holds {count} voxels, and fitting tissues needs {_FEWEST_VOXELS}."
         )
+    first = np.unravel_index(np.argmax(prepared.mask.any(axis=2)), prepared.mask.shape[:2])
     for scan, image in zip(scans, prepared.images, strict=True):
-        first = image[np.unravel_index(np.argmax(prepared.mask), image.shape)]
-        if not any(
-            (plane[inside] != first).any() for plane, inside in zip(image, prepared.mask, strict=True)
-        ):
+        level = image[first][prepared.mask[first]][0]
+        planes = zip(image[first[0] :], prepared.mask[first[0] :], strict=True)
+        if not any((plane[inside] != level).any() for plane, inside in planes):
             raise InputError(f"{scan.origin}: the image is constant in the mask, so it shows no tissues.")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.tissues import AIR, FAT, GM, HEAD, SOFT, WM
+from mrviewer.algorithms.tissue.tissues import AIR, HEAD
 from mrviewer.algorithms.tissue.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -29,7 +29,7 @@ def plausibility(model: Mixture) -> Array:
     contents = model.contents
     if model.names != HEAD.names:
         return np.ones((1, contents.shape[1]))
-    return np.where([contents[[SOFT, FAT]].any(axis=0), contents[[GM, WM]].any(axis=0)], _MISPLACED, 1.0)
+    return np.where([contents[AIR:-1].any(axis=0), contents[:AIR].any(axis=0)], _MISPLACED, 1.0)
 
 
 class Context:
@@ -46,11 +46,11 @@ class Context:
     @property
     def likelihood(self) -> Array:
         """Shape (cells, N + 1)."""
-        return self._joint / self._joint.sum(axis=0)
+        return self._joint / self._joint.sum(axis=0) * self._plausibility
 
     def learn(self, model: Mixture, counts: Array) -> Mixture:
         """Take in the voxels counted in each cell and node; give the model with the priors they imply."""
-        self._joint = (counts + _GUESS_WEIGHT * self._guess) * self._plausibility
+        self._joint = counts + _GUESS_WEIGHT * self._guess
         totals = counts.sum(axis=0)
         outliers = float(np.clip(totals[-1] / totals.sum(), 1e-4, _MOST_OUTLIERS))
         return replace(model, outlier_prior=outliers).with_priors(model.nodes.table(totals[:-1] + 1e-3))

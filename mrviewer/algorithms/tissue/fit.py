@@ -24,7 +24,7 @@ _DEGREES = (1, 2, 2, 3, 4, 4)
 _ROUNDS_WITHOUT_NEIGHBOURS = 2
 _ITERATIONS = 6
 _PURE_ODDS = 4.0
-_PUREST_CSF = 0.01
+_PUREST_CSF = 0.015
 # Bounds on the variance of CSF in any direction, relative to that of grey and white matter.
 _CSF_VARIANCE = (0.25, 9.0)
 _LEAST_VARIANCE = 4e-5
@@ -83,14 +83,12 @@ def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample
     voxel's own noise out of the choice.
     """
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
-    enclosed = ~sample.outside.any(axis=0) & sample.present.any(axis=0) & (sample.zones == 0)
-    if not enclosed.any():
-        return model
-    along = np.einsum("c,csv->sv", towards.astype(np.float32), neighbours)
-    likeness = (along * sample.present).sum(axis=0)[enclosed] / sample.present.sum(axis=0)[enclosed]
-    purest = likeness >= np.quantile(likeness, 1 - _PUREST_CSF)
+    grey = model.means[GM, :, None, None].astype(np.float32)
+    along = np.einsum("c,csv->sv", towards.astype(np.float32), neighbours - grey)
+    likeness = (along * sample.present).sum(axis=0)[sample.interior]
+    purest = sample.interior[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
     means = model.means.copy()
-    means[CSF] = np.median(values[:, np.flatnonzero(enclosed)[purest]], axis=1)
+    means[CSF] = np.median(values[:, purest], axis=1)
     return replace(model, means=means)
 
 

@@ -6,10 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.tissues import GM, WM
+from mrviewer.algorithms.tissue.tissues import CSF, GM, WM
 from mrviewer.core.arrays import Array
 
-_FEWEST_NODES, _MOST_NODES, _MOST_LENIENT_NODES = 6, 48, 16
+_FEWEST_NODES, _MOST_NODES = 6, 48
+# A lenient model's mixtures are broader and need fewer: for the cortex's two faces, and for other pairs.
+_MOST_CORTEX_NODES, _MOST_OTHER_NODES = 16, 8
 # Contrasts differ in sharpness and alignment, so each sees its own fraction, with this sd at one half.
 _SLIP = 0.15
 # Compact tracts lie beyond typical white matter: this share of it, by this part of the step from grey.
@@ -50,8 +52,8 @@ class Mixture:
     that mix i and j. With `outlier_prior` it adds up to one. Outliers are spread evenly over a box of
     intensities whose sides are `outlier_box` (C,), so the model does not depend on the scanner's scale.
 
-    A `lenient` model departs from the paper's by `_SLIP` and `_COMPACT_SHARE`. `node_counts` (K, K)
-    fixes how finely each pair's mixtures are sampled; by default that follows the noise.
+    A `lenient` model departs from the paper's by `_SLIP` and `_COMPACT_SHARE`. The upper triangle
+    of `node_counts` (K, K) fixes how finely each pair's mixtures are sampled; by default that follows the noise.
     """
 
     names: tuple[str, ...]
@@ -92,7 +94,9 @@ class Mixture:
         return replace(self, node_counts=self._wanted_nodes())
 
     def _wanted_nodes(self) -> Array:
-        most = _MOST_LENIENT_NODES if self.lenient else _MOST_NODES
+        most = np.full(self.priors.shape, _MOST_OTHER_NODES if self.lenient else _MOST_NODES)
+        if self.lenient:
+            most[[CSF, GM], [GM, WM]] = _MOST_CORTEX_NODES
         return np.clip(np.ceil(self.separations), _FEWEST_NODES, most).astype(int)
 
     @cached_property

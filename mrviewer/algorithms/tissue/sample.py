@@ -78,3 +78,10 @@ class Sample:
     present: Mask
     outside: Mask
     zones: Array
+
+    @cached_property
+    def interior(self) -> Array:
+        """The numbers of the points well within the skull, where a loose mask has let in no bone."""
+        within = self.zones == 0
+        depth = self.lattice.depth(within)
+        return np.flatnonzero(depth >= np.quantile(depth[within], 0.3))
