@@ -163,6 +163,12 @@ def test_wild_voxels_do_not_disturb_the_rest():
     assert np.nanquantile(np.abs(found["evidence"]), 0.95) == pytest.approx(2, abs=0.25)
 
 
+@pytest.mark.parametrize("scale", [1e-25, 1e25])
+def test_the_intensity_scale_does_not_matter(scale):
+    expected = maps(scan(1), scan(2))["evidence"]
+    np.testing.assert_allclose(maps(scale * scan(1), scale * scan(2))["evidence"], expected, atol=0.1)
+
+
 def test_a_single_coronal_slice_works():
     box = (slice(None), slice(36, 37), slice(None))
     result = request(scan(1)[box], (scan(2) + 4 * NOISE * LESION)[box], INSIDE[box], GRID.cropped(box)).run()

@@ -43,8 +43,9 @@ def signed_evidence(before: Visit, after: Visit, smoother: Smoother, task: Task)
         ((before, after), (after, before)),
         report=False,
     )
-    stronger = np.where(np.abs(forward) > np.abs(turned), forward, -turned)
-    z = np.clip((forward - turned) / 2, stronger - 1, stronger + 1) * smoother.relative_precision
+    mean = (forward - turned) / 2
+    surplus = np.clip(np.abs(forward - mean) - 1, 0, np.abs(mean))
+    z = (mean + np.copysign(surplus, mean)) * smoother.relative_precision
     # Slight misalignment shows wherever both scans have an edge; a new lesion's edge is in only one.
     edge = np.minimum(*task.map(smoother.lattice.steepness, (expected, after.smooth), report=False))
     return z / np.maximum(Trend.fit(edge, z).predict(edge, task)[1], _LEAST_SD)

@@ -73,7 +73,7 @@ class Lattice:
         """The gradient's length, per voxel rather than per millimetre, as errors of sampling are."""
         rows = self.with_neighbours(values, (0, 1, 2))
         np.copyto(rows, values, where=np.isnan(rows))
-        return np.linalg.norm(rows[2::2] - rows[1::2], axis=0) / 2
+        return np.hypot.reduce(rows[2::2] / 2 - rows[1::2] / 2, axis=0)
 
     def _boxed(self, values: Array, fill: float) -> Array:
         boxed = np.full(self.inside.shape, fill, dtype=np.float32)

@@ -28,8 +28,7 @@ def relative_shading(before: Array, after: Array, lattice: Lattice, task: Task) 
     from the ridge get no weight, so change is not taken for shading. Give it smoothed scans: noise
     flattens the ridge, and the anatomy that this leaves over would be fitted too.
     """
-    degrees = np.minimum((lattice.extent - 1) * lattice.spacing // _MM_FOR_EACH_DEGREE, _HIGHEST_DEGREE)
-    degrees = np.minimum(degrees, lattice.extent - 1).astype(int)
+    degrees = _degrees(lattice)
     terms = [term for term in product(*map(range, degrees + 1)) if sum(term) <= degrees.max()]
     powers = tuple(np.transpose(terms))
     bases = [
@@ -46,6 +45,17 @@ def relative_shading(before: Array, after: Array, lattice: Lattice, task: Task) 
     for basis in bases:
         field = np.einsum("abc,ia->bci", field, basis, order="C")
     return _gain(field[lattice.inside])
+
+
+def _degrees(lattice: Lattice) -> Array:
+    """The polynomial's degree along each axis. Small regions far apart count as small."""
+    across = lattice.slice_axis
+    largest_slice = lattice.inside.sum(axis=tuple({0, 1, 2} - {across})).max()
+    width = np.sqrt(largest_slice * np.delete(lattice.spacing, across).prod())
+    lengths = np.minimum((lattice.extent - 1) * lattice.spacing, 1.5 * width)
+    return (
+        np.minimum(lengths // _MM_FOR_EACH_DEGREE, lattice.extent - 1).clip(max=_HIGHEST_DEGREE).astype(int)
+    )
 
 
 def _gain(log_gain: Array) -> Array:
