@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mrviewer
+
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
@@ -17,3 +19,13 @@ def data() -> Path:
     if not folder:
         pytest.skip("MRVIEWER_TEST_DATA does not name the folder of public test scans")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory) -> Path:
+    """A coarse simulated case as files: `head/ir.nii.gz` and so on."""
+    folder = tmp_path_factory.mktemp("simulated")
+    task = mrviewer.Task()
+    for case in ("head", "followup", "perfusion"):
+        mrviewer.save(mrviewer.simulate(case, voxel_size=3, task=task), folder / case)
+    return folder

@@ -80,7 +80,7 @@ class CurvePanel(QWidget):
         curve = outcome.result.details.curve(index) if outcome and index else None
         self._legend.setVisible(curve is not None)
         self._cutoff.setVisible(curve is not None and len(curve.fitted) > 0)
-        self.fit.clear()
+        self.fit.setData([], [])
         if outcome and curve is not None:
             self._draw_fit(curve, outcome)
         elif series and index:

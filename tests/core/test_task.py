@@ -1,0 +1,36 @@
+import pytest
+
+from mrviewer.core.errors import Cancelled
+from mrviewer.core.task import Task
+
+
+def test_stages_nest_into_one_rising_progress():
+    seen = []
+    task = Task(on_progress=lambda *report: seen.append(report))
+    task.stage("outer", 0.5, 1).stage("inner", 0, 0.5).map(abs, [1, 2])
+    assert seen == [(0.5, "outer"), (0.5, "inner"), (0.625, "inner"), (0.75, "inner")]
+
+
+def test_chunks_cover_the_range_in_order_even_when_nested():
+    task = Task()
+    found = task.map_chunks(lambda chunk: task.map(str, range(10)[chunk]), 10, 3)
+    assert found == [["0", "1", "2"], ["3", "4", "5"], ["6", "7", "8"], ["9"]]
+
+
+def test_cancelling_stops_the_remaining_chunks():
+    task, started = Task(), []
+    with pytest.raises(Cancelled):
+        task.stage("work", 0, 1).map(lambda item: (started.append(item), task.cancel()), range(10_000))
+    assert 0 < len(started) < 1000
+
+
+def test_a_step_is_reused_only_for_the_same_arguments():
+    calls = []
+
+    def step(value, task):
+        calls.append(value)
+        return value * 2
+
+    memo = {}
+    assert [Task(memo=memo).reuse(step, value) for value in (1, 1, 2, 2)] == [2, 2, 4, 4]
+    assert calls == [1, 2]

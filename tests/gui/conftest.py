@@ -1,0 +1,35 @@
+import gc
+
+import pytest
+from PyQt6.QtCore import QEvent
+
+from mrviewer.gui.jobs import Job
+from mrviewer.gui.theme import apply_theme
+from mrviewer.gui.window import MainWindow
+from tests.gui.user import User
+
+
+@pytest.fixture(scope="session")
+def themed(qapp):
+    apply_theme(qapp)
+    return qapp
+
+
+@pytest.fixture
+def user(themed, qtbot):
+    """Someone at a fresh window. No thread may outlive it."""
+    gc.disable()  # As in the program: a worker thread must not collect Qt objects.
+    window = MainWindow()
+    window.resize(1366, 768)
+    window.show()
+    window.activateWindow()
+    qtbot.waitUntil(window.isActiveWindow)
+    yield User(window, qtbot)
+    window.workspace.rois.entries.clear()
+    window.close()
+    assert not [job for job in gc.get_objects() if type(job) is Job and job.isRunning()]
+    themed.processEvents()
+    window.deleteLater()
+    themed.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+    gc.enable()
+    gc.collect()
