@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from mrviewer.algorithms.brain.outline import foreground, plainly_stripped, unpadded
+from mrviewer.algorithms.brain.outline import air_level, foreground, plainly_stripped, unpadded
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.core.arrays import Array, Mask
@@ -14,6 +14,7 @@ from mrviewer.core.volume import Volume
 
 Basis = Literal["brain", "outline", "foreground"]
 
+_FEWEST_SLICES = 5
 _THINNEST_MM = 30.0
 _NARROWEST_MM = 100.0
 _MOST_BEYOND_A_STRIPPED_BRAIN = 0.15
@@ -35,10 +36,9 @@ def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
     if plainly_stripped(scan, outline):
         return Extraction(outline, "outline")
     view = np.sort(scan.grid.spacing * scan.grid.shape)
-    if min(scan.grid.shape) >= 5 and view[0] >= _THINNEST_MM and view[1] >= _NARROWEST_MM:
-        if found := _from_template(scan, outline, intracranial, task):
-            return found
-    return Extraction(foreground(scan, outline), "foreground")
+    roomy = min(scan.grid.shape) >= _FEWEST_SLICES and view[0] >= _THINNEST_MM and view[1] >= _NARROWEST_MM
+    found = _from_template(scan, outline, intracranial, task) if roomy else None
+    return found or Extraction(foreground(scan, outline), "foreground")
 
 
 def _from_template(scan: Volume, outline: Mask, intracranial: bool, task: Task) -> Extraction | None:
@@ -46,7 +46,10 @@ def _from_template(scan: Volume, outline: Mask, intracranial: bool, task: Task) 
     from mrviewer.algorithms.brain.locate import locate
     from mrviewer.algorithms.brain.surface import fit_surfaces
 
-    model, small = task.map(lambda make: make(), (atlas, lambda: blur(shrink(scan, 1.2), 0.6)), report=False)
+    small = blur(shrink(scan, 1.2), 0.6)
+    small = Volume(small.data - np.float32(air_level(small.data)), small.grid)
+    task.report(0.15)
+    model = atlas()
     location = locate(small, task.stage("Finding the brain", 0.2, 0.7))
     if not location.is_brain:
         return None

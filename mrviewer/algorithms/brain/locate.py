@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import combinations_with_replacement, product
 
 import numpy as np
+from scipy import ndimage
 
 from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.geometry.itk import optimise
@@ -19,7 +20,8 @@ _USUAL_SIZE = 0.92
 _SIZES = (0.55, 1.3)
 _LEAST_IN_VIEW = 0.15
 _LEAST_RESEMBLANCE = 0.04
-_CLEAR_RESEMBLANCE = 0.2
+_CLEAR_RESEMBLANCE = 0.25
+_SAME_PLACE_MM = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,45 +51,78 @@ class Location:
 
 
 def locate(scan: Volume, task: Task) -> Location:
-    """Find the brain in a finite 3D scan. Check `is_brain` before using the answer."""
+    """Find the brain in a finite 3D scan whose air is near 0. Check `is_brain` before using the answer."""
     fine = flatten(blur(shrink(scan, 2.0), 1.2), task)
-    found = _fit(scan, fine, False, task)
-    if found.is_brain and found.resemblance > _CLEAR_RESEMBLANCE:
-        return found
-    task.report(0.5)
-    return max(found, _fit(scan, fine, True, task), key=lambda fit: (fit.is_brain, fit.resemblance))
-
-
-def _fit(scan: Volume, fine: Volume, widely: bool, task: Task) -> Location:
-    model = atlas()
-    where = model.height < _SHELL_MM
     coarse = blur(shrink(fine, 4.0), 1.5)
-    samples = Samples.draw(blur(model.t1, 2.0), where, 3000)
-    pose = search(samples, coarse, _starts(samples, coarse, widely), np.eye(7), 24 if widely else 8, task)
-    for count, steps in ((6000, (2.0, 0.2)), (20_000, (0.6, 0.08))):
-        pose = optimise(model.t1, where, fine, pose, task, count=count, steps=steps, affine=True)
+    middle = _middle_of_cranium(coarse)
+    hidden = _without_air(coarse)
+    fits: list[Location] = []
+    # A stripped brain has no edge but the one against the air, so that is tried too.
+    for image, widely in ((hidden, False), (coarse, False), (hidden, True), (coarse, True)):
+        task.report(len(fits) / 4)
+        fits.append(_describe(scan, _rough_pose(image, middle, widely, task)))
+        best = max(fits, key=lambda fit: (fit.is_brain, fit.resemblance))
+        agreeing = sum(_distance(fit.pose, best.pose) < _SAME_PLACE_MM for fit in fits)
+        if best.is_brain and (best.resemblance > _CLEAR_RESEMBLANCE or agreeing > 1):
+            break
+    model = atlas()
+    pose = optimise(
+        model.t1,
+        model.height < _SHELL_MM,
+        fine,
+        best.pose,
+        task,
+        count=20_000,
+        steps=(1.0, 0.15),
+        affine=True,
+    )
     return _describe(scan, pose)
 
 
-def _starts(samples: Samples, head: Volume, widely: bool) -> Array:
-    """Poses around the middle of the top of the head: how much neck lies below it varies."""
+def _distance(one: Array, other: Array) -> float:
+    return float(np.linalg.norm(apply_affine(one - other, atlas().centres), axis=1).mean())
+
+
+def _without_air(head: Volume) -> Volume:
+    """Air replaced by noise, or the template's edge would sooner settle on the scalp than in the skull."""
+    solid = foreground_weight(head.data) > 0.5
+    within = np.zeros_like(solid)
+    for axis in (0, 1):
+        behind = np.logical_or.accumulate(solid, axis)
+        within |= behind & np.flip(np.logical_or.accumulate(np.flip(solid, axis), axis), axis)
+    if not within.any():
+        return head
+    noise = np.random.default_rng(0).choice(head.data[within], head.grid.shape)
+    return Volume(np.where(ndimage.binary_erosion(within, border_value=1), head.data, noise), head.grid)
+
+
+def _middle_of_cranium(head: Volume) -> Array:
+    """The centre of the head's top 13 cm: how much neck lies below that varies."""
     weight = foreground_weight(head.data)
     points = head.grid.to_world(np.argwhere(weight >= weight.max() / 2))
-    top = np.percentile(points[:, 2], 99)
-    middle = points[points[:, 2] >= top - 130].mean(axis=0)
+    return points[points[:, 2] >= np.percentile(points[:, 2], 99) - 130].mean(axis=0)
+
+
+def _rough_pose(head: Volume, middle: Array, widely: bool, task: Task) -> Array:
+    model = atlas()
+    where = model.height < _SHELL_MM
+    fixed = blur(model.t1, 1.5)
+    samples = Samples.draw(fixed, where, 3000)
     placed = np.diag([_USUAL_SIZE, _USUAL_SIZE, _USUAL_SIZE, 1])
     placed[:3, 3] = middle - _USUAL_SIZE * samples.centre
-    turns = (0, -25, 25) if widely else (0,)
-    steps = product(
-        (0, -12, 12),
-        (0, -12, 12, -24),
-        (0, -12, 12, -24, 24, -40, 40),
-        (0, -18, 18, -36, 36),
-        turns,
-        turns,
-        (0, -12),
-    )
-    return placed @ samples.moves(np.array(list(steps), dtype=float))
+    # Steps as in `Samples.moves`: right, forward, up, nod, tilt and turn, growth.
+    across = (0, -14, 14, -28, 28) if widely else (0, -10, 10)
+    heights = range(-48, 49, 12) if widely else range(-24, 25, 12)
+    twists = ((0, 0), (-28, 0), (28, 0), (0, -28), (0, 28)) if widely else ((0, 0),)
+    steps = [
+        (x, y, z, nod, *twist, growth)
+        for x, y, z, nod, twist, growth in product(
+            across, (0, -12, 12), heights, (0, -16, 16, -32), twists, (0, -10, -20)
+        )
+    ]
+    starts = placed @ samples.moves(np.array(steps, dtype=float))
+    pose = search(samples, head, starts, np.eye(7), 24 if widely else 12, task)
+    return optimise(fixed, where, head, pose, task, count=6000, steps=(3.0, 0.3), affine=True)
 
 
 def _polynomial(points: Array) -> Array:

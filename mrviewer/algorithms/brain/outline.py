@@ -40,6 +40,16 @@ def padding_value(data: Array) -> float:
     return float(values[counts.argmax()])
 
 
+def air_level(data: Array) -> float:
+    """The usual value along the edges of the box, which a head seldom reaches."""
+    data = np.atleast_2d(data.squeeze())
+    edges = np.concatenate(
+        [_border(face) for axis in range(data.ndim) for face in np.moveaxis(data, axis, 0)[[0, -1]]]
+    )
+    finite = edges[np.isfinite(edges)]
+    return float(np.median(finite)) if finite.size else 0.0
+
+
 def unpadded(data: Array) -> Mask:
     """Everything but the constant or missing voxels that reach the border."""
     return _fill_holes(np.isfinite(data) & (data != padding_value(data)))
@@ -48,8 +58,8 @@ def unpadded(data: Array) -> Mask:
 def foreground(scan: Volume, outline: Mask) -> Mask:
     """The part of `outline` that stands out from the air. All of it, if no air surrounds the subject."""
     finite = outline & np.isfinite(scan.data)
-    magnitude = np.where(finite, np.abs(scan.data), 0).astype(np.float32)
-    ceiling = np.percentile(magnitude[finite], 99.5)
+    magnitude = np.where(finite, np.abs(scan.data - min(air_level(scan.data), 0)), 0).astype(np.float32)
+    ceiling = np.percentile(magnitude[magnitude >= magnitude[finite].mean()], 75)
     smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min()).data
     values = smooth[finite]
     threshold = values.mean(dtype=float)
@@ -66,7 +76,13 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     labels, _ = ndimage.label(bright)
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0
-    return _fill_holes((sizes >= 0.01 * sizes.max())[labels]) & outline
+    solid = (sizes >= 0.01 * sizes.max())[labels]
+    # Slice by slice, since a slab cuts its holes open.
+    across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
+    solid = np.stack([_fill_holes(plane) for plane in np.moveaxis(solid, across, 0)], across) & outline
+    # Padding that hugs the subject was drawn on purpose, and is a better edge than any threshold.
+    hugs = _border(outline).mean() < 0.5 and solid.sum() > 0.8 * outline.sum()
+    return outline if hugs or not solid.any() else solid
 
 
 def plainly_stripped(scan: Volume, outline: Mask) -> bool:
@@ -79,7 +95,7 @@ def plainly_stripped(scan: Volume, outline: Mask) -> bool:
         return False
     (box,) = ndimage.find_objects(ndimage.maximum_filter(inside, 3).view(np.uint8))
     depth = ndimage.distance_transform_edt(inside[box], small.grid.spacing)
-    values = np.abs(small.data[box])
+    values = np.abs(small.data[box] - air_level(small.data))
     shell, core = (depth > _SKULL_DEPTH_MM[0]) & (depth <= _SKULL_DEPTH_MM[1]), depth > _SKULL_DEPTH_MM[1]
     if not (shell.any() and core.any()):
         return False

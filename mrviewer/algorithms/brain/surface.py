@@ -22,7 +22,6 @@ _STEP_MM = 0.5
 _HEIGHTS = np.arange(-20, 16 + _STEP_MM, _STEP_MM, dtype=np.float32)
 # Passes of neighbour averaging, and how far in mm a patch may readily move, at each scale.
 _SCALES = ((24, 9.0), (10, 5.0), (4, 4.0), (2, 3.0), (1, 2.5))
-_BRAIN_MARGIN_MM = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,40 +44,58 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     bright_csf = csf > 0.9 * grey
 
     # Fat and marrow outshine anything inside the skull but CSF.
-    ceiling = 1.6 * csf if bright_csf else 1.25 * brighter
-    glare = _ramp(profiles, max(ceiling, 1.25 * brighter), 1.3 * max(ceiling, 1.25 * brighter))
-    lit = _ramp(profiles, bone, dimmer)
-    outer = _settle(_edge_score(lit, glare, seen), np.zeros(len(profiles)), _SCALES, task)
-    above = _HEIGHTS - outer[:, None]
-
+    ceiling = max(1.25 * brighter, 1.6 * csf if bright_csf else 0)
+    lit, glare = _ramp(profiles, bone, dimmer), _ramp(profiles, ceiling, 1.3 * ceiling)
+    broad = _settle(_edge_score(lit, glare), np.zeros(len(profiles)), _SCALES[:1], task)
+    # What shines well inside that first surface is a lesion, and must stay in the mask.
+    glare *= _ramp(_HEIGHTS - _spread(broad, 30)[:, None], 0, 2)
+    edge = _settle(_edge_score(lit, glare), broad, _SCALES, task)
     if bright_csf:
         fluid = _ramp(profiles, brighter, max(1.5 * brighter, 1.2 * csf))
-        score = _step(np.where(seen, 1 - fluid, np.nan)) + 0.3 * _step(lit)
-        score = np.nan_to_num(score) - 0.01 * np.abs(above)
-        inner = _settle(np.where((above > -8) & (above <= 0), score, -0.5), outer - 1, _SCALES[1:], task)
-        return Surfaces(np.minimum(inner + _BRAIN_MARGIN_MM, outer), outer)
-    # CSF and bone are both dark here, and the skull's inner table is the darkest layer before the marrow.
-    darkness = -np.nan_to_num(np.clip(profiles / dimmer, 0, 1.2), nan=0.5)
-    risen = darkness - np.maximum.accumulate(np.where(above > 0, darkness, -2), axis=1)
-    score = darkness + 0.5 * np.cumsum(np.minimum(risen, 0) * (above > 0), axis=1) * _STEP_MM - 0.015 * above
-    table = _settle(np.where((above > 0) & (above < 9), score, -1.5), outer + 3, _SCALES[1:-1], task)
-    return Surfaces(outer + _BRAIN_MARGIN_MM, np.maximum(table - 0.5, outer + 1.5 * _BRAIN_MARGIN_MM))
+        skull = _halfway_to_bone(_ramp(profiles, bone, 1.3 * max(csf, brighter)), edge, task)
+        return Surfaces(np.minimum(_under_fluid(fluid, lit, edge, task) + 2.0, skull), skull)
+    # The darkest layer is the middle of the inner table, and CSF ends a little before it.
+    table = _darkest_layer(_ramp(profiles, 0, 1.2 * dimmer), edge, task)
+    return Surfaces(edge + 0.5, np.maximum(table - 1.2, edge + 1.0))
+
+
+def _halfway_to_bone(brightness: Array, edge: Array, task: Task) -> Array:
+    """Bright CSF spills into the bone's voxels, so the true edge is the steepest fall just inside."""
+    above = _HEIGHTS - edge[:, None]
+    score = np.where((above > -2.5) & (above < 1), np.nan_to_num(_step(brightness, 1.5)), -0.5)
+    return _settle(score, edge - 0.5, _SCALES[2:], task)
+
+
+def _under_fluid(fluid: Array, lit: Array, edge: Array, task: Task) -> Array:
+    """Where tissue gives way to bright CSF, or straight to bone."""
+    above = _HEIGHTS - edge[:, None]
+    score = np.nan_to_num(0.3 * _step(lit) - _step(fluid)) + 0.01 * above
+    return _settle(np.where((above > -9) & (above <= 0), score, -0.5), edge - 1, _SCALES[1:], task)
+
+
+def _darkest_layer(brightness: Array, edge: Array, task: Task) -> Array:
+    """The darkest layer outside `edge` that can be reached without crossing marrow."""
+    above = _HEIGHTS - edge[:, None]
+    outside = np.where(above > 0, np.nan_to_num(brightness, nan=0.5), 1)
+    crossed = np.cumsum(outside - np.minimum.accumulate(outside, axis=1), axis=1) * _STEP_MM
+    score = -outside - 0.5 * crossed - 0.02 * above
+    return _settle(np.where(above < 10, score, -1.5), edge + 3, _SCALES[1:-1], task)
 
 
 def _ramp(values: Array, start: float, end: float) -> Array:
     return np.clip((values - np.float32(start)) / np.float32(max(end - start, 1e-30)), 0, 1)
 
 
-def _step(values: Array) -> Array:
-    """The mean of the 3 mm below each height, less that of the 2 mm above it."""
-    below, above = round(3 / _STEP_MM), round(2 / _STEP_MM)
-    weights = np.concatenate(
-        [np.full(below, 1 / below), [0], np.full(above, -1 / above), np.zeros(below - above)]
-    )
+def _step(values: Array, depth: float = 3.0) -> Array:
+    """The mean of the `depth` mm below each height, less that of two thirds as much above it."""
+    below = round(depth / _STEP_MM)
+    above = round(below * 2 / 3)
+    weights = np.zeros(2 * below + 1)
+    weights[:below], weights[below + 1 : below + 1 + above] = 1 / below, -1 / above
     return ndimage.correlate1d(values, weights, axis=1, mode="nearest")
 
 
-def _edge_score(lit: Array, glare: Array, seen: Array) -> Array:
+def _edge_score(lit: Array, glare: Array) -> Array:
     """A fall into darkness, less the darkness and glare that must be crossed to reach it."""
     fall = np.nan_to_num(_step(lit) - np.maximum(_step(glare), 0))
     foreign = np.nan_to_num(np.maximum(_ramp(1 - lit, 0.35, 0.8), glare))
@@ -88,19 +105,21 @@ def _edge_score(lit: Array, glare: Array, seen: Array) -> Array:
 
 def _settle(score: Array, start: Array, scales: tuple[tuple[int, float], ...], task: Task) -> Array:
     """Smooth heights near the peaks of `score` (patches, heights)."""
-    neighbours = atlas().neighbours
     moves = np.arange(-12, 12 + _STEP_MM, _STEP_MM, dtype=np.float32)
     heights = start
     for passes, reach in scales:
         task.check()
         columns = np.rint((heights[:, None] + moves - _HEIGHTS[0]) / _STEP_MM).astype(int)
         pooled = np.take_along_axis(score, np.clip(columns, 0, len(_HEIGHTS) - 1), axis=1).astype(np.float32)
-        for _ in range(passes):
-            pooled = neighbours @ pooled
-        pooled -= 0.1 * (moves / reach) ** 2
+        pooled = _spread(pooled, passes) - 0.1 * (moves / reach) ** 2
         weights = np.exp((pooled - pooled.max(axis=1, keepdims=True)) / 0.02)
         move = (weights * moves).sum(axis=1) / weights.sum(axis=1)
-        for _ in range(passes // 2):
-            move = neighbours @ move
-        heights = neighbours @ (heights + move)
+        heights = _spread(heights + _spread(move, passes // 2), 1)
     return heights
+
+
+def _spread(values: Array, passes: int) -> Array:
+    """Averages over about 3·√passes mm of the envelope."""
+    for _ in range(passes):
+        values = atlas().neighbours @ values
+    return values

@@ -36,12 +36,13 @@ def optimise(
     box = tuple(map(slice, voxels.min(axis=0), voxels.max(axis=0) + 1))
     points = fixed.grid.to_world(voxels[:: 1 + len(voxels) // 5000])
     # In a frame along the fixed image's axes and centred on the samples, the parameters hardly interact.
+    # Its unit is the samples' spread, so that a step of any parameter moves them equally far.
+    unit = float(np.sqrt(points.var(axis=0).mean() + fixed.grid.spacing.min() ** 2))
     frame = np.eye(4)
     left, _, right = np.linalg.svd(fixed.grid.affine[:3, :3] / fixed.grid.spacing)
-    frame[:3, :3], frame[:3, 3] = left @ right, points.mean(axis=0)
+    frame[:3, :3], frame[:3, 3] = unit * left @ right, points.mean(axis=0)
     to_frame = np.linalg.inv(frame)
     placement = to_frame @ fixed.grid.cropped(box).affine
-    spread = float(points.var(axis=0).sum()) / 3
 
     transform = sitk.AffineTransform(3) if affine else sitk.Euler3DTransform()
     method = sitk.ImageRegistrationMethod()
@@ -55,8 +56,7 @@ def optimise(
     method.MetricUseFixedImageGradientFilterOff()
     method.MetricUseMovingImageGradientFilterOff()
     method.SetInterpolator(sitk.sitkLinear)
-    method.SetOptimizerAsRegularStepGradientDescent(*steps, _MOST_STEPS, 0.65, 1e-12)
-    method.SetOptimizerScales([spread] * (9 if affine else 3) + [1.0] * 3)
+    method.SetOptimizerAsRegularStepGradientDescent(steps[0] / unit, steps[1] / unit, _MOST_STEPS, 0.6, 1e-12)
     if normal is not None:
         across = np.eye(3)[normal]
         method.SetOptimizerWeights([*across, *(1 - across)])

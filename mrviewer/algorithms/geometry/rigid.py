@@ -171,7 +171,7 @@ class _Pair:
         pose = search(
             samples, moving, self._starts(samples, widely), self.freedoms, 16 if widely else 3, task
         )
-        for count, first, last in ((4000, 1.0, 0.1), (40_000, 0.12, 0.008)):
+        for count, first, last in ((4000, 1.0, 0.1), (40_000, 0.12, 0.015)):
             steps = (first * self.spacing, last * self.spacing)
             pose = optimise(
                 self.fixed, self.where, self.moving, pose, task, count=count, steps=steps, normal=self.normal
