@@ -41,6 +41,8 @@ QCheckBox::indicator, QTreeView::indicator {{
 }}
 QCheckBox::indicator:checked, QTreeView::indicator:checked {{ background: {ACCENT}; border-color: {ACCENT}; }}
 QTreeView::item {{ padding: 1px 0; }}
+QSlider::groove:horizontal {{ height: 4px; background: #454c59; border-radius: 2px; }}
+QSlider::handle:horizontal {{ width: 12px; margin: -4px 0; background: {MUTED}; border-radius: 6px; }}
 QSplitter::handle {{ background: {BACKGROUND}; }}
 QStatusBar {{ border-top: 1px solid {RAISED}; }}
 QStatusBar::item {{ border: 0; }}

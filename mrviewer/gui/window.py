@@ -93,6 +93,7 @@ class MainWindow(QMainWindow):
             action.triggered.connect(lambda _, panel=panel: self.choose_task(panel))
             self.toolbar.addAction(action)
         self.addToolBar(self.toolbar)
+        self.toolbar.hide()
 
     def _lay_out(self) -> None:
         lists = column(
@@ -104,6 +105,7 @@ class MainWindow(QMainWindow):
             margin=6,
         )
         lists.setStretch(1, 1)
+        lists.insertSpacing(3, 8)
         for panel in self.tasks.values():
             self._task_pages.addWidget(panel)
         em = self.fontMetrics().height()
@@ -140,6 +142,7 @@ class MainWindow(QMainWindow):
         page = int(bool(self.workspace.layers))
         if page != self._pages.currentIndex():
             self._pages.setCurrentIndex(page)
+            self.toolbar.setVisible(bool(page))
             self.viewer.axial.setFocus()
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
