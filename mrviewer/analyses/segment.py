@@ -172,6 +172,7 @@ def _fit(
 ) -> _Fitted:
     from mrviewer.algorithms.tissue.segmentation import segment
 
+    scans, repeats = _without_repeats(scans)
     prepared = prepare(
         scans, mask, aligned, "everything" if head else "brain", task.stage("Preparing", 0, 0.4)
     )
@@ -186,7 +187,18 @@ def _fit(
         spatial=spatial,
         shading=shading,
     )
-    return _Fitted(tuple(scan.name for scan in scans), prepared, found, _doubts(found))
+    return _Fitted(tuple(scan.name for scan in scans), prepared, found, (*repeats, *_doubts(found)))
+
+
+def _without_repeats(scans: tuple[Volume, ...]) -> tuple[tuple[Volume, ...], tuple[str, ...]]:
+    """A second copy of a scan would count its noise as evidence twice."""
+    distinct: dict[object, Volume] = {}
+    warnings = []
+    for scan in scans:
+        if (key := scan.source.sha256 if scan.source else scan) in distinct:
+            warnings.append(f"{scan.name} repeats an earlier scan, and was left out.")
+        distinct.setdefault(key, scan)
+    return tuple(distinct.values()), tuple(warnings)
 
 
 def _require_enough(scans: tuple[Volume, ...], prepared: Prepared, region: Roi | Volume) -> None:
@@ -218,6 +230,10 @@ def _doubts(found: "Segmentation") -> tuple[str, ...]:
         doubts.append(
             f"Grey and white matter are hard to tell apart in these scans,{held} only their sum is reliable."
             " Adding a T1-weighted scan usually helps."
+        )
+    elif not found.surely_named:
+        doubts.append(
+            "The mask shows too little anatomy to be sure that grey and white matter are not swapped."
         )
     if min(apart[CSF, GM], apart[CSF, WM]) < _BARELY_APART_SD:
         doubts.append("CSF is hard to tell from the brain's tissue in these scans, so its map is unreliable.")

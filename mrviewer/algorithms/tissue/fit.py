@@ -83,9 +83,8 @@ def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample
     voxel's own noise out of the choice.
     """
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
-    grey = model.means[GM, :, None, None].astype(np.float32)
-    along = np.einsum("c,csv->sv", towards.astype(np.float32), neighbours - grey)
-    likeness = (along * sample.present).sum(axis=0)[sample.interior]
+    around = np.where(sample.present, neighbours, values[:, None]).sum(axis=1)
+    likeness = np.einsum("c,cv->v", towards, around[:, sample.interior])
     purest = sample.interior[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
     means = model.means.copy()
     means[CSF] = np.median(values[:, purest], axis=1)
@@ -183,6 +182,8 @@ def _maximise(model: Mixture, moments: Array) -> tuple[Array, Array]:
     # Grey and white matter share one covariance, or the broader would swallow the other.
     floor = _LEAST_VARIANCE * np.eye(contrasts)
     pooled = (scatter[GM] + scatter[WM] + model.covariances[GM]) / (pure[GM] + pure[WM] + 1) + floor
+    # Trimming the correlations keeps two copies of one scan from making it singular.
+    pooled *= np.where(np.eye(contrasts), 1, 0.9)
     covariances = (scatter + 10 * pooled) / (pure + 10) + floor
     covariances[[GM, WM, *void]] = pooled
     root = np.linalg.cholesky(pooled)

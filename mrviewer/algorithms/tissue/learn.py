@@ -10,16 +10,18 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Lattice, Sample
 from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
-from mrviewer.algorithms.tissue.soundness import is_collapsed, is_swapped, layering, swap_grey_and_white
+from mrviewer.algorithms.tissue.soundness import is_collapsed, layering, naming_evidence, swap_grey_and_white
 from mrviewer.algorithms.tissue.start import start_brain, start_scalp
-from mrviewer.algorithms.tissue.tissues import BRAIN, HEAD
+from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, HEAD
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
-_BRAIN_POINTS, _HEAD_POINTS = 36_000, 100_000
+_BRAIN_POINTS, _HEAD_POINTS = 30_000, 100_000
 _WHOLE_BRAIN_ML = 700
 # Far enough out to be an outlier, yet small enough for single precision.
 _LARGEST = 30.0
+_START_SD = 0.05
+_SURE_NAMING = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,12 +52,16 @@ class Units:
 
 @dataclass(frozen=True, eq=False)
 class Learnt:
-    """`model` describes `units.standard(scans) / shading`. `recovered` says that a first fit collapsed."""
+    """`model` describes `units.standard(scans) / shading`.
+
+    `recovered` says that a first fit collapsed, and `surely_named` that it is clear which class is white matter.
+    """
 
     model: Mixture
     units: Units
     shading: Shading | None
     recovered: bool
+    surely_named: bool
 
 
 def learn(
@@ -79,7 +85,10 @@ def learn(
     if cavity is not None:
         tissues, means = HEAD, np.vstack([means, start_scalp(sample.values[:, sample.zones == 1], means)])
     box = np.maximum(np.ptp(np.quantile(sample.values, [0.001, 0.999], axis=1), axis=0), 0.1)
-    covariances = np.array([covariance] * len(means))
+    # A broad start lets the means travel: with little noise they would stay wherever they began.
+    covariances = np.array(
+        [covariance + np.diag((_START_SD * np.ptp(means[:AIR], axis=0)) ** 2)] * len(means)
+    )
     first = Mixture(tissues.names, means, covariances, tissues.typical, 0.01, box, lenient=True)
     first = first.with_priors(tissues.typical)
 
@@ -93,9 +102,10 @@ def learn(
         priors = plausibility(model) * model.node_priors
         contents = infer(model, values, sample.zones, priors, stage, quantities=model.contents).expected
         layered = layering(contents, lattice)
-        if is_swapped(model, layered):
+        naming = naming_evidence(model, layered)
+        if naming < 0:
             model, layered = swap_grey_and_white(model), -layered
-        learnt = Learnt(model, units, fit.shading if fit else None, restrained)
+        learnt = Learnt(model, units, fit.shading if fit else None, restrained, abs(naming) > _SURE_NAMING)
         return learnt, is_collapsed(model, layered, whole)
 
     learnt, collapsed = attempt(False, task.stage("Fitting the model", 0.1, 0.7))

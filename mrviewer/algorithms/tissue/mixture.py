@@ -52,8 +52,8 @@ class Mixture:
     that mix i and j. With `outlier_prior` it adds up to one. Outliers are spread evenly over a box of
     intensities whose sides are `outlier_box` (C,), so the model does not depend on the scanner's scale.
 
-    A `lenient` model departs from the paper's by `_SLIP` and `_COMPACT_SHARE`. The upper triangle
-    of `node_counts` (K, K) fixes how finely each pair's mixtures are sampled; by default that follows the noise.
+    A `lenient` model departs from the paper's by `_SLIP` and `_COMPACT_SHARE`. The upper triangle of
+    `node_counts` (K, K) fixes how finely each pair is sampled; by default that follows the noise.
     """
 
     names: tuple[str, ...]

@@ -88,6 +88,28 @@ def _exp(x: np.float32) -> np.float32:
 
 
 @kernel
+def _fill(out: Array, value: np.float32, size: int) -> None:
+    for v in range(size):
+        out[v] = value
+
+
+@kernel
+def _add_rows(out: Array, weights: Array, rows: Array, first: int, size: int) -> None:
+    """out += weights[first:] @ rows[first:]. Taking four rows at a time saves traffic to memory."""
+    n = first
+    while n + 4 <= len(rows):
+        a, b, c, d = weights[n], weights[n + 1], weights[n + 2], weights[n + 3]
+        if a != 0 or b != 0 or c != 0 or d != 0:
+            for v in range(size):
+                out[v] += a * rows[n, v] + b * rows[n + 1, v] + c * rows[n + 2, v] + d * rows[n + 3, v]
+        n += 4
+    for last in range(n, len(rows)):
+        a = weights[last]
+        for v in range(size):
+            out[v] += a * rows[last, v]
+
+
+@kernel
 def _infer(
     values: Array,
     cells: Array,
@@ -126,19 +148,11 @@ def _infer(
         for n in range(nodes):
             row, prior, constant = posterior[n], log_priors[n], weights[n, 0]
             if len(prior) == 1:
-                constant += prior[0]
-                for v in range(size):
-                    row[v] = constant
+                _fill(row, constant + prior[0], size)
             else:
                 for v in range(size):
                     row[v] = constant + prior[cell[v]]
-            # Two terms at a time halves the traffic to memory; an odd last term is paired with a zero.
-            for f in range(1, terms, 2):
-                g = min(f + 1, terms - 1)
-                a, b = weights[n, f], weights[n, g] if g > f else np.float32(0)
-                one, other = features[f], features[g]
-                for v in range(size):
-                    row[v] += a * one[v] + b * other[v]
+            _add_rows(row, weights[n], features, 1, size)
             for v in range(size):
                 top[v] = max(top[v], row[v])
         for n in range(nodes):
@@ -151,13 +165,8 @@ def _infer(
 
         for m in range(quantities.shape[0]):
             out = expected[m, first : first + size]
-            for v in range(size):
-                out[v] = 0
-            for n in range(nodes):
-                row, a = posterior[n], quantities[m, n]
-                if a != 0:
-                    for v in range(size):
-                        out[v] += a * row[v]
+            _fill(out, np.float32(0), size)
+            _add_rows(out, quantities[m], posterior, 0, size)
             for v in range(size):
                 out[v] *= total[v]
         if not sums:

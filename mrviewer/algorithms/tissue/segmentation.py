@@ -46,6 +46,7 @@ class Segmentation:
     context: Array
     surface: Mask
     recovered: bool
+    surely_named: bool
 
     def described(self, model: Mixture) -> Mixture:
         """One of this segmentation's models, for the tissues asked for and in the scans' own units."""
@@ -131,7 +132,18 @@ def segment(
         counts = infer(model, some_values, some_cells, priors, task, sums=True).counts
         model = context.learn(model, counts)
     likelihood = context.likelihood if spatial else np.ones((1, 1))
-    return Segmentation(voxels, values, units, tissues, model, cells, likelihood, surface, learnt.recovered)
+    return Segmentation(
+        voxels,
+        values,
+        units,
+        tissues,
+        model,
+        cells,
+        likelihood,
+        surface,
+        learnt.recovered,
+        learnt.surely_named,
+    )
 
 
 def _thinned(numbers: Array, most: int) -> Array:

@@ -29,8 +29,8 @@ def layering(contents: Array, lattice: Lattice) -> float:
     return float(white[buried >= deep].mean() - white[buried <= shallow].mean())
 
 
-def is_swapped(model: Mixture, layered: float) -> bool:
-    """Weigh `layering` with the order of the means.
+def naming_evidence(model: Mixture, layered: float) -> float:
+    """`layering` plus what the order of the means says. Below zero, grey and white matter are swapped.
 
     Where CSF is bright, grey matter is nearly always brighter than white. Where it is dark the order
     only breaks ties, in favour of T1 over FLAIR.
@@ -40,7 +40,7 @@ def is_swapped(model: Mixture, layered: float) -> bool:
     order = (
         0.25 * np.tanh((grey - white)[bright].sum()) if bright.any() else 0.05 * np.tanh((white - grey).sum())
     )
-    return bool(layered + order < 0)
+    return float(layered + order)
 
 
 def is_collapsed(model: Mixture, layered: float, whole_brain: bool) -> bool:
