@@ -28,8 +28,11 @@ class Placement:
 
 def place(moving: Volume, fixed: Volume, focus: Volume | None, task: Task) -> Placement:
     """Align `moving` with the part of `fixed` in the mask `focus`, or refuse."""
-    from mrviewer.algorithms.geometry.rigid import align
+    from mrviewer.algorithms.geometry.rigid import align, can_align
 
+    if not (can_align(moving.grid) and can_align(fixed.grid)):
+        note = f"{moving.name} and {fixed.name} have too few voxels to align, and were left where they are."
+        return Placement(None, notes=(note,))
     found = align(moving, fixed, task, focus)
     if not found.trusted:
         cause = "their anatomy differs" if found.related else "they show nothing in common"

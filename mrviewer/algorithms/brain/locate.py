@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.geometry.itk import optimise
-from mrviewer.algorithms.geometry.pyramid import blur, flatten, foreground_weight, sample, shrink
+from mrviewer.algorithms.geometry.pyramid import blur, flatten, foreground_weight, rescale, sample, shrink
 from mrviewer.algorithms.geometry.similarity import Samples, search
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import apply_affine
@@ -52,7 +52,7 @@ class Location:
 
 def locate(scan: Volume, task: Task) -> Location:
     """Find the brain in a finite 3D scan whose air is near 0. Check `is_brain` before using the answer."""
-    fine = flatten(blur(shrink(scan, 2.0), 1.2), task)
+    fine = flatten(rescale(blur(shrink(scan, 2.0), 1.2)), task)
     coarse = blur(shrink(fine, 4.0), 1.5)
     middle = _middle_of_cranium(coarse)
     hidden = _without_air(coarse)

@@ -8,6 +8,7 @@ from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.volume import Volume
 
 _PADDED_SHARE_OF_BORDER = 0.2
+_FEWEST_SLICES_TO_ENCLOSE = 10
 _BRIGHTEST_AIR = 0.3
 _SKULL_DEPTH_MM = (3.0, 14.0)
 _MOST_DARK_WITHOUT_SKULL = 0.07
@@ -31,6 +32,11 @@ def _fill_holes(mask: Mask) -> Mask:
     return filled
 
 
+def _fill_slices(mask: Mask, across: int) -> Mask:
+    """Slice by slice, since a slab cuts its holes open."""
+    return np.stack([_fill_holes(plane) for plane in np.moveaxis(mask, across, 0)], across)
+
+
 def padding_value(data: Array) -> float:
     """The constant that fills much of the border, or NaN if there is none."""
     border = _border(data)
@@ -52,7 +58,10 @@ def air_level(data: Array) -> float:
 
 def unpadded(data: Array) -> Mask:
     """Everything but the constant or missing voxels that reach the border."""
-    return _fill_holes(np.isfinite(data) & (data != padding_value(data)))
+    filled = np.isfinite(data) & (data != padding_value(data))
+    if min(data.shape) < _FEWEST_SLICES_TO_ENCLOSE:
+        return _fill_slices(filled, int(np.argmin(data.shape)))
+    return _fill_holes(filled)
 
 
 def foreground(scan: Volume, outline: Mask) -> Mask:
@@ -77,11 +86,13 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0
     solid = (sizes >= 0.01 * sizes.max())[labels]
-    # Slice by slice, since a slab cuts its holes open.
     across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
-    solid = np.stack([_fill_holes(plane) for plane in np.moveaxis(solid, across, 0)], across) & outline
+    solid = _fill_slices(solid, across) & outline
     # Padding that hugs the subject was drawn on purpose, and is a better edge than any threshold.
-    hugs = _border(outline).mean() < 0.5 and solid.sum() > 0.8 * outline.sum()
+    rim = magnitude[finite & ~solid]
+    hugs = (
+        _border(outline).mean() < 0.5 and 0 < rim.size < solid.sum() / 4 and np.median(rim) > 0.08 * subject
+    )
     return outline if hugs or not solid.any() else solid
 
 

@@ -110,8 +110,8 @@ def _settle(score: Array, start: Array, scales: tuple[tuple[int, float], ...], t
     for passes, reach in scales:
         task.check()
         columns = np.rint((heights[:, None] + moves - _HEIGHTS[0]) / _STEP_MM).astype(int)
-        pooled = np.take_along_axis(score, np.clip(columns, 0, len(_HEIGHTS) - 1), axis=1).astype(np.float32)
-        pooled = _spread(pooled, passes) - 0.1 * (moves / reach) ** 2
+        nearby = np.take_along_axis(score, np.clip(columns, 0, len(_HEIGHTS) - 1), axis=1).astype(np.float32)
+        pooled = _spread(nearby, passes) - 0.1 * (moves / reach) ** 2
         weights = np.exp((pooled - pooled.max(axis=1, keepdims=True)) / 0.02)
         move = (weights * moves).sum(axis=1) / weights.sum(axis=1)
         heights = _spread(heights + _spread(move, passes // 2), 1)

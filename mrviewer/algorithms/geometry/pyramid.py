@@ -65,8 +65,7 @@ def foreground_weight(data: Array) -> Array:
 
 
 def flatten(volume: Volume, task: Task) -> Volume:
-    """Rescaled and divided by the foreground's local mean, so that shading does not steer a match."""
-    volume = rescale(volume)
+    """A rescaled image divided by its foreground's local mean, so that shading does not steer a match."""
     sigma = _SHADING_SHARE_OF_VIEW * float(np.max(volume.grid.spacing * volume.grid.shape))
     weight = foreground_weight(volume.data)
     total, count = (

@@ -12,6 +12,8 @@ from mrviewer.algorithms.geometry.pyramid import (
     detail,
     flatten,
     foreground_weight,
+    rescale,
+    sample,
     shrink,
 )
 from mrviewer.algorithms.geometry.resample import resample
@@ -23,6 +25,7 @@ from mrviewer.core.volume import Volume
 
 _FINEST_MM = 2.0
 _VOXELS_ACROSS = 110
+_FEWEST_ACROSS = 16
 _FEWEST_SLICES_IN_3D = 5
 _NEGLIGIBLE_MM = 0.2
 _FOCUS_MARGIN_MM = 3.0
@@ -91,6 +94,11 @@ def align(moving: Volume, fixed: Volume, task: Task, focus: Volume | None = None
     return found
 
 
+def can_align(grid: Grid) -> bool:
+    """Whether an image has enough voxels to show where it lies."""
+    return sorted(grid.shape)[1] >= _FEWEST_ACROSS
+
+
 def _thin_axis(grid: Grid) -> int | None:
     shape = grid.canonical.shape
     return int(np.argmin(shape)) if min(shape) < _FEWEST_SLICES_IN_3D else None
@@ -109,10 +117,14 @@ def _subject(image: Volume, margin: float) -> Mask:
 
 @dataclass(frozen=True, eq=False)
 class _Pair:
-    """Both images at the finest level used, whose voxels are about `spacing` mm."""
+    """Both images at the finest level used, whose voxels are about `spacing` mm.
+
+    `plain` holds the same two with their shading left in.
+    """
 
     moving: Volume
     fixed: Volume
+    plain: tuple[Volume, Volume]
     spacing: float
     where: Mask
     samples: Samples
@@ -124,17 +136,17 @@ class _Pair:
         view = float(np.max(fixed.grid.spacing * fixed.grid.shape))
         spacing = min(_FINEST_MM, view / _VOXELS_ACROSS) if view < 400 else view / (2 * _VOXELS_ACROSS)
         spacing = max(spacing / (1 if normal is None else 2), float(fixed.grid.spacing.min()))
-        moving, fixed = task.map(
-            lambda scan: flatten(blur(shrink(scan, spacing), 0.5 * spacing), task),
-            (moving, fixed),
-            report=False,
+        plain = task.map(
+            lambda scan: rescale(blur(shrink(scan, spacing), 0.5 * spacing)), (moving, fixed), report=False
         )
+        moving, fixed = task.map(lambda image: flatten(image, task), plain, report=False)
         where = _subject(fixed, 2 * spacing)
         if focus is not None:
             inside = Volume(resample(shrink(focus, spacing), fixed.grid, task), fixed.grid)
             if (near := _near(inside, _FOCUS_MARGIN_MM)).any():
                 where = near
-        return cls(moving, fixed, spacing, where, Samples.draw(fixed, where, _JUDGING_SAMPLES), normal)
+        samples = Samples.draw(fixed, where, _JUDGING_SAMPLES)
+        return cls(moving, fixed, (plain[0], plain[1]), spacing, where, samples, normal)
 
     @property
     def freedoms(self) -> Array:
@@ -197,11 +209,9 @@ class _Pair:
     def judge(self, pose: Array, task: Task) -> Alignment:
         points = self.samples.points
         shift = float(np.sqrt(((apply_affine(pose, points) - points) ** 2).sum(axis=1).mean()))
-        nats, overlap = information(self.samples, self.moving, np.array([pose, np.eye(4)]), task)
-        # A move must earn its interpolation: a round phantom matches itself equally well at any angle.
-        least_gain = 1.015 if shift < 2 * self.negligible else 1.002
-        if shift < self.negligible or (nats[0] < least_gain * nats[1] and overlap[0] < 2 * overlap[1]):
-            pose, shift, nats, overlap = np.eye(4), 0.0, nats[1:], overlap[1:]
+        if shift < self.negligible or not self._improves(pose, shift, task):
+            pose, shift = np.eye(4), 0.0
+        nats, overlap = information(self.samples, self.moving, pose[None], task)
         return Alignment(
             transform=pose,
             shift_mm=shift,
@@ -210,6 +220,22 @@ class _Pair:
             disagreement=self._disagreement(pose, task),
             in_plane=self.normal is not None,
         )
+
+    def _improves(self, pose: Array, shift: float, task: Task) -> bool:
+        """A move must earn its interpolation: a round phantom matches itself equally well at any angle."""
+        points = self.samples.points
+        here, there = (np.isfinite(sample(self.moving, at)) for at in (points, apply_affine(pose, points)))
+        if np.count_nonzero(here & there) <= np.count_nonzero(there) / 2:
+            return True
+        shared, poses = self.samples.subset(here & there), np.array([pose, np.eye(4)])
+        (after, before), _ = information(shared, self.moving, poses, task)
+        if after > 1.5 * before:
+            return True
+        # Flattening can shift the edges of large even areas, so a modest gain must show without it too.
+        plain = Samples(shared.points, sample(self.plain[1], shared.points))
+        (plain_after, plain_before), _ = information(plain, self.plain[0], poses, task)
+        least_gain = 1.015 if shift < 2 * self.negligible else 1.005
+        return bool(after > least_gain * before and plain_after > 1.003 * plain_before)
 
     def _disagreement(self, pose: Array, task: Task) -> float:
         """Two different heads share information too, but each part of them would rather lie elsewhere."""

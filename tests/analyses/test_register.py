@@ -1,0 +1,33 @@
+import numpy as np
+import pytest
+import SimpleITK as sitk
+
+from mrviewer.algorithms.simulate import rigid_move
+from mrviewer.analyses.register import Register
+from tests.heads import head, relocated, restored, scan
+from tests.scans import write
+
+
+def test_simpleitk_reproduces_the_image_from_the_transform_file(tmp_path):
+    fixed, moving = restored(scan("t1")), relocated(scan("t2"), rigid_move((0, 12, 0), (15, -9, 4)))
+    result = Register(moving=moving, fixed=fixed).run()
+    registered = result.maps["registered"]
+    assert registered.grid is fixed.grid
+    assert np.isfinite(registered.data).all()
+    assert result.measures["rotation_degrees"].value == pytest.approx(12, abs=0.2)
+
+    (tmp_path / "transform.tfm").write_text(result.documents["transform.tfm"])
+    images = [
+        sitk.ReadImage(str(write(tmp_path / f"{volume.name}.nii", volume.data, volume.grid.affine)))
+        for volume in (moving, fixed)
+    ]
+    expected = sitk.Resample(*images, sitk.ReadTransform(str(tmp_path / "transform.tfm")))
+    brain = restored(head().mask).data > 0
+    np.testing.assert_allclose(registered.data[brain], sitk.GetArrayFromImage(expected).T[brain], atol=0.1)
+    assert np.corrcoef(registered.data[brain], restored(scan("t2")).data[brain])[0, 1] > 0.99
+
+
+def test_an_aligned_scan_comes_back_unchanged():
+    result = Register(moving=scan("t2"), fixed=scan("t1")).run()
+    np.testing.assert_array_equal(result.maps["registered"].data, scan("t2").data)
+    assert result.measures["shift_mm"].value == 0
