@@ -38,7 +38,8 @@ def place(moving: Volume, fixed: Volume, focus: Volume | None, task: Task) -> Pl
         cause = "their anatomy differs" if found.related else "they show nothing in common"
         raise InputError(
             f"{moving.origin}: it could not be aligned with {fixed.origin}: {cause}."
-            " Check that both are scans of the same subject."
+            " Check that both are scans of the same subject. If they are in place already, an analysis can"
+            ' skip this step: "Already aligned" (--aligned).'
         )
     doubt = f"{moving.name} matches {fixed.name} only roughly. Check the alignment by eye."
     warnings = (doubt,) if found.marginal else ()

@@ -4,6 +4,8 @@ import SimpleITK as sitk
 
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.analyses.register import Register
+from mrviewer.core.errors import InputError
+from mrviewer.io.images import load
 from tests.heads import head, relocated, restored, scan
 from tests.scans import write
 
@@ -31,3 +33,10 @@ def test_an_aligned_scan_comes_back_unchanged():
     result = Register(moving=scan("t2"), fixed=scan("t1")).run()
     np.testing.assert_array_equal(result.maps["registered"].data, scan("t2").data)
     assert result.measures["shift_mm"].value == 0
+
+
+def test_two_heads_of_like_shape_are_told_apart_by_their_brains(data):
+    one = load(data / "ms-followup/patient01/visit1_FLAIR.nii.gz")
+    other = load(data / "ms-followup/patient19/visit2_FLAIR.nii.gz")
+    with pytest.raises(InputError, match="anatomy differs"):
+        Register(moving=one, fixed=other).run()

@@ -32,7 +32,9 @@ _FOCUS_MARGIN_MM = 3.0
 _JUDGING_SAMPLES = 24_000
 _LEAST_NATS = 0.04
 _LEAST_OVERLAP = 0.1
+# The jaw, neck and scalp give a little, so a whole head is allowed more than a brain.
 _MOST_DISAGREEMENT = 0.08
+_MOST_DISAGREEMENT_IN_FOCUS = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Alignment:
     nats: float
     overlap: float
     disagreement: float
+    most_disagreement: float
     in_plane: bool
 
     @property
@@ -66,11 +69,11 @@ class Alignment:
 
     @property
     def trusted(self) -> bool:
-        return self.related and self.disagreement <= _MOST_DISAGREEMENT
+        return self.related and self.disagreement <= self.most_disagreement
 
     @property
     def marginal(self) -> bool:
-        return self.disagreement > _MOST_DISAGREEMENT / 2
+        return self.disagreement > self.most_disagreement / 2
 
 
 def align(moving: Volume, fixed: Volume, task: Task, focus: Volume | None = None) -> Alignment:
@@ -127,6 +130,7 @@ class _Pair:
     plain: tuple[Volume, Volume]
     spacing: float
     where: Mask
+    focused: bool
     samples: Samples
     normal: int | None
 
@@ -140,13 +144,13 @@ class _Pair:
             lambda scan: rescale(blur(shrink(scan, spacing), 0.5 * spacing)), (moving, fixed), report=False
         )
         moving, fixed = task.map(lambda image: flatten(image, task), plain, report=False)
-        where = _subject(fixed, 2 * spacing)
+        where, focused = _subject(fixed, 2 * spacing), False
         if focus is not None:
             inside = Volume(resample(shrink(focus, spacing), fixed.grid, task), fixed.grid)
             if (near := _near(inside, _FOCUS_MARGIN_MM)).any():
-                where = near
+                where, focused = near, True
         samples = Samples.draw(fixed, where, _JUDGING_SAMPLES)
-        return cls(moving, fixed, (plain[0], plain[1]), spacing, where, samples, normal)
+        return cls(moving, fixed, (plain[0], plain[1]), spacing, where, focused, samples, normal)
 
     @property
     def freedoms(self) -> Array:
@@ -212,12 +216,15 @@ class _Pair:
         if shift < self.negligible or not self._improves(pose, shift, task):
             pose, shift = np.eye(4), 0.0
         nats, overlap = information(self.samples, self.moving, pose[None], task)
+        allowed = _MOST_DISAGREEMENT_IN_FOCUS if self.focused else _MOST_DISAGREEMENT
         return Alignment(
             transform=pose,
             shift_mm=shift,
             nats=float(nats[0]),
             overlap=float(overlap[0]),
             disagreement=self._disagreement(pose, task),
+            # Coarse voxels merge the layers around the brain, and each contrast then has its edge elsewhere.
+            most_disagreement=allowed * max(1.0, self.spacing / _FINEST_MM),
             in_plane=self.normal is not None,
         )
 
@@ -243,18 +250,17 @@ class _Pair:
         steps = np.array(list(product((0, -1, 1), repeat=len(shifts)))) @ shifts
         poses = pose @ self.samples.moves(self.spacing * np.vstack([steps, 2 * steps[1:]]))
         moving, fixed = (detail(image, 2 * self.spacing) for image in (self.moving, self.fixed))
-        whole = Samples.draw(fixed, self.where, _JUDGING_SAMPLES)
         # Outlines can be alike by chance, so the inside is also judged alone.
         voxels = np.argwhere(self.where)
         depth = (((voxels - voxels.mean(axis=0)) / (voxels.std(axis=0) + 0.5)) ** 2).mean(axis=1)
         inner = np.zeros_like(self.where)
         inner[tuple(voxels[depth <= np.quantile(depth, 0.35)].T)] = True
-        core = Samples.draw(fixed, inner, _JUDGING_SAMPLES)
-        return max(_gain_by_parts(samples, moving, poses, task) for samples in (whole, core))
+        return max(_gain_by_parts(fixed, where, moving, poses, task) for where in (self.where, inner))
 
 
-def _gain_by_parts(samples: Samples, moving: Volume, poses: Array, task: Task) -> float:
+def _gain_by_parts(fixed: Volume, where: Mask, moving: Volume, poses: Array, task: Task) -> float:
     """The share by which information rises if each octant takes its best pose instead of the first."""
+    samples = Samples.draw(fixed, where, _JUDGING_SAMPLES)
     octants = (samples.points > samples.centre + 1e-3) @ (1, 2, 4)
     here = best = 0.0
     for octant in np.unique(octants):
@@ -262,5 +268,6 @@ def _gain_by_parts(samples: Samples, moving: Volume, poses: Array, task: Task) -
         weight = overlap[0] * np.mean(octants == octant)
         here += weight * nats[0]
         best += weight * nats[overlap >= 0.8 * overlap[0]].max()
-    # The constants keep featureless parts, where the best pose is luck, from counting.
-    return float(max(best - here - 0.005, 0) / (max(here, 0) + 0.03))
+    # In a featureless part some pose wins by luck, and by more where voxels are few.
+    luck = 0.005 * max(1, _JUDGING_SAMPLES / np.count_nonzero(where))
+    return float(max(best - here - luck, 0) / (max(here, 0) + 0.03))
