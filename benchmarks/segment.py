@@ -7,18 +7,18 @@ no truth) and `brainweb` (2 mm) need MRVIEWER_TEST_DATA.
 
 mrviewer is timed from scans to maps with its defaults, which include the shading fields; the best of
 three runs counts, after one that compiles. Atropos runs once, as ANTsPy's examples configure it: a
-k-means start, a Markov weight of 0.2 and five iterations, with as many threads as mrviewer. N4 runs
-before it on every contrast, and is timed apart. Its classes are given the names that suit it best.
+k-means start, a Markov weight of 0.2 and five iterations, with as many threads as mrviewer. It is scored
+with and without N4 on every contrast, and its classes are given the names that suit it best.
 """
 
 import os
 import sys
 import time
+import timeit
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import permutations
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -29,7 +29,6 @@ from mrviewer.core.task import thread_count
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 
-Value = TypeVar("Value")
 TISSUES = ("csf", "gm", "wm")
 
 
@@ -71,20 +70,14 @@ CASES: dict[str, Callable[[], Case]] = {
 }
 
 
-def timed(work: Callable[[], Value]) -> tuple[Value, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
 def ours(case: Case) -> tuple[Array, float]:
     analysis = Segment(scans=case.scans, mask=case.mask, aligned=True)
     maps = analysis.run().maps
-    seconds = min(timed(analysis.run)[1] for _ in range(3))
+    seconds = min(timeit.repeat(analysis.run, number=1, repeat=3))
     return case.masked([maps[tissue].data for tissue in TISSUES]), seconds
 
 
-def atropos(case: Case) -> tuple[Array, float, float]:
-    """The class probabilities, and the seconds that Atropos and N4 took."""
+def atropos(case: Case, *, n4: bool) -> tuple[Array, float]:
     os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = str(thread_count())
     import ants
 
@@ -92,10 +85,14 @@ def atropos(case: Case) -> tuple[Array, float, float]:
         ants.from_numpy(volume.data.astype(np.float32), spacing=tuple(map(float, volume.grid.spacing)))
         for volume in (case.mask, *case.scans)
     )
-    flat, n4_seconds = timed(lambda: [ants.n4_bias_field_correction(scan, mask) for scan in scans])
-    given = flat if len(flat) > 1 else flat[0]
-    found, seconds = timed(lambda: ants.atropos(given, mask, i="Kmeans[3]", m="[0.2,1x1x1]", c="[5,0]"))
-    return case.masked([image.numpy() for image in found["probabilityimages"]]), seconds, n4_seconds
+    start = time.perf_counter()
+    if n4:
+        scans = [ants.n4_bias_field_correction(scan, mask) for scan in scans]
+    found = ants.atropos(
+        scans if len(scans) > 1 else scans[0], mask, i="Kmeans[3]", m="[0.2,1x1x1]", c="[5,0]"
+    )
+    seconds = time.perf_counter() - start
+    return case.masked([image.numpy() for image in found["probabilityimages"]]), seconds
 
 
 def accuracy(found: Array, truth: Array | None) -> str:
@@ -117,19 +114,14 @@ def compare(name: str) -> None:
     case = CASES[name]()
     truth = case.masked([volume.data for volume in case.truth]) if case.truth else None
     fractions, seconds = ours(case)
-    classes, peer_seconds, n4_seconds = atropos(case)
-    guide = fractions if truth is None else truth
-    named = min(
-        (classes[list(order)] for order in permutations(range(3))), key=lambda c: ((c - guide) ** 2).sum()
-    )
     print(f"{name}: {len(case.scans)} contrast(s), {fractions.shape[1]:,} voxels, {thread_count()} threads")
-    print(f"  mrviewer {seconds:6.2f} s  {accuracy(fractions, truth)}")
-    print(f"  Atropos  {peer_seconds:6.2f} s  {accuracy(named, truth)}")
-    print(
-        f"  N4       {n4_seconds:6.2f} s  mrviewer is {peer_seconds / seconds:.0f} times as fast as Atropos,"
-        f" and {(peer_seconds + n4_seconds) / seconds:.0f} times N4 + Atropos",
-        flush=True,
-    )
+    print(f"  {'mrviewer':12} {seconds:6.2f} s {'':5}  {accuracy(fractions, truth)}", flush=True)
+    guide = fractions if truth is None else truth
+    for label, n4 in (("Atropos", False), ("N4 + Atropos", True)):
+        classes, taken = atropos(case, n4=n4)
+        namings = (classes[list(order)] for order in permutations(range(3)))
+        named = min(namings, key=lambda found: ((found - guide) ** 2).sum())
+        print(f"  {label:12} {taken:6.2f} s {taken / seconds:4.0f}×  {accuracy(named, truth)}", flush=True)
 
 
 if __name__ == "__main__":

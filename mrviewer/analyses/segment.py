@@ -174,7 +174,7 @@ def _fit(
 
     scans, repeats = _without_repeats(scans)
     prepared = prepare(
-        scans, mask, aligned, "everything" if head else "brain", task.stage("Preparing", 0, 0.4)
+        scans, mask, aligned, "everything" if head else "intracranial", task.stage("Preparing", 0, 0.4)
     )
     _require_enough(scans, prepared, mask or scans[0])
     cavity = _find_cavity(scans[0], prepared, task.stage("Finding the skull", 0.4, 0.5)) if head else None
@@ -231,9 +231,9 @@ def _doubts(found: "Segmentation") -> tuple[str, ...]:
             f"Grey and white matter are hard to tell apart in these scans,{held} only their sum is reliable."
             " Adding a T1-weighted scan usually helps."
         )
-    elif not found.surely_named:
+    if not found.surely_named:
         doubts.append(
-            "The mask shows too little anatomy to be sure that grey and white matter are not swapped."
+            "The anatomy in the mask does not settle which is grey and which white matter: check the maps."
         )
     if min(apart[CSF, GM], apart[CSF, WM]) < _BARELY_APART_SD:
         doubts.append("CSF is hard to tell from the brain's tissue in these scans, so its map is unreliable.")

@@ -28,7 +28,7 @@ _PUREST_CSF = 0.015
 # Bounds on the variance of CSF in any direction, relative to that of grey and white matter.
 _CSF_VARIANCE = (0.25, 9.0)
 _LEAST_VARIANCE = 4e-5
-_DISTINCT_SD = 4.0
+_DISTINCT_SD, _CLEAR_OF_BRIDGE_SD = 4.0, 2.5
 # White matter's part of grey plus white in an adult, and the depth below CSF at which it prevails.
 _USUAL_WHITE, _BURIED_MM = 0.44, 10.0
 
@@ -37,14 +37,14 @@ def fit_mixture(
     model: Mixture,
     sample: Sample,
     shading: ShadingFit | None,
-    restrained: bool,
+    buried: Array | None,
     show: Callable[[Mixture], None],
     task: Task,
 ) -> Mixture:
     """Improve `model`, and `shading` in place.
 
-    A model of the brain may gain a fourth, dark class: see `_with_void`. A `restrained` fit leans on
-    anatomy, so that neither grey nor white matter can vanish: see `_label_by_anatomy`.
+    A model of the brain may gain a fourth, dark class: see `_with_void`. Given how far each point is
+    `buried` (V,) below CSF, the fit leans on anatomy, so that neither grey nor white matter can vanish.
     """
     values = sample.values
     for number, degree in enumerate(_DEGREES):
@@ -55,7 +55,7 @@ def fit_mixture(
         if number == _ROUNDS_WITHOUT_NEIGHBOURS and model.names == BRAIN.names:
             model = _with_void(model)
         model = model.with_fixed_nodes()
-        cells = _label_neighbours(model, neighbours, sample, restrained, task) if guided else sample.zones
+        cells = _label_neighbours(model, neighbours, sample, buried, task) if guided else sample.zones
         context = Context(model, cells, neighbours=guided)
         for iteration in range(_ITERATIONS):
             if iteration % 3 == 0:
@@ -68,7 +68,7 @@ def fit_mixture(
             if shading:
                 terms = found.expected.reshape(len(values), len(values) + 1, -1)
                 scores = np.einsum("cdv,dv->cv", terms[:, 1:], values) - terms[:, 0]
-                shading.step(scores, degree, reweigh=iteration == 0)
+                shading.step(scores, _shading_curvature(model), degree, reweigh=iteration == 0)
                 values = sample.values / shading.fields
             learnt = context.learn(model, found.counts)
             means, covariances = _maximise(model, found.moments)
@@ -83,9 +83,10 @@ def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample
     voxel's own noise out of the choice.
     """
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
+    interior = sample.deeper_than(0.3)  # A loose mask lets in bone, which can pass for CSF.
     around = np.where(sample.present, neighbours, values[:, None]).sum(axis=1)
-    likeness = np.einsum("c,cv->v", towards, around[:, sample.interior])
-    purest = sample.interior[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
+    likeness = np.einsum("c,cv->v", towards, around[:, interior])
+    purest = interior[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
     means = model.means.copy()
     means[CSF] = np.median(values[:, purest], axis=1)
     return replace(model, means=means)
@@ -102,7 +103,7 @@ def _with_void(model: Mixture) -> Mixture:
         dimmed = (
             np.clip(others @ means[tissue] / (means[tissue] @ means[tissue]), 0, 1)[:, None] * means[tissue]
         )
-        if np.linalg.norm(others - dimmed, axis=1).min() > _DISTINCT_SD:
+        if np.linalg.norm(others - dimmed, axis=1).min() > _CLEAR_OF_BRIDGE_SD:
             priors[tissue, AIR] = priors[AIR, tissue] = 0.003
     priors[AIR, AIR] = 0.003
     return replace(
@@ -114,7 +115,7 @@ def _with_void(model: Mixture) -> Mixture:
 
 
 def _label_neighbours(
-    model: Mixture, neighbours: Array, sample: Sample, restrained: bool, task: Task
+    model: Mixture, neighbours: Array, sample: Sample, buried: Array | None, task: Task
 ) -> Array:
     """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
     values = neighbours.reshape(len(neighbours), -1)
@@ -123,20 +124,18 @@ def _label_neighbours(
         model, values, np.tile(sample.zones, 6), priors, task, quantities=model.contents
     ).expected
     labels = contents == contents.max(axis=0)
-    if restrained:
-        _label_by_anatomy(labels, contents[WM] - contents[GM], sample)
+    if buried is not None:
+        _label_by_anatomy(labels, contents[WM] - contents[GM], sample, buried)
     around = (labels.reshape(-1, *sample.present.shape) & sample.present).sum(axis=1, dtype=np.uint8)
     if len(model.names) > AIR:
         around[AIR] += sample.outside.sum(axis=0, dtype=np.uint8)
     return cells_from(around.T, sample.zones)
 
 
-def _label_by_anatomy(labels: Mask, whiteness: Array, sample: Sample) -> None:
+def _label_by_anatomy(labels: Mask, whiteness: Array, sample: Sample, buried: Array) -> None:
     """Share out grey and white matter in the usual proportions, with white favoured far from CSF."""
     solid = (labels[GM] | labels[WM]) & sample.present.ravel()
     if solid.any():
-        others = (sample.present | sample.outside) & ~solid.reshape(sample.present.shape)
-        buried = sample.lattice.depth(others.sum(axis=0) <= 1)
         whiteness = whiteness + np.tile(np.minimum(buried / _BURIED_MM, 1), 6)
         labels[WM] = solid & (whiteness > np.quantile(whiteness[solid], 1 - _USUAL_WHITE))
         labels[GM] = solid & ~labels[WM]
@@ -156,6 +155,13 @@ def _shading_slopes(model: Mixture) -> Array:
     offsets = np.einsum("ncd,nd->nc", weights, nodes.means)
     both = np.concatenate([offsets[:, :, None], weights], axis=2).reshape(len(weights), -1)
     return np.column_stack([both.T, np.zeros(both.shape[1])])
+
+
+def _shading_curvature(model: Mixture) -> Array:
+    """The curvature if every voxel were pure. That is an upper bound, so steps never overshoot."""
+    precisions = model.nodes.precisions[: len(model.names)]
+    curvature = np.einsum("k,kc,kcd,kd->cd", model.shares, model.means, precisions, model.means)
+    return curvature + np.eye(len(curvature))
 
 
 def _maximise(model: Mixture, moments: Array) -> tuple[Array, Array]:

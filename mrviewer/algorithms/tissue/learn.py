@@ -21,7 +21,7 @@ _WHOLE_BRAIN_ML = 700
 # Far enough out to be an outlier, yet small enough for single precision.
 _LARGEST = 30.0
 _START_SD = 0.05
-_SURE_NAMING = 0.15
+_SURE_NAMING = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Units:
 class Learnt:
     """`model` describes `units.standard(scans) / shading`.
 
-    `recovered` says that a first fit collapsed, and `surely_named` that it is clear which class is white matter.
+    `recovered` says that a first fit collapsed, and `surely_named` that white matter is clearly so.
     """
 
     model: Mixture
@@ -73,21 +73,17 @@ def learn(
     task: Task,
 ) -> Learnt:
     """Fit the brain's tissues in `mask`; or the head's, given the `cavity` of the skull within it."""
-    lattice = Lattice.over(mask if cavity is None else cavity, spacing, _BRAIN_POINTS)
-    whole = np.count_nonzero(lattice.mask) * spacing.prod() / 1000 > _WHOLE_BRAIN_ML
-    raw = np.array([lattice.pick(image) for image in images])
-    units = Units.of(raw)
-    means, covariance = start_brain(units.standard(raw), lattice)
-    if cavity is not None:
-        lattice = Lattice.over(mask, spacing, _HEAD_POINTS)
-    sample = _take(images, lattice, cavity, units)
-    tissues = BRAIN
+    lattice = Lattice.over(mask, spacing, _BRAIN_POINTS if cavity is None else _HEAD_POINTS)
+    whole = np.count_nonzero(mask if cavity is None else cavity) * spacing.prod() / 1000 > _WHOLE_BRAIN_ML
+    sample, units = _take(images, lattice, cavity)
+    start = start_brain(sample)
+    tissues, means = BRAIN, start.means
     if cavity is not None:
         tissues, means = HEAD, np.vstack([means, start_scalp(sample.values[:, sample.zones == 1], means)])
     box = np.maximum(np.ptp(np.quantile(sample.values, [0.001, 0.999], axis=1), axis=0), 0.1)
     # A broad start lets the means travel: with little noise they would stay wherever they began.
     covariances = np.array(
-        [covariance + np.diag((_START_SD * np.ptp(means[:AIR], axis=0)) ** 2)] * len(means)
+        [start.covariance + np.diag((_START_SD * np.ptp(means[:AIR], axis=0)) ** 2)] * len(means)
     )
     first = Mixture(tissues.names, means, covariances, tissues.typical, 0.01, box, lenient=True)
     first = first.with_priors(tissues.typical)
@@ -97,12 +93,12 @@ def learn(
 
     def attempt(restrained: bool, stage: Task) -> tuple[Learnt, bool]:
         fit = ShadingFit(mask.shape, lattice.indices, len(images)) if shaded else None
-        model = fit_mixture(first, sample, fit, restrained, show, stage)
+        model = fit_mixture(first, sample, fit, start.buried if restrained else None, show, stage)
         values = sample.values / fit.fields if fit else sample.values
         priors = plausibility(model) * model.node_priors
         contents = infer(model, values, sample.zones, priors, stage, quantities=model.contents).expected
-        layered = layering(contents, lattice)
-        naming = naming_evidence(model, layered)
+        layered = layering(contents, start)
+        naming = naming_evidence(model, layered, whole)
         if naming < 0:
             model, layered = swap_grey_and_white(model), -layered
         learnt = Learnt(model, units, fit.shading if fit else None, restrained, abs(naming) > _SURE_NAMING)
@@ -114,15 +110,18 @@ def learn(
     return learnt
 
 
-def _take(images: tuple[Array, ...], lattice: Lattice, cavity: Mask | None, units: Units) -> Sample:
+def _take(images: tuple[Array, ...], lattice: Lattice, cavity: Mask | None) -> tuple[Sample, Units]:
     around, in_view = lattice.neighbours()
     in_mask = lattice.mask[around]
-    values = units.standard(np.array([lattice.pick(image) for image in images]))
-    return Sample(
+    values = np.array([lattice.pick(image) for image in images])
+    within = lattice.pick(lattice.mask if cavity is None else cavity)
+    units = Units.of(values[:, within])
+    sample = Sample(
         lattice,
-        values,
+        units.standard(values),
         units.standard(np.array([image[around] for image in images])),
         in_view & in_mask,
         in_view & ~in_mask,
-        (np.zeros(values.shape[1]) if cavity is None else ~lattice.pick(cavity)).astype(np.uint16),
+        (~within).astype(np.uint16),
     )
+    return sample, units

@@ -46,11 +46,10 @@ class Lattice:
     def pick(self, array: Array) -> Array:
         return array[self.box][self.inside]
 
-    def depth(self, kept: Mask | None = None) -> Array:
+    def depth(self, kept: Mask) -> Array:
         """Each point's distance in mm from the nearest that is outside the mask, or not `kept` (V,)."""
         solid = self.inside.copy()
-        if kept is not None:
-            solid[self.inside] = kept
+        solid[self.inside] = kept
         if solid.all():
             return np.ones(solid.size)
         spacing = self.spacing * [part.step for part in self.box]
@@ -80,8 +79,10 @@ class Sample:
     zones: Array
 
     @cached_property
-    def interior(self) -> Array:
-        """The numbers of the points well within the skull, where a loose mask has let in no bone."""
-        within = self.zones == 0
-        depth = self.lattice.depth(within)
-        return np.flatnonzero(depth >= np.quantile(depth[within], 0.3))
+    def depth(self) -> Array:
+        """Each point's distance in mm (V,) from the surface of zone 0."""
+        return self.lattice.depth(self.zones == 0)
+
+    def deeper_than(self, share: float) -> Array:
+        """The numbers of the points that lie deeper than this share of zone 0."""
+        return np.flatnonzero(self.depth >= np.quantile(self.depth[self.zones == 0], share))

@@ -69,13 +69,9 @@ class Segmentation:
     def with_priors_from(self, region: Mask, task: Task) -> Mixture:
         """The model with equations 7 and 8 iterated over a region, and the densities left alone."""
         chosen = _thinned(np.flatnonzero(region[self.voxels.mask]), _REGION_POINTS)
-        values, cells, nodes = self.values.take(chosen, axis=1), self.cells[chosen], self.model.nodes
-        table, priors = self.model.priors, self.model.node_priors
-        for _ in range(_REGION_ITERATIONS):
-            counts = infer(self.model, values, cells, self.context * priors, task, sums=True).moments[:-1, 0]
-            table = nodes.table(counts + 1e-9)
-            priors[:-1] = nodes.spread(table) * (1 - priors[-1]) / table.sum()
-        return self.model.with_priors(table)
+        return _recounted(
+            self.model, self.values.take(chosen, axis=1), self.cells[chosen], self.context, task
+        )
 
     def maps(self, model: Mixture, task: Task) -> Maps:
         priors = self.context * model.node_priors
@@ -112,26 +108,26 @@ def segment(
     task = task.stage("Applying the model", 0.6, 1)
     values, units = _without_shading(images, voxels, learnt, task)
     tissues = len((BRAIN if cavity is None else HEAD).names)
-    model, surface = learnt.model, np.zeros(len(voxels), dtype=bool)
     cells = np.zeros(len(voxels), dtype=np.uint16)
+    chosen = _thinned(np.arange(len(voxels)), _CONTEXT_POINTS)
+    some = values.take(chosen, axis=1)
     if spatial:
+        model = learnt.model
         zones = cells if cavity is None else (~cavity[voxels.mask]).astype(np.uint16)
         priors = plausibility(model) * model.node_priors
         alone = infer(model, values, zones, priors, task, quantities=model.contents).expected
         task.report(0.4)
         cells, surface = find_cells(alone, zones, voxels, spacing, task)
         task.report(0.7)
+        context = Context(model, cells[chosen])
+        for _ in range(_CONTEXT_ITERATIONS):
+            found = infer(model, some, cells[chosen], context.likelihood * model.node_priors, task, sums=True)
+            model = context.learn(model, found.counts)
+        likelihood = context.likelihood
     else:
-        model = replace(model.of_first(tissues), lenient=False)
-
-    chosen = _thinned(np.arange(len(voxels)), _CONTEXT_POINTS)
-    some_values, some_cells = values.take(chosen, axis=1), cells[chosen]
-    context = Context(model, some_cells, neighbours=spatial)
-    for _ in range(_CONTEXT_ITERATIONS):
-        priors = (context.likelihood if spatial else np.ones((1, 1))) * model.node_priors
-        counts = infer(model, some_values, some_cells, priors, task, sums=True).counts
-        model = context.learn(model, counts)
-    likelihood = context.likelihood if spatial else np.ones((1, 1))
+        likelihood, surface = np.ones((1, 1)), np.zeros(len(voxels), dtype=bool)
+        plain = replace(learnt.model.of_first(tissues), lenient=False)
+        model = _recounted(plain, some, cells[chosen], likelihood, task)
     return Segmentation(
         voxels,
         values,
@@ -144,6 +140,16 @@ def segment(
         learnt.recovered,
         learnt.surely_named,
     )
+
+
+def _recounted(model: Mixture, values: Array, cells: Array, context: Array, task: Task) -> Mixture:
+    table, priors = model.priors, model.node_priors
+    for _ in range(_REGION_ITERATIONS):
+        counts = infer(model, values, cells, context * priors, task, sums=True).moments[:-1, 0]
+        # A trace in every class keeps an absent pair apart from a forbidden one.
+        table = model.nodes.table(counts + 1e-9)
+        priors[:-1] = model.nodes.spread(table) * (1 - priors[-1]) / table.sum()
+    return model.with_priors(table)
 
 
 def _thinned(numbers: Array, most: int) -> Array:

@@ -14,7 +14,6 @@ _POWERS = np.array([p for p in product(range(DEGREE + 1), repeat=3) if sum(p) <=
 _ORDERS = _POWERS.sum(axis=1)
 _STRONGEST = 1.5
 _STIFFNESS = 1e-4
-_DAMPING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +48,7 @@ class Shading:
 
 
 class ShadingFit:
-    """Fisher scoring for the fields of a lattice's voxels. `fields` (C, V) is their present value there."""
+    """Newton steps for the fields of a lattice's voxels. `fields` (C, V) is their present value there."""
 
     def __init__(self, shape: Shape, indices: Array, contrasts: int) -> None:
         self.shading = Shading.flat(shape, indices, contrasts)
@@ -57,11 +56,11 @@ class ShadingFit:
         self._basis = self.shading.basis(indices)
         self._gram = np.eye(len(_POWERS))
 
-    def step(self, scores: Array, degree: int, *, reweigh: bool) -> None:
-        """Move the terms up to `degree`, given the log-likelihood's slope (C, V) in each voxel's log-fields.
+    def step(self, scores: Array, curvature: Array, degree: int, *, reweigh: bool) -> None:
+        """Move the terms up to `degree`, given the log-likelihood's slope in each voxel's log-fields.
 
-        `reweigh` measures again which voxels tell most about the fields. The tissue means carry the
-        overall level, so the step leaves that alone.
+        `scores` (C, V) is that slope, and `curvature` (C, C) its mean rate of change. `reweigh` measures
+        again which voxels tell most. The tissue means carry the overall level, so the step leaves it alone.
         """
         if reweigh:
             some, weights = (
@@ -69,8 +68,7 @@ class ShadingFit:
                 (scores[:, ::3] ** 2).sum(axis=0) + 1e-6,
             )
             self._gram = _products(some * (weights / weights.sum()), some)
-        information = _products(scores, scores) + scores.shape[1] * np.eye(len(scores))
-        slope = _DAMPING * np.linalg.solve(information, _products(scores, self._basis))
+        slope = np.linalg.solve(curvature, _products(scores, self._basis) / scores.shape[1])
         free = np.flatnonzero((_ORDERS > 0) & (degree >= _ORDERS))
         level = self._gram[0, free]
         gram = self._gram[np.ix_(free, free)] - np.outer(level, level)

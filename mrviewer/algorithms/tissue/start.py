@@ -1,34 +1,62 @@
 """A first guess at each tissue, from where tissues lie rather than from what the contrasts are."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import chdtr, chdtri
 
-from mrviewer.algorithms.tissue.sample import Lattice
-from mrviewer.core.arrays import Array
+from mrviewer.algorithms.tissue.sample import Sample
+from mrviewer.core.arrays import Array, Mask
 
 _CORE_SHARE = 0.6
 _CORE_POINTS = 3000
+# Unresolved CSF dims the cortex by about this much, which can hide its lead over white matter in FLAIR.
+_DIMMING_SD = 0.35
 
 
-def start_brain(values: Array, lattice: Lattice) -> tuple[Array, Array]:
-    """Means (3, C) of CSF, grey and white matter, and one covariance (C, C), for `values` (C, V).
+@dataclass(frozen=True, eq=False)
+class Start:
+    """`means` (3, C) of CSF, grey and white matter, and one `covariance` (C, C).
 
-    CSF is what differs most from the brain's inner part, away from the mask's edge. Grey matter is the
-    tissue that borders CSF and the outside, and white matter the tissue furthest from them.
+    `buried` (V,) is each point's distance in mm from CSF or the outside. `shallow` and `deep` (V,) mark
+    the tissue nearest to and furthest from them, which is mostly grey and mostly white.
     """
-    depth = lattice.depth()
-    centre, covariance = _core(values)
-    inner, _ = _core(values[:, depth >= np.quantile(depth, 0.6)])
-    distance = _distance(values, inner, covariance)
-    interior = depth >= np.quantile(depth, 0.35)
-    csf = np.median(values[:, interior & (distance >= np.quantile(distance[interior], 0.96))], axis=1)
+
+    means: Array
+    covariance: Array
+    buried: Array
+    shallow: Mask
+    deep: Mask
+
+
+def start_brain(sample: Sample) -> Start:
+    """CSF is what differs most from the brain's inner part, away from the mask's edge."""
+    values, within = sample.values, sample.zones == 0
+    centre, covariance = _core(values[:, within])
+    inner, _ = _core(values[:, sample.deeper_than(0.6)])
+    interior = values[:, sample.deeper_than(0.35)]
+    distance = _distance(interior, inner, covariance)
+    csf = np.median(interior[:, np.argsort(distance, kind="stable")[int(0.96 * len(distance)) :]], axis=1)
+
     towards = np.linalg.solve(covariance, csf - centre)
-    solid = np.einsum("c,cv->v", towards, values - centre[:, None]) <= 0.4 * towards @ (csf - centre)
-    buried = lattice.depth(solid)
-    shallow, deep = np.quantile(buried[solid], [0.3, 0.8])
-    gm, _ = _core(values[:, solid & (buried <= shallow)])
-    wm, covariance = _core(values[:, solid & (buried >= deep)])
-    return np.array([csf, gm, wm]), covariance
+    halfway = towards @ (centre + 0.45 * (csf - centre))
+    # Asking the neighbours keeps noise from making holes in whichever tissue is more like CSF.
+    fluid = (np.einsum("c,csv->sv", towards, sample.neighbours) > halfway) & sample.present
+    buried = sample.lattice.depth(within & (fluid.sum(axis=0) <= 1))
+    solid = within & (np.einsum("c,cv->v", towards, values) <= halfway)
+    clean = solid & ~(fluid | sample.outside).any(axis=0)
+    clean = next(part for part in (clean, solid, within) if part.sum() >= within.sum() / 10)
+    low, high = np.quantile(buried[clean], [0.35, 0.8])
+    shallow, deep = clean & (buried <= low), clean & (buried >= high)
+    (gm, _), (wm, covariance) = _core(values[:, shallow]), _core(values[:, deep])
+    step = gm - wm + _DIMMING_SD * np.sqrt(np.diag(covariance)) * (csf < gm)
+
+    # Both samples are impure, so they give only the direction in which to halve the tissue.
+    tissue = values[:, solid | clean]
+    greyness = np.einsum("c,cv->v", np.linalg.solve(covariance, step), tissue)
+    low, high = np.quantile(greyness, [0.35, 0.55])
+    (gm, _), (wm, covariance) = _core(tissue[:, greyness >= high]), _core(tissue[:, greyness <= low])
+    return Start(np.array([csf, gm, wm]), covariance, buried, shallow, deep)
 
 
 def start_scalp(values: Array, brain: Array) -> Array:
