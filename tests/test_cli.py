@@ -127,7 +127,7 @@ def test_without_a_display_the_window_says_what_to_do():
 def test_the_demo_needs_no_qt_and_gives_the_same_bytes_on_any_number_of_threads(tmp_path):
     for threads in "13":
         line = ["demo", "-o", str(tmp_path / threads)]
-        code = f"import sys; from mrviewer.cli import main; assert main({line}) == 0; assert 'PyQt6' not in sys.modules"
+        code = f"import sys; from mrviewer.cli import main; sys.exit(main({line}) or 'PyQt6' in sys.modules)"
         done = run_python(code, MRVIEWER_THREADS=threads, OPENBLAS_NUM_THREADS=threads)
         assert done.returncode == 0, done.stderr
     files = [file.relative_to(tmp_path / "1") for file in (tmp_path / "1").glob("*/*")]

@@ -54,3 +54,11 @@ def region_voxels(region: Roi | Volume, grid: Grid, task: Task, within: Mask | N
         place = "the scan" if within is None else "the part of the scan being analysed"
         raise InputError(f"{region.origin}: the region is empty: it covers no voxel of {place}.")
     return inside
+
+
+def identical(one: Volume, other: Volume) -> bool:
+    # Plane by plane, so that different scans are told apart at once.
+    planes = zip(one.canonical().data, other.canonical().data, strict=True)
+    return one.grid.canonical.matches(other.grid.canonical) and all(
+        np.array_equal(*pair, equal_nan=True) for pair in planes
+    )

@@ -77,8 +77,11 @@ class Fuse(Analysis):
     def _pairs(self, log_p: Array, dependence: Array) -> tuple[tuple[str, str, int, float], ...]:
         """Each two maps that share voxels: how many, and the correlation of their ln p."""
         present = ~np.isnan(log_p)
+        names = [volume.name for volume in self.maps]
+        if len(set(names)) < len(names):
+            names = [f"{name} (map {number})" for number, name in enumerate(names, 1)]
         return tuple(
-            (self.maps[one].name, self.maps[other].name, shared, round(float(dependence[one, other]), 3))
+            (names[one], names[other], shared, round(float(dependence[one, other]), 3))
             for one, other in combinations(range(len(log_p)), 2)
             if (shared := int(np.count_nonzero(present[one] & present[other])))
         )
@@ -111,6 +114,9 @@ def _place(volume: Volume, reference: Volume, task: Task) -> Array:
     from mrviewer.algorithms.geometry.resample import resample
 
     require_3d(volume)
+    if volume.kind in ("fraction", "labels"):
+        held = "tissue fractions" if volume.kind == "fraction" else "labels"
+        raise InputError(f"{volume.origin}: it holds {held}, not p-values.")
     low, high = np.fmin.reduce(volume.data, axis=None), np.fmax.reduce(volume.data, axis=None)
     if np.isnan(low):
         raise InputError(f"{volume.origin}: no voxel holds a number, so there is nothing to fuse.")

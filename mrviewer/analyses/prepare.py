@@ -41,7 +41,7 @@ class Prepared:
     world. It is None for a scan that was not moved, and is what `resample` takes as `transform`.
     """
 
-    reference: Grid
+    scans: tuple[Volume, ...]
     images: tuple[Array, ...]
     mask: Mask
     notes: tuple[str, ...] = ()
@@ -50,12 +50,34 @@ class Prepared:
     basis: MaskBasis = "given"
 
     @property
+    def reference(self) -> Grid:
+        return self.scans[0].grid
+
+    @property
+    def moved(self) -> dict[Volume, Array]:
+        placed = zip(self.scans, self.transforms, strict=True)
+        return {scan: transform for scan, transform in placed if transform is not None}
+
+    @property
     def grid(self) -> Grid:
         return self.reference.canonical
 
     def volume(self, array: Array, name: str, **meaning: Any) -> Volume:
         """An array on `grid` as an output map, in the first scan's stored axis order."""
         return Volume(self.reference.from_canonical(array), self.reference, name, **meaning)
+
+    def require_enough(self, voxels: int, region: Roi | Volume | None) -> None:
+        """Refuse a mask that is too small to fit a model in, or a scan with no contrast there."""
+        if (count := np.count_nonzero(self.mask)) < voxels:
+            named = (region or self.scans[0]).origin
+            raise InputError(
+                f"{named}: the mask holds only {count} voxels, and at least {voxels} are needed."
+            )
+        used = np.flatnonzero(self.mask.any(axis=(1, 2)))
+        for scan, image in zip(self.scans, self.images, strict=True):
+            level = image[used[0]][self.mask[used[0]]][0]
+            if not any((image[plane][self.mask[plane]] != level).any() for plane in used):
+                raise InputError(f"{scan.origin}: the image is constant in the mask, so it shows nothing.")
 
 
 def prepare(
@@ -112,7 +134,7 @@ def prepare(
         if (lost := 1 - np.count_nonzero(kept) / np.count_nonzero(inside)) > _NOTABLE_LOSS:
             warnings.append(f"{scan.name} does not cover {lost:.0%} of the mask, which was left out.")
         inside = kept
-    return Prepared(first.grid, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis)
+    return Prepared(scans, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis)
 
 
 _MASK_NOTES = {

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic import Field
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.tissues import BRAIN, CSF, GM, HEAD, WM, Tissues
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.checks import region_voxels
+from mrviewer.analyses.checks import identical, region_voxels
 from mrviewer.analyses.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Mask
 from mrviewer.core.errors import InputError
@@ -138,6 +139,7 @@ class Segment(Analysis):
             },
             documents={"model.json": _describe(model, tissues, fitted.names)},
             notes=prepared.notes,
+            transforms=prepared.moved,
             warnings=(*prepared.warnings, *fitted.warnings, *warnings),
             details=SegmentDetails(model, fitted),
         )
@@ -172,11 +174,13 @@ def _fit(
 ) -> _Fitted:
     from mrviewer.algorithms.tissue.segmentation import segment
 
-    scans, repeats = _without_repeats(scans)
+    for earlier, scan in combinations(scans, 2):
+        if identical(earlier, scan):
+            raise InputError(f"{scan.origin}: it repeats {earlier.origin}. Give each contrast once.")
     prepared = prepare(
         scans, mask, aligned, "everything" if head else "intracranial", task.stage("Preparing", 0, 0.4)
     )
-    _require_enough(scans, prepared, mask or scans[0])
+    prepared.require_enough(_FEWEST_VOXELS, mask)
     cavity = _find_cavity(scans[0], prepared, task.stage("Finding the skull", 0.4, 0.5)) if head else None
     found = segment(
         prepared.images,
@@ -187,31 +191,7 @@ def _fit(
         spatial=spatial,
         shading=shading,
     )
-    return _Fitted(tuple(scan.name for scan in scans), prepared, found, (*repeats, *_doubts(found)))
-
-
-def _without_repeats(scans: tuple[Volume, ...]) -> tuple[tuple[Volume, ...], tuple[str, ...]]:
-    """A second copy of a scan would count its noise as evidence twice."""
-    distinct: dict[object, Volume] = {}
-    warnings = []
-    for scan in scans:
-        if (key := scan.source.sha256 if scan.source else scan) in distinct:
-            warnings.append(f"{scan.name} repeats an earlier scan, and was left out.")
-        distinct.setdefault(key, scan)
-    return tuple(distinct.values()), tuple(warnings)
-
-
-def _require_enough(scans: tuple[Volume, ...], prepared: Prepared, region: Roi | Volume) -> None:
-    if (count := np.count_nonzero(prepared.mask)) < _FEWEST_VOXELS:
-        raise InputError(
-            f"{region.origin}: the mask holds {count} voxels, and fitting tissues needs {_FEWEST_VOXELS}."
-        )
-    first = np.unravel_index(np.argmax(prepared.mask.any(axis=2)), prepared.mask.shape[:2])
-    for scan, image in zip(scans, prepared.images, strict=True):
-        level = image[first][prepared.mask[first]][0]
-        planes = zip(image[first[0] :], prepared.mask[first[0] :], strict=True)
-        if not any((plane[inside] != level).any() for plane, inside in planes):
-            raise InputError(f"{scan.origin}: the image is constant in the mask, so it shows no tissues.")
+    return _Fitted(tuple(scan.name for scan in scans), prepared, found, _doubts(found))
 
 
 def _find_cavity(scan: Volume, prepared: Prepared, task: Task) -> Mask:

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
+from mrviewer.analyses.checks import identical
 from mrviewer.analyses.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
@@ -68,7 +69,7 @@ class Subtract(Analysis):
         prepared = task.stage("Aligning the scans", 0, 0.6).reuse(
             prepare, scans, self.mask, self.aligned, "brain"
         )
-        self._require_enough(prepared)
+        prepared.require_enough(_LEAST_VOXELS, self.mask)
         change = task.stage("Comparing the scans", 0.6, 0.9).reuse(_compare, prepared)
         log_pooled, worth = neighbour_product(
             change.log_p, change.lattice, self.neighbours == "in-plane", task.stage("Pooling", 0.9, 1)
@@ -96,6 +97,7 @@ class Subtract(Analysis):
             },
             notes=(*prepared.notes, *_NOTES),
             warnings=(*prepared.warnings, *(doubt for visit in visits for doubt in _doubts(*visit))),
+            transforms=prepared.moved,
             details=Subtraction(
                 tuple(volume(each.before, f"Before: {scan.name}") for scan, _, each in visits),
                 tuple(volume(each.after, f"After: {scan.name}") for _, scan, each in visits),
@@ -103,19 +105,9 @@ class Subtract(Analysis):
             ),
         )
 
-    def _require_enough(self, prepared: Prepared) -> None:
-        if (voxels := np.count_nonzero(prepared.mask)) < _LEAST_VOXELS:
-            raise InputError(
-                f"{(self.mask or self.after[0]).origin}: only {voxels} voxels can be compared, and a "
-                f"scattergram needs at least {_LEAST_VOXELS}."
-            )
-        for scan, image in zip((*self.after, *self.before), prepared.images, strict=True):
-            if np.ptp(image[prepared.mask]) == 0:
-                raise InputError(f"{scan.origin}: the image is constant in the region being compared.")
-
 
 def _doubts(before: Volume, after: Volume, compared: "ContrastChange") -> Iterator[str]:
-    if _identical(before, after):
+    if identical(before, after):
         yield f"{before.name} and {after.name} are identical, so their p maps hold nothing but chance."
     earlier, later = compared.before[::7], (compared.after * compared.gain)[::7]
     agreement = np.sign(earlier - np.median(earlier)) * np.sign(later - np.median(later))
@@ -124,14 +116,6 @@ def _doubts(before: Volume, after: Volume, compared: "ContrastChange") -> Iterat
             f"What is bright in {before.name} is dark in {after.name}. If they are different contrasts, the "
             "maps will show anatomy as change: give the scans of both visits in the same order."
         )
-
-
-def _identical(one: Volume, other: Volume) -> bool:
-    # Plane by plane, so that different scans are told apart at once.
-    planes = zip(one.canonical().data, other.canonical().data, strict=True)
-    return one.grid.canonical.matches(other.grid.canonical) and all(
-        np.array_equal(*pair, equal_nan=True) for pair in planes
-    )
 
 
 def _compare(prepared: Prepared, task: Task) -> "Change":

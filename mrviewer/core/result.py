@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from mrviewer.core.arrays import Array
 from mrviewer.core.volume import Volume
 
 
@@ -48,6 +49,8 @@ class Result:
     documents: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # For each input that had to be aligned: the 4×4 that takes the maps' world to the input's own.
+    transforms: dict[Volume, Array] = field(default_factory=dict, repr=False)
     details: Any = field(default=None, repr=False)
     # `Analysis.run` fills in these three.
     analysis: str = ""

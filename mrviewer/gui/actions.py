@@ -103,6 +103,7 @@ def _table(window: "MainWindow") -> dict[str, list[Entry | None]]:
         ],
         "&View": [
             Entry("Reset zoom", window.viewer.reset, ("R",)),
+            Entry("Reset window and threshold", workspace.reset_window, ("W",)),
             Entry("Flicker between two scans", flicker, ("Space",)),
             switch("Overlays", "overlays", "S"),
             Entry("Fainter overlay", partial(_step_opacity, workspace, -0.1), ("A",)),

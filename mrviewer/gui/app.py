@@ -38,9 +38,7 @@ def launch(paths: list[Path], demo: str | None) -> int:
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         traceback.print_exception(kind, error, trace)
-        window.banner.show_error(
-            f"Something went wrong inside mrviewer ({error}). Your scans and ROIs are intact."
-        )
+        window.banner.tell(f"Something went wrong inside mrviewer ({error}). Your scans and ROIs are intact.")
 
     sys.excepthook = report  # PyQt6 aborts on an uncaught exception unless a hook is set.
     signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import partial
 from importlib import import_module
+from itertools import count
 from pathlib import Path
 
 from PyQt6.QtCore import QObject, Qt, pyqtSignal
@@ -31,20 +32,25 @@ def _read(path: Path, task: Task) -> tuple[Volume, Display]:
     return volume, default_display(volume)
 
 
-def _write_volume(volume: Volume, path: Path, keep: list[Volume], task: Task) -> None:
+def _write_volume(volume: Volume, path: Path, keep: list[Volume], task: Task) -> Path:
     from mrviewer.io.results import save_volume
 
     save_volume(volume, path, task.stage("Saving", 0, 1), keep=keep)
+    return path
 
 
-def _write_roi(roi: Roi, grid: Grid, path: Path, keep: list[Volume], task: Task) -> None:
-    _write_volume(Volume(roi.mask(grid), grid, kind="labels"), path, keep, task)
+def _write_roi(roi: Roi, grid: Grid, path: Path, keep: list[Volume], task: Task) -> Path:
+    return _write_volume(Volume(roi.mask(grid), grid, kind="labels"), path, keep, task)
 
 
-def _write_result(result: Result, folder: Path, keep: list[Volume], task: Task) -> None:
+def _write_result(result: Result, parent: Path, _keep: list[Volume], task: Task) -> Path:
     from mrviewer.io.results import save
 
-    save(result, folder, task.stage("Saving", 0, 1), keep=keep)
+    folder = next(
+        path for number in count(1) if not (path := parent / f"{result.analysis}_{number}").exists()
+    )
+    save(result, folder, task.stage("Saving", 0, 1))
+    return folder
 
 
 def _file_name(title: str) -> str:
@@ -79,49 +85,45 @@ class Files(QObject):
         dialog.open()
 
     def save_outcome(self, outcome: Outcome) -> None:
-        self._save(
-            "Save the results as a new folder",
-            _file_name(outcome.title),
-            partial(_write_result, outcome.result),
-        )
+        dialog = self._dialog("Choose where to put a new folder of results", "")
+        dialog.setFileMode(QFileDialog.FileMode.Directory)
+        self._save(dialog, partial(_write_result, outcome.result))
 
     def save_layer(self, layer: Layer) -> None:
-        self._save("Save the layer", f"{_file_name(layer.name)}.nii.gz", partial(_write_volume, layer.volume))
+        self._save(self._image_dialog("Save the layer", layer.name), partial(_write_volume, layer.volume))
 
     def save_selected_roi(self) -> None:
         rois, grid = self._workspace.rois, self._workspace.grid
         if rois.selected is not None and grid is not None:
             roi = rois.selected.roi
-            name = f"{_file_name(roi.name)}.nii.gz"
-            self._save(
-                "Save the ROI as a mask", name, partial(_write_roi, roi, grid), lambda: rois.saved.add(roi)
-            )
+            dialog = self._image_dialog("Save the ROI as a mask", roi.name)
+            self._save(dialog, partial(_write_roi, roi, grid), lambda: rois.saved.add(roi))
 
     def _save(
         self,
-        title: str,
-        name: str,
-        write: Callable[[Path, list[Volume], Task], None],
+        dialog: QFileDialog,
+        write: Callable[[Path, list[Volume], Task], Path],
         on_saved: Callable[[], object] | None = None,
     ) -> None:
         def start(chosen: str) -> None:
-            path = Path(chosen)
-            self._folder = path.parent
+            self._folder = Path(chosen).parent
             open_volumes = [layer.volume for layer in self._workspace.layers]
-            self.writer.submit(partial(write, path, open_volumes), partial(finish, path))
+            self.writer.submit(partial(write, Path(chosen), open_volumes), finish)
 
-        def finish(path: Path, _: None) -> None:
+        def finish(written: Path) -> None:
             if on_saved is not None:
                 on_saved()
-            self.reported.emit(f"Saved {path}")
+            self.reported.emit(f"Saved {written}")
 
-        is_image = name.endswith(".nii.gz")
-        dialog = self._dialog(title, "NIfTI images (*.nii.gz *.nii)" if is_image else "")
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("nii.gz" if is_image else "")
-        dialog.selectFile(name)
         dialog.fileSelected.connect(start)
         dialog.open()
+
+    def _image_dialog(self, title: str, name: str) -> QFileDialog:
+        dialog = self._dialog(title, "NIfTI images (*.nii.gz *.nii)")
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("nii.gz")
+        dialog.selectFile(f"{_file_name(name)}.nii.gz")
+        return dialog
 
     def _dialog(self, title: str, name_filter: str) -> QFileDialog:
         dialog = QFileDialog(self._window, title, str(self._folder), name_filter)

@@ -26,9 +26,10 @@ _PYQTGRAPH_MAPS = {
     "Inferno": "inferno",
     "Plasma": "plasma",
     "Cividis": "cividis",
-    "Blue-red": "CET-D1A",
 }
-COLOUR_MAPS = ("Grey", *_PYQTGRAPH_MAPS)
+# Brighter with size on both sides, so that the largest values stand out on a dark scan.
+_TWO_SIDED = ("#9ff3ff", "#2a6cf0", "#202020", "#e03a1e", "#ffe95c")
+COLOUR_MAPS = ("Grey", *_PYQTGRAPH_MAPS, "Blue-red")
 
 _STYLE = f"""
 QToolBar {{ border: 0; border-bottom: 1px solid {RAISED}; spacing: 2px; padding: 2px 4px; }}
@@ -58,7 +59,7 @@ QLabel[tone="heading"] {{ font-weight: bold; }}
 QLabel[tone="muted"] {{ color: {MUTED}; }}
 QLabel[tone="warning"] {{ color: {WARNING}; }}
 QLabel[tone="error"] {{ color: {ERROR}; }}
-QFrame#banner {{ background: #3d2426; }}
+QFrame#banner {{ background: #3a3120; }}
 """
 
 
@@ -91,7 +92,8 @@ def named_colours(name: str) -> Array:
     elif name == "Labels":
         table[1:] = np.resize([QColor(colour).getRgb() for colour in CATEGORIES], (COLOURS, 4))
     else:
-        table[1:, :3] = pg.colormap.get(_PYQTGRAPH_MAPS[name]).getLookupTable(nPts=COLOURS, alpha=False)
+        ramp = pg.ColorMap(None, _TWO_SIDED) if name == "Blue-red" else pg.colormap.get(_PYQTGRAPH_MAPS[name])
+        table[1:, :3] = ramp.getLookupTable(nPts=COLOURS, alpha=False)
     return table
 
 

@@ -16,6 +16,9 @@ from PyQt6.QtWidgets import (
     QLineEdit,
     QPushButton,
     QSizePolicy,
+    QStyle,
+    QStyleOptionComboBox,
+    QStylePainter,
     QVBoxLayout,
     QWidget,
 )
@@ -122,6 +125,19 @@ class Chooser(QComboBox):
         if view := self.view():
             view.setMinimumWidth(min(view.sizeHintForColumn(0) + 30, 600) if options else 0)
 
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        # Long names differ at their ends, so the middle gives way.
+        option = QStyleOptionComboBox()
+        self.initStyleOption(option)
+        room = self.width() - 2 * self.fontMetrics().height()
+        option.currentText = self.fontMetrics().elidedText(
+            option.currentText, Qt.TextElideMode.ElideMiddle, room
+        )
+        painter = QStylePainter(self)
+        painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+        painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
+        painter.end()
+
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         # Scrolling past a panel must not change its inputs.
         if event:
@@ -162,19 +178,19 @@ class NumberEdit(QLineEdit):
 
 
 class Banner(QFrame):
-    """Errors that belong to no panel, shown in place until they are dismissed."""
+    """Errors and warnings that belong to no panel, shown in place until they are dismissed."""
 
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("banner")
-        self.message = label(tone="error", wrap=True)
+        self.message = label(tone="warning", wrap=True)
         layout = row(self.message, button("Dismiss", self.dismiss), margin=6)
         layout.setStretch(0, 1)
         self.setLayout(layout)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.hide()
 
-    def show_error(self, text: str) -> None:
+    def tell(self, text: str) -> None:
         lines = dict.fromkeys([*self.message.text().splitlines(), text])
         self.message.setText("\n".join(list(lines)[-5:]))
         self.show()

@@ -64,8 +64,8 @@ class MainWindow(QMainWindow):
         self._lay_out()
 
         for runner in background:
-            runner.failed.connect(self.banner.show_error)
-        self.files.warned.connect(self.banner.show_error)
+            runner.failed.connect(self.banner.tell)
+        self.files.warned.connect(self.banner.tell)
         self.files.reported.connect(lambda text: self.status.showMessage(text, _NOTICE_MILLISECONDS))
         self.layer_list.save_requested.connect(self.files.save_layer)
         self.demo.task_wanted.connect(self.choose_task)

@@ -15,7 +15,8 @@ from nibabel.spatialimages import HeaderDataError
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
-from mrviewer.core.volume import Kind, Source, Timing, Volume
+from mrviewer.core.volume import Source, Timing, Volume
+from mrviewer.io.meaning import read_meaning, write_meaning
 from mrviewer.io.sidecar import sidecar_path, with_sidecar_timing
 
 SUFFIXES = (".nii.gz", ".nii", ".hdr.gz", ".img.gz", ".hdr", ".img")
@@ -24,7 +25,6 @@ MAX_VOXELS = 4_000_000_000
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
-_INTENTS: dict[Kind, int] = {"p": 22, "labels": 1002}
 _DEFLATE_BEST_RATIO = 1032
 
 
@@ -59,7 +59,7 @@ def _read(path: Path) -> Volume:
     affine, warnings = _affine(path, header, shape)
     data_path = Path(image.dataobj.file_like)
     data = _voxels(data_path, image.dataobj).reshape(shape, order="F")
-    kind: Kind = next((kind for kind, code in _INTENTS.items() if code == header["intent_code"]), "scan")
+    meaning, data = read_meaning(header, data)
     with data_path.open("rb") as file:
         source = Source(path.absolute(), hashlib.file_digest(file, "sha256").hexdigest())
     frames = shape[3] if len(shape) == 4 else 1
@@ -67,10 +67,12 @@ def _read(path: Path) -> Volume:
         _timing(header, frames), sidecar_path(path, stem(path)), frames
     )
     return Volume(
-        np.rint(data) if kind == "labels" else data,
+        data,
         Grid((shape[0], shape[1], shape[2]), affine),
         stem(path),
-        kind,
+        meaning.kind,
+        meaning.unit,
+        labels=meaning.labels,
         timing=timing,
         source=source,
         warnings=warnings + about_sidecar,
@@ -154,7 +156,7 @@ def write_nifti(volume: Volume, path: Path) -> None:
     image.set_qform(affine, code="scanner")
     if not Grid(volume.grid.shape, image.get_qform()).matches(volume.grid):
         header["qform_code"] = 0  # A qform cannot hold shear.
-    header["intent_code"] = _INTENTS.get(volume.kind, 0)
+    write_meaning(volume, header)
     times = volume.timing.frame_times
     header.set_xyzt_units("mm", "sec" if times else "unknown")
     if times:

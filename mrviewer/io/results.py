@@ -4,6 +4,7 @@ import json
 import math
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,10 @@ from mrviewer.io.staging import Writer, write_together
 from mrviewer.io.tables import write_csv
 
 
-def save(
-    result: Result, folder: str | os.PathLike[str], task: Task | None = None, *, keep: Iterable[Volume] = ()
-) -> None:
-    """Write a result's maps, tables and `result.json` into `folder`, creating it.
-
-    It refuses to overwrite the file of an input, or of any volume in `keep`.
-    """
-    texts = dict(result.documents)
+def save(result: Result, folder: str | os.PathLike[str], task: Task | None = None) -> None:
+    """Write a result's maps, tables and `result.json` into `folder`, creating it. No input is overwritten."""
+    folder = Path(folder).expanduser()
+    texts = result.documents | _other_record(folder, result.analysis)
     writers: dict[str, Writer] = {}
     for key, volume in result.maps.items():
         writers[f"{key}.nii.gz"] = partial(write_nifti, volume)
@@ -35,14 +32,24 @@ def save(
     writers |= {f"{key}.csv": partial(write_csv, table) for key, table in result.tables.items()}
     texts["result.json"] = json.dumps(_record(result), indent=2) + "\n"
     writers |= {name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()}
-    inputs = [*keep, *(volume for group in result.inputs.values() for volume in group)]
-    write_together(Path(folder).expanduser(), writers, inputs, task or Task())
+    inputs = [volume for group in result.inputs.values() for volume in group]
+    write_together(folder, writers, inputs, task or Task())
 
 
 def save_volume(volume: Volume, path: Path, task: Task, *, keep: Iterable[Volume] = ()) -> None:
     if not path.name.lower().endswith((".nii", ".nii.gz")):
         raise InputError(f"{path}: the name must end in .nii or .nii.gz.")
     write_together(path.parent, {path.name: partial(write_nifti, volume)}, keep, task)
+
+
+def _other_record(folder: Path, analysis: str) -> dict[str, str]:
+    """Another analysis's `result.json` in this folder, under a name that will keep it."""
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        text = (folder / "result.json").read_text(encoding="utf-8")
+        other = str(json.loads(text)["analysis"])
+        if other != analysis and other.isidentifier():
+            return {f"result_{other}.json": text}
+    return {}
 
 
 def _record(result: Result) -> dict[str, Any]:

@@ -89,6 +89,8 @@ def default_display(volume: Volume) -> Display:
     match kind:
         case "scan":
             low, high = robust_range(sample)
+            # Lesions are often the brightest thing in a scan, so leave them room unless they are extreme.
+            high = min(robust_range(sample, 0.02)[1], high + (high - low) / 4)
             return Display(kind, "Grey", (0.0 if 0 < low < high / 2 else low, high))
         case "fraction":
             return Display(kind, "Viridis", (0.0, 1.0), opacity=0.8, threshold=0.1)
@@ -97,7 +99,7 @@ def default_display(volume: Volume) -> Display:
         case "signed":
             spread = 1.4826 * float(np.median(np.abs(sample))) if sample.size else 1.0
             spread = float(f"{spread:.2g}")
-            return Display(kind, "Blue-red", (-6 * spread, 6 * spread), threshold=3 * spread)
+            return Display(kind, "Blue-red", (-10 * spread, 10 * spread), threshold=4 * spread)
         case "parameter":
             return Display(kind, "Viridis", robust_range(sample, 2))
         case "labels":

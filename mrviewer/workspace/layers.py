@@ -13,6 +13,7 @@ from mrviewer.workspace.display import Display
 class Layer:
     volume: Volume
     display: Display
+    automatic: Display  # The look that suits the data, to go back to.
     name: str
     group: str = ""
 
@@ -45,3 +46,5 @@ class Outcome:
     analysis: Analysis
     result: Result
     layers: dict[str, Layer] = field(default_factory=dict)
+    # The inputs that were aligned, moved to lie under the maps.
+    aligned: dict[Volume, Volume] = field(default_factory=dict)

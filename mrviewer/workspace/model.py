@@ -56,7 +56,7 @@ class Workspace:
 
     def add(self, volume: Volume, display: Display, *, show: bool = True) -> Layer:
         name = _unique(volume.name, (layer.name for layer in self.layers if not layer.group))
-        layer = Layer(volume, replace(display, visible=False), name)
+        layer = Layer(volume, replace(display, visible=False), display, name)
         self.layers.append(layer)
         if self.grid is None:
             self.look_along(volume.grid)
@@ -90,28 +90,53 @@ class Workspace:
         analysis: Analysis,
         result: Result,
         looks: dict[str, Display],
+        *,
+        reopen: bool = True,
     ) -> Outcome:
-        """Add a result's maps, hidden. A repeat on the same sources refills the same layers."""
-        outcome = next(
-            (old for old in self.outcomes if type(old.analysis) is type(analysis) and old.sources == sources),
-            None,
-        )
+        """Add a result's maps, hidden.
+
+        A repeat on the same sources refills the same layers, and with `reopen` brings back closed ones.
+        """
+        outcome = self.outcome_of(analysis.command, sources)
         if outcome is None:
             outcome = Outcome(_unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
             self.outcomes.append(outcome)
+        closed = set() if reopen or not outcome.layers else outcome.result.maps.keys() - outcome.layers.keys()
         outcome.analysis, outcome.result = analysis, result
+        outcome.aligned = {
+            scan: replace(scan, grid=Grid(scan.grid.shape, np.linalg.solve(transform, scan.grid.affine)))
+            for scan, transform in result.transforms.items()
+        }
         for key, volume in result.maps.items():
-            if key in outcome.layers:
-                outcome.layers[key].volume = volume
-            else:
+            look = looks[key]
+            if layer := outcome.layers.get(key):
+                if layer.display.levels == layer.automatic.levels:
+                    layer.display = replace(layer.display, levels=look.levels)
+                layer.volume, layer.automatic = volume, look
+            elif key not in closed:
                 outcome.layers[key] = Layer(
-                    volume, replace(looks[key], visible=False), volume.name, outcome.title
+                    volume, replace(look, visible=False), look, volume.name, outcome.title
                 )
                 self.layers.append(outcome.layers[key])
         if dropped := [layer for key, layer in outcome.layers.items() if key not in result.maps]:
             self.remove(dropped)
         self.layers_changed.emit()
         return outcome
+
+    def outcome_of(self, command: str, sources: tuple[Layer, ...]) -> Outcome | None:
+        return next(
+            (old for old in self.outcomes if (old.analysis.command, old.sources) == (command, sources)), None
+        )
+
+    def placed(self, layer: Layer) -> Volume:
+        """A layer where it should be drawn: aligned, if it is under a map that it was aligned for."""
+        grids = [other.volume.grid for other in self.drawn() if other.display.is_overlay]
+        for outcome in self.outcomes:
+            if layer.volume in outcome.aligned and any(
+                each.grid in grids for each in outcome.result.maps.values()
+            ):
+                return outcome.aligned[layer.volume]
+        return layer.volume
 
     def is_stale(self, outcome: Outcome) -> bool:
         """Whether one of its inputs has since been changed or closed."""
@@ -123,6 +148,12 @@ class Workspace:
     def restyle(self, layer: Layer, **changes: Any) -> None:
         layer.display = replace(layer.display, **changes)
         self.display_changed.emit()
+
+    def reset_window(self) -> None:
+        if layer := self.selected:
+            self.restyle(layer, levels=layer.automatic.levels, threshold=layer.automatic.threshold)
+        if scan := self.top(overlay=False):
+            self.restyle(scan, levels=scan.automatic.levels)
 
     def select(self, layer: Layer | None) -> None:
         self.selected = layer
@@ -145,7 +176,8 @@ class Workspace:
             others = (other for other in drawn if other.display.is_overlay != layer.display.is_overlay)
             self.show_only([layer, *others])
             grid = layer.volume.grid
-            if not layer.display.is_overlay and not (self.grid and self.grid.matches(grid)):
+            stays = layer.display.is_overlay or self.placed(layer) is not layer.volume
+            if not stays and not (self.grid and self.grid.matches(grid)):
                 self.look_along(grid)
         self.select(layer)
 

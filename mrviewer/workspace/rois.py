@@ -7,7 +7,7 @@ from psygnal import Signal
 from mrviewer.core.roi import Roi
 from mrviewer.workspace.layers import RoiEntry
 
-_COLOURS = ("#ffd23f", "#4cc9f0", "#ff8fab", "#80ed99", "#ff9f45", "#c8a2ff")
+_COLOURS = ("#ff5fa2", "#4cc9f0", "#ff9f45", "#c8a2ff", "#80ed99", "#ffd23f")
 _Snapshot = tuple[tuple[RoiEntry, Roi], ...]
 
 

@@ -163,15 +163,17 @@ def test_a_single_slice_with_missing_voxels(head, scans):
 
 def test_doubtful_input_is_warned_about(head, scans):
     noise = Volume(np.random.default_rng(0).normal(100, 5, head.grid.shape), head.grid, "noise")
-    warnings = " ".join(segment((noise, noise), mask=head.mask).warnings)
-    for expected in ("noise repeats an earlier scan", "Grey and white matter are hard", "CSF is hard"):
+    warnings = " ".join(segment((noise,), mask=head.mask).warnings)
+    for expected in ("Grey and white matter are hard", "CSF is hard"):
         assert expected in warnings
 
 
 def test_bad_input_is_refused(head, scans):
+    with pytest.raises(InputError, match="copy: it repeats IR"):
+        segment((scans[0], replace(scans[0], name="copy")), mask=head.mask)
     with pytest.raises(InputError, match="ROI 1: the region is empty"):
         segment(scans[:1], mask=head.mask, prior_roi=ball(head.grid.corners[0], 10))
-    with pytest.raises(InputError, match=r"ROI 1: the mask holds \d+ voxels"):
+    with pytest.raises(InputError, match=r"ROI 1: the mask holds only \d+ voxels"):
         segment(scans[:1], mask=ball(head.grid.centre, 5))
     flat = replace(scans[1], data=np.where(head.intracranial, 7, scans[1].data))
     with pytest.raises(InputError, match="PD: the image is constant in the mask"):

@@ -199,8 +199,8 @@ def test_another_neighbourhood_reuses_the_comparison_and_cancelling_stops_it():
     ("arguments", "message"),
     [
         (([scan(1), scan(2)], scan(3)), "earlier: it has no partner"),
-        ((scan(1), scan(2), LESION), "region: only 257 voxels"),
-        ((scan(1), INSIDE * 7), "later: the image is constant in the region"),
+        ((scan(1), scan(2), LESION), "region: the mask holds only 257 voxels"),
+        ((scan(1), INSIDE * 7), "later: the image is constant in the mask"),
     ],
 )
 def test_bad_input_is_refused_by_name(arguments, message):

@@ -61,12 +61,14 @@ def assert_window_equals_command_line(user, title, files, folder):
     panel = user.run(title)
     assert panel.message.text() == ""
     user.click(panel.save_button)
+    (folder / "window").mkdir()
     user.answer_file_dialog(folder / "window")
+    (saved,) = (folder / "window").iterdir()
     assert main([*command_line(title, files), "-o", str(folder / "command")]) == 0
     written = sorted(file.name for file in (folder / "command").iterdir())
-    assert written == sorted(file.name for file in (folder / "window").iterdir())
+    assert written == sorted(file.name for file in saved.iterdir())
     for name in written:
-        assert (folder / "window" / name).read_bytes() == (folder / "command" / name).read_bytes(), name
+        assert (saved / name).read_bytes() == (folder / "command" / name).read_bytes(), name
     return json.loads((folder / "command/result.json").read_text())["measures"]
 
 
@@ -234,7 +236,7 @@ def test_a_newer_request_wins_over_a_running_one(user, inputs, monkeypatch):
     user.wait()
     assert published == [0.4]
     user.type_into(panel.form.editors["cutoff"].box, "0.3")
-    assert panel.state.text().startswith("Stale")
+    assert "other inputs" in panel.state.text()
 
 
 @pytest.mark.parametrize(
@@ -260,3 +262,38 @@ def test_unsuitable_scans_get_one_message_and_keep_the_state(
     user.run(title)
     assert f"{name}.nii" in panel.message.text() and words in panel.message.text()
     assert before == (user.workspace.layers, user.workspace.drawn())
+
+
+def test_the_prior_follows_delete_and_undo_and_cannot_be_its_own_result(user, inputs):
+    user.drop(inputs["Tissue"][0])
+    panel = user.run("Tissue")
+    chooser = panel.form.editors["prior_roi"].box
+    user.workspace.move_cursor((0, -10, 18))
+    user.pick(chooser, "Draw")
+    user.drag(user.axial, (40, -35, 18), (-15, 15, 18))
+    user.wait()
+    with_roi = panel.outcome.result.measures
+    user.press(Key.Key_W, Qt.KeyboardModifier.ControlModifier)
+    user.press(Key.Key_Delete)
+    user.wait()
+    assert panel.outcome.result.measures != with_roi
+    user.press(Key.Key_Z, Qt.KeyboardModifier.ControlModifier)
+    user.wait()
+    assert panel.outcome.result.measures == with_roi
+    assert "gm" not in panel.outcome.layers  # It was closed, and only Run brings it back.
+    user.pick(chooser, "CSF")
+    assert not panel.runner.busy
+    assert "would be replaced" in user.run("Tissue").message.text()
+
+
+def test_a_moved_scan_lies_under_its_maps_where_it_was_aligned_to(user, inputs, tmp_path):
+    before, after = inputs["Change"]
+    image = nib.load(before)
+    moved = nib.affines.from_matvec(np.eye(3), (12, -6, 0)) @ image.affine
+    user.drop(write(tmp_path / "moved.nii", image.get_fdata(), moved), after)
+    user.run("Change")
+    user.press(Key.Key_S)
+    reference = user.picture(user.axial).ravel()
+    user.click_layer(user.layer("moved"))
+    assert user.workspace.top(overlay=False) is user.layer("moved")
+    assert np.corrcoef(reference, user.picture(user.axial).ravel())[0, 1] > 0.97

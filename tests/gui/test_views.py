@@ -105,14 +105,19 @@ def test_window_by_drag_by_box_and_by_typing(marked):
     marked.type_into(marked.window.display_panel.high, "bright")
     assert layer.display.levels == (0, 200)
     assert marked.colour_at(view, (0, 0, 0))[0] == pytest.approx(128, abs=2)
+    marked.press(Key.Key_W)
+    assert layer.display.levels == (low, high)
 
 
 def test_double_click_maximises_and_restores(marked):
     views = marked.window.viewer.views
     QTest.mouseDClick(marked.coronal.viewport(), LEFT)
+    marked.wait()
     assert [view.isVisible() for view in views] == [False, True, False]
     QTest.mouseDClick(marked.coronal.viewport(), LEFT)
+    marked.wait()
     assert all(view.isVisible() for view in views)
+    assert views[0].height() == pytest.approx(views[1].height(), abs=1)
 
 
 @pytest.mark.parametrize("degrees", [(0, 0, 180), (0, 0, 30), (25, 10, -40)])

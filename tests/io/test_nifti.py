@@ -73,17 +73,19 @@ def test_a_broken_sidecar_is_named_and_the_image_still_opens(tmp_path, text):
     assert "a.json" in volume.warnings[0] and volume.timing.echo_time is None
 
 
-@pytest.mark.parametrize("kind", ["scan", "p", "labels"])
+@pytest.mark.parametrize("kind", ["scan", "p", "fraction", "signed", "labels"])
 def test_writing_keeps_values_geometry_and_meaning(tmp_path, kind):
     affine = affine_for(VALUES.shape, (-1, 2, 3), (10, 20, 30))
     affine[0, 1] += 0.4  # Shear, which a qform cannot hold.
     values = VALUES if kind == "labels" else np.where(VALUES == 7, np.nan, VALUES / 1e9)
-    write_nifti(Volume(values, Grid(VALUES.shape, affine), kind=kind), tmp_path / "a.nii.gz")
+    write_nifti(
+        Volume(values, Grid(VALUES.shape, affine), "a", kind, "µs", labels={1: "<a>"}), tmp_path / "a.nii.gz"
+    )
     image, volume = nib.load(tmp_path / "a.nii.gz"), load(tmp_path / "a.nii.gz")
     np.testing.assert_array_equal(image.get_fdata(dtype=np.float32), values)
     np.testing.assert_allclose(image.affine, affine, atol=1e-6)
     assert image.get_data_dtype() == (np.uint8 if kind == "labels" else np.float32)
-    assert (volume.kind, volume.warnings) == (kind, ())
+    assert (volume.kind, volume.unit, volume.labels, volume.warnings) == (kind, "µs", {1: "<a>"}, ())
 
 
 @pytest.mark.parametrize(("shape", "words"), [((30_000,) * 3, "past the limit"), ((1500,) * 3, "truncated")])
@@ -122,3 +124,13 @@ def test_a_changed_byte_in_a_compressed_file_never_gives_a_wrong_image(good_file
         np.testing.assert_array_equal(load(damaged).data, load(good_files[1]).data)
     except InputError as error:
         assert "damaged.nii.gz" in str(error)
+
+
+@pytest.mark.parametrize("kind", ["labels", "fraction", "p"])
+def test_a_header_copied_onto_other_values_is_not_believed(tmp_path, kind):
+    write_nifti(Volume(VALUES * 0, Grid(VALUES.shape, np.eye(4)), kind=kind), tmp_path / "a.nii")
+    header = nib.load(tmp_path / "a.nii").header
+    nib.save(nib.Nifti1Image(VALUES / 7, np.eye(4), header, dtype=np.float32), tmp_path / "b.nii")
+    volume = load(tmp_path / "b.nii")
+    assert volume.kind == "scan"
+    np.testing.assert_array_equal(volume.data, VALUES / 7)

@@ -51,3 +51,10 @@ def test_a_full_disk_leaves_earlier_results_and_no_partial_output(scan, tmp_path
 def test_formulas_in_tables_stay_text(tmp_path):
     save(Result(tables={"t": Table(("name", "value"), (("=1+1", -2.5),))}), tmp_path)
     assert list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))[1] == ["'=1+1", "-2.5"]
+
+
+def test_another_analysis_in_the_same_folder_keeps_its_record(tmp_path):
+    for analysis in ("mask", "segment", "segment"):
+        save(Result(analysis=analysis), tmp_path)
+    records = {file.name: json.loads(file.read_text())["analysis"] for file in tmp_path.iterdir()}
+    assert records == {"result_mask.json": "mask", "result.json": "segment"}

@@ -33,6 +33,7 @@ class LayerList(QTreeWidget):
         self._order: list[_Subject] = []
         self.setHeaderHidden(True)
         self.setIndentation(12)
+        self.setExpandsOnDoubleClick(False)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.customContextMenuRequested.connect(self._open_menu)
@@ -62,6 +63,7 @@ class LayerList(QTreeWidget):
                 for subject in order:
                     if isinstance(subject, Outcome):
                         group = self.rows[subject] = QTreeWidgetItem(self)
+                        group.setFlags(Qt.ItemFlag.ItemIsEnabled)
                         group.setExpanded(subject in opened)
                     else:
                         self.rows[subject] = QTreeWidgetItem(group or self, [subject.name])
@@ -101,11 +103,13 @@ class LayerList(QTreeWidget):
         ticked, self._ticked = self._ticked, False
         if isinstance(layer := self._subject(item), Layer):
             (self._workspace.select if ticked else self._workspace.reveal)(layer)
+        elif item is not None and item.childCount():
+            item.setExpanded(not item.isExpanded())
 
     def keyPressEvent(self, event: QKeyEvent | None) -> None:
         before = self.currentItem()
         super().keyPressEvent(event)
-        if self.currentItem() is not before:
+        if self.currentItem() is not before and isinstance(self._subject(self.currentItem()), Layer):
             self._on_clicked(self.currentItem())
 
     def _close(self, subject: _Subject | None) -> None:
@@ -119,6 +123,7 @@ class LayerList(QTreeWidget):
         menu = QMenu(self)
         menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         if isinstance(layer := subject, Layer):
+            self._workspace.select(layer)
             menu.addAction(
                 "Slice along this layer's planes", lambda: self._workspace.look_along(layer.volume.grid)
             )

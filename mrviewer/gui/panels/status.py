@@ -74,7 +74,7 @@ class StatusBar(QStatusBar):
         self.readout.setText("   ·   ".join([f"Voxel {', '.join(map(str, index))}", f"{place} mm", *values]))
 
     def _value(self, layer: Layer) -> str:
-        value = self._workspace.value_at_cursor(layer.volume)
+        value = self._workspace.value_at_cursor(self._workspace.placed(layer))
         if not math.isfinite(value):
             return number_text(value)
         return layer.volume.labels.get(round(value)) or f"{number_text(value)} {layer.volume.unit}".rstrip()

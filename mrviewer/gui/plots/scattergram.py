@@ -128,7 +128,7 @@ class ScattergramPanel(QWidget):
         self._picked = True
 
     def _offer_layers(self) -> None:
-        layers = self._workspace.scans or self._workspace.layers
+        layers = list(dict.fromkeys([*self._workspace.scans, *self._workspace.layers]))
         for chooser, first_choice in ((self.across, layers[:1]), (self.up, layers[1:2] or layers[:1])):
             chooser.offer(layer_options(self._workspace.layers))
             if first_choice and (chooser.value is None or not self._picked):
@@ -175,7 +175,8 @@ class ScattergramPanel(QWidget):
         self.plot.name_axes(axis_name(across), axis_name(up))
         self.plot.frame(x[[0, -1]], y[[0, -1]])
         state = " as analysed" if density.as_analysed else ""
-        self.summary.setText(f"{counts.sum():,} voxels{state}; brighter is denser (log)")
+        key = "choose two different layers" if across is up else "brighter is denser (log)"
+        self.summary.setText(f"{counts.sum():,} voxels{state}; {key}")
         self._draw_model()
         self._mark_cursor()
 

@@ -115,6 +115,7 @@ class Form(QWidget):
         self._parameters = analysis.parameters()
         self._awaiting_roi: str | None = None
         self._chosen_by_user: set[str] = set()
+        self._chosen_rois: dict[str, RoiEntry] = {}  # Kept while deleted, in case of an undo.
         self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
         self.editors = {parameter.name: _editor(parameter, workspace) for parameter in self._parameters}
         plain, expert = self._section(expert=False), self._section(expert=True)
@@ -159,6 +160,8 @@ class Form(QWidget):
     def fill(self, values: dict[str, Any]) -> None:
         self.values |= values
         self._chosen_by_user |= set(values)
+        chosen = self._chosen_rois | values
+        self._chosen_rois = {name: value for name, value in chosen.items() if isinstance(value, RoiEntry)}
         self._refresh()
 
     def propose(self, values: dict[str, Any]) -> None:
@@ -187,6 +190,7 @@ class Form(QWidget):
 
     def _refresh(self) -> None:
         present = {*self._workspace.layers, *self._workspace.rois.entries}
+        self.values |= self._chosen_rois
         for parameter in self._parameters:
             if parameter.is_input:
                 kept = [item for item in parameter.listed(self.values[parameter.name]) if item in present]

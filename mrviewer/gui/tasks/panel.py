@@ -46,6 +46,7 @@ class TaskPanel(QScrollArea):
         self.active = False
         self._asked: Analysis | None = None
         self._present_next = False
+        self._values_at_message: dict[str, Any] = {}
         self.runner = Runner(self)
         self.form = Form(self.declaration, workspace)
         self.run_button = button("Run", self.run, "primary")
@@ -121,6 +122,12 @@ class TaskPanel(QScrollArea):
         self._submit(analysis, interrupt=True)
 
     def _request(self) -> Analysis:
+        replaced = self.workspace.outcome_of(self.command, self._sources())
+        for layer in replaced.layers.values() if replaced else ():
+            if layer in self.form.values.values():
+                raise InputError(
+                    f"{layer.name} would be replaced by this run. Save it and open the file to use it."
+                )
         return self.declaration.build(self.form.values, contents)
 
     def _sources(self) -> tuple[Layer, ...]:
@@ -139,7 +146,9 @@ class TaskPanel(QScrollArea):
     def _publish(
         self, analysis: Analysis, sources: tuple[Layer, ...], answer: tuple[Result, dict[str, Display]]
     ) -> None:
-        self.outcome = self.workspace.publish(self.outcome_title(sources), sources, analysis, *answer)
+        self.outcome = self.workspace.publish(
+            self.outcome_title(sources), sources, analysis, *answer, reopen=self._present_next
+        )
         say(self.message, "")
         self.summary.show_outcome(self.outcome)
         if self.active:
@@ -148,12 +157,13 @@ class TaskPanel(QScrollArea):
         self.published.emit(self.outcome)
 
     def _on_failed(self, reason: str) -> None:
+        self._values_at_message = dict(self.form.values)
         say(self.message, reason)
         self.ensureWidgetVisible(self.message)
 
     def _on_cancelled(self) -> None:
         self._asked = self.outcome.analysis if self.outcome else None
-        say(self.message, "Cancelled.")
+        self._on_failed("Cancelled.")
 
     def _changed_since(self, earlier: Analysis) -> set[str] | None:
         """The fields that now differ in the form, or None if the form is incomplete."""
@@ -164,6 +174,8 @@ class TaskPanel(QScrollArea):
         return {name for name, value in now if value != getattr(earlier, name)}
 
     def _on_form_changed(self) -> None:
+        if self.form.values != self._values_at_message:
+            say(self.message, "")
         if (
             self._asked is not None
             and (changed := self._changed_since(self._asked))
@@ -199,8 +211,10 @@ class TaskPanel(QScrollArea):
         self.cancel_button.setEnabled(busy)
         self.save_button.setEnabled(outcome is not None)
         self.summary.setVisible(outcome is not None)
-        stale = outcome is not None and (
-            self.workspace.is_stale(outcome)
-            or (outcome.sources == self._sources() and self._changed_since(outcome.analysis) != set())
-        )
-        say(self.state, "Stale: this result is from earlier inputs. Run again." if stale and not busy else "")
+        state = ""
+        if outcome is not None and not busy:
+            if self.workspace.is_stale(outcome):
+                state = "Stale: an input of the result below has changed or been closed."
+            elif self._changed_since(outcome.analysis) != set():
+                state = "The result below is from other inputs than these. Run to update."
+        say(self.state, state)

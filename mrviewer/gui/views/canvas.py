@@ -75,7 +75,7 @@ class SliceCanvas(pg.GraphicsView):
         self._place()
 
     def cut(self, layer: Layer) -> Cut | None:
-        volume = layer.volume
+        volume = self.workspace.placed(layer)
         nearest = layer.display.kind in ("labels", "p")
         return Cut.through(volume.frame(self.workspace.frame), volume.grid, self.plane, nearest=nearest)
 
@@ -83,7 +83,7 @@ class SliceCanvas(pg.GraphicsView):
         display = layer.display
         picture.smooth = self.settings.smooth and not display.is_overlay
         frame = min(self.workspace.frame, layer.volume.frames - 1)
-        key = (layer.volume, display, frame, self.plane.grid, round(self.plane.depth, 4))
+        key = (self.workspace.placed(layer), display, frame, self.plane.grid, round(self.plane.depth, 4))
         if key == picture.key:
             return
         picture.key = key
@@ -164,11 +164,14 @@ class SliceCanvas(pg.GraphicsView):
             self._draw_crosshair(painter)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for entry, outline in self.outlines().items():
-            painter.setPen(QPen(QColor(entry.colour), 1.5))
-            painter.drawPolygon(outline)
+            # A dark rim keeps the outline visible on any overlay.
+            for colour, width in (("#c0000000", 4), (entry.colour, 2)):
+                painter.setPen(QPen(QColor(colour), width))
+                painter.drawPolygon(outline)
             if entry is self.workspace.rois.selected:
                 for handle in self.handles(entry).values():
-                    painter.fillRect(QRectF(handle.x() - 2.5, handle.y() - 2.5, 5, 5), QColor(entry.colour))
+                    painter.fillRect(QRectF(handle.x() - 4, handle.y() - 4, 8, 8), QColor("black"))
+                    painter.fillRect(QRectF(handle.x() - 3, handle.y() - 3, 6, 6), QColor(entry.colour))
         if self._band is not None:
             shape, box = self._band
             painter.setPen(QPen(QColor("white"), 1, Qt.PenStyle.DashLine))

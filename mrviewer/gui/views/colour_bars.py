@@ -65,7 +65,8 @@ class ColourBars(QWidget):
         painter.drawText(area, side.AlignRight | side.AlignTop, high)
         room = area.width() - 2 * max(map(metrics.horizontalAdvance, (low, high))) - 12
         painter.setPen(QColor(theme.TEXT))
-        name = metrics.elidedText(axis_name(layer), Qt.TextElideMode.ElideMiddle, room)
+        moved = "" if self._workspace.placed(layer) is layer.volume else ", aligned"
+        name = metrics.elidedText(axis_name(layer) + moved, Qt.TextElideMode.ElideMiddle, room)
         painter.drawText(area, side.AlignHCenter | side.AlignTop, name)
 
     def _draw_legend(self, painter: QPainter, layer: Layer, area: QRect) -> None:

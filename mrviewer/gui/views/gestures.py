@@ -142,7 +142,7 @@ class WindowFromBox(_Band):
         layer = _windowed_layer(self.workspace)
         if layer is not None and (cut := self.view.cut(layer)) is not None:
             values = cut.within(box)
-            if np.isfinite(values).any():
+            if np.unique(values[np.isfinite(values)]).size > 1:
                 self.workspace.restyle(layer, levels=robust_range(values))
 
 

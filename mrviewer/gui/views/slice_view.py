@@ -28,6 +28,7 @@ class SliceView(SliceCanvas):
     def __init__(self, axis: int, workspace: Workspace, settings: ViewSettings) -> None:
         self._gesture: Gesture | None = None
         self._wheel_angle = 0
+        self._cursor_before_click = workspace.cursor
         super().__init__(axis, workspace, settings)
         self.setFocusPolicy(Qt.FocusPolicy.WheelFocus)
         self.setAcceptDrops(False)  # Files go to the window.
@@ -58,6 +59,7 @@ class SliceView(SliceCanvas):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.buttons() == event.button():  # A second button changes nothing.
+            self._cursor_before_click = self.workspace.cursor
             self._gesture = gestures.begin(self, event.position(), event.button(), event.modifiers())
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -91,6 +93,7 @@ class SliceView(SliceCanvas):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
+            self.workspace.move_cursor(self._cursor_before_click)
             self.double_clicked.emit()
 
     def wheelEvent(self, event: QWheelEvent) -> None:

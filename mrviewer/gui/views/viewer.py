@@ -27,7 +27,7 @@ class Viewer(QWidget):
         self._grid.addWidget(self.sagittal, 1, 1)
         self.time_slider = QSlider(Qt.Orientation.Horizontal)
         self._time_label = label(tone="muted")
-        self._time_label.setMinimumWidth(self.fontMetrics().horizontalAdvance("Frame 000 of 000, 000.0 s"))
+        self._time_label.setMinimumWidth(self.fontMetrics().horizontalAdvance("Frame 000 of 000"))
         self._time_row = holder(row(self._time_label, self.time_slider))
         layout = column(self._grid, ColourBars(workspace, settings), self._time_row)
         layout.setSpacing(0)
@@ -69,16 +69,14 @@ class Viewer(QWidget):
             view.setVisible(alone in (None, view))
         self._grid.setColumnStretch(0, 5 if self.axial.isVisibleTo(self) else 0)
         self._grid.setColumnStretch(1, 0 if alone is self.axial else 4)
+        self._grid.setRowStretch(0, int(alone is not self.sagittal))
+        self._grid.setRowStretch(1, int(alone is not self.coronal))
 
     def _show_time(self) -> None:
-        series = [layer.volume for layer in self._workspace.drawn() if layer.volume.frames > 1]
-        self._time_row.setVisible(bool(series))
-        if series:
-            frames = self._workspace.frames
-            frame = min(self._workspace.frame, frames - 1)
-            times = series[-1].timing.frame_times
-            when = f", {times[frame]:.1f} s" if times and frame < len(times) else ""
-            self._time_label.setText(f"Frame {frame + 1} of {frames}{when}")
-            with QSignalBlocker(self.time_slider):
-                self.time_slider.setRange(0, frames - 1)
-                self.time_slider.setValue(frame)
+        frames = self._workspace.frames
+        frame = min(self._workspace.frame, frames - 1)
+        self._time_row.setVisible(frames > 1)
+        self._time_label.setText(f"Frame {frame + 1} of {frames}")
+        with QSignalBlocker(self.time_slider):
+            self.time_slider.setRange(0, frames - 1)
+            self.time_slider.setValue(frame)
