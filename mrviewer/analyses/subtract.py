@@ -24,6 +24,7 @@ _NOTES = (
     "The single-voxel map is flat whether or not anything changed: a threshold of 1% marks 1% of the "
     "voxels. Its histogram is neither a finding nor a sign that all is well.",
     "The probabilities hold for one voxel at a time, and are not corrected for searching the whole brain.",
+    "The evidence map is more sensitive and also shows lesions that faded, but it is not a probability.",
 )
 
 

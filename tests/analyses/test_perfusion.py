@@ -115,7 +115,6 @@ def test_curves_agree_with_the_maps():
     assert curve.cutoff_level == pytest.approx(0.2 * curve.fitted.max(), 1e-3)
     assert curve.used[curve.measured.argmax()]
     assert not curve.used[40:].any()
-    assert details.mean_curve().status.startswith("Fitted")
 
     failed = details.curve((0, 0, 0))
     assert failed.status == result.maps["status"].labels[Status.NO_BOLUS]

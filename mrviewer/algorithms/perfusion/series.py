@@ -92,7 +92,6 @@ class SeriesFit:
     echo_time: float
     cutoff: float
     fits: Fits
-    mean_fit: Fits
     rows: Array
 
     def image(self, values: Array, outside: float = np.nan) -> Array:
@@ -104,13 +103,10 @@ class SeriesFit:
         if not all(0 <= at < size for at, size in zip(index, self.rows.shape, strict=True)):
             return None
         row = int(self.rows[tuple(index)])
-        return None if row < 0 else self._curve(self.survey.curves[row : row + 1][0], self.fits, row)
+        return None if row < 0 else self._curve(row)
 
-    def mean_curve(self) -> Curve:
-        """The mean signal over the mask, as ΔR2*, with its own fit."""
-        return self._curve(self.survey.mean_signal, self.mean_fit, 0)
-
-    def _curve(self, signal: Array, fits: Fits, row: int) -> Curve:
+    def _curve(self, row: int) -> Curve:
+        signal, fits = self.survey.curves[row : row + 1][0], self.fits
         times, first, gamma = self.survey.times, self.survey.bolus.baseline.start, fits.gamma[row]
         measured = relaxation_change(signal, fits.baseline[row], self.echo_time)
         frames = np.arange(len(times))
@@ -131,4 +127,4 @@ def fit_series(survey: Survey, echo_time: float, cutoff: float, task: Task) -> S
     alpha = float(np.clip(np.nan_to_num(mean_fit.gamma.alpha[0], nan=USUAL_ALPHA), 2, 8))
     fits = fit_first_pass(survey.curves, *settings, task.stage("Fitting the curves", 0, 1), alpha)
     rows = survey.curves.to_image(np.arange(len(survey.curves), dtype=np.int32), -1)
-    return SeriesFit(survey, echo_time, cutoff, fits, mean_fit, survey.grid.from_canonical(rows))
+    return SeriesFit(survey, echo_time, cutoff, fits, survey.grid.from_canonical(rows))
