@@ -17,10 +17,8 @@ def analysis_function(command: str) -> Callable[..., Result]:
     arguments = [
         inspect.Parameter(parameter.name, by_position)
         if parameter.required
-        else inspect.Parameter(
-            parameter.name, by_position if parameter.positional else by_name, default=parameter.default
-        )
-        for parameter in sorted(analysis.parameters(), key=lambda p: not (p.required or p.positional))
+        else inspect.Parameter(parameter.name, by_name, default=parameter.default)
+        for parameter in analysis.parameters()
     ]
     signature = inspect.Signature([*arguments, inspect.Parameter("task", by_name, default=None)])
 

@@ -89,8 +89,6 @@ def _add_argument(command: argparse.ArgumentParser, parameter: Parameter) -> Non
         options |= {"nargs": "+", "action": "extend"}
     if parameter.positional:
         options["metavar"] = None if parameter.choices else parameter.name.upper()
-        if not parameter.required:
-            options |= {"nargs": "?", "default": parameter.default}
         command.add_argument(parameter.name, **options)
     else:
         command.add_argument(f"--{parameter.name.replace('_', '-')}", required=parameter.required, **options)

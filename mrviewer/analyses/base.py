@@ -23,7 +23,7 @@ Role = Literal["image", "region", "flag", "choice", "integer", "number"]
 class Use(Enum):
     """Marks for `Annotated` fields."""
 
-    POSITIONAL = "given without a flag on the command line"
+    POSITIONAL = "required, and given without a flag on the command line"
     EXPERT = "folded away in the window"
 
 

@@ -36,10 +36,12 @@ _FEWEST_VOXELS = 500
 class _Fitted:
     """The slow part of the work, which does not depend on the priors asked for."""
 
-    names: tuple[str, ...]
     prepared: Prepared
     segmentation: "Segmentation"
-    warnings: tuple[str, ...]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(scan.name for scan in self.prepared.scans)
 
     @cached_property
     def scans(self) -> tuple[Volume, ...]:
@@ -140,7 +142,7 @@ class Segment(Analysis):
             documents={"model.json": _describe(model, tissues, fitted.names)},
             notes=prepared.notes,
             transforms=prepared.moved,
-            warnings=(*prepared.warnings, *fitted.warnings, *warnings),
+            warnings=(*prepared.warnings, *_doubts(found), *warnings),
             details=SegmentDetails(model, fitted),
         )
 
@@ -191,7 +193,7 @@ def _fit(
         spatial=spatial,
         shading=shading,
     )
-    return _Fitted(tuple(scan.name for scan in scans), prepared, found, _doubts(found))
+    return _Fitted(prepared, found)
 
 
 def _find_cavity(scan: Volume, prepared: Prepared, task: Task) -> Mask:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -32,9 +33,22 @@ _NOTES = (
 class Subtraction:
     """The scans as they were compared: aligned, matched in shading, and NaN outside the mask."""
 
-    before: tuple[Volume, ...]
-    after: tuple[Volume, ...]
     change: "Change"
+    _prepared: Prepared
+
+    # Only plots need these, so they are not made until one asks.
+    @cached_property
+    def before(self) -> tuple[Volume, ...]:
+        visits = zip(self._prepared.scans[len(self.change.contrasts) :], self.change.contrasts, strict=True)
+        return tuple(self._volume(each.before, f"Before: {scan.name}") for scan, each in visits)
+
+    @cached_property
+    def after(self) -> tuple[Volume, ...]:
+        visits = zip(self._prepared.scans[: len(self.change.contrasts)], self.change.contrasts, strict=True)
+        return tuple(self._volume(each.after, f"After: {scan.name}") for scan, each in visits)
+
+    def _volume(self, values: Array, name: str) -> Volume:
+        return self._prepared.volume(self.change.lattice.image(values), name)
 
 
 class Subtract(Analysis):
@@ -82,7 +96,7 @@ class Subtract(Analysis):
 
         difference = change.lattice.gather(prepared.images[0]) - change.contrasts[0].before
         shading = max(np.ptp(np.percentile(np.log(each.gain[::7]), [1, 99])) for each in change.contrasts)
-        visits = tuple(zip(self.before, self.after, change.contrasts, strict=True))
+        visits = zip(self.before, self.after, change.contrasts, strict=True)
         return Result(
             maps={
                 "p": volume(np.exp(change.log_p), "Single-voxel p", kind="p"),
@@ -99,11 +113,7 @@ class Subtract(Analysis):
             notes=(*prepared.notes, *_NOTES),
             warnings=(*prepared.warnings, *(doubt for visit in visits for doubt in _doubts(*visit))),
             transforms=prepared.moved,
-            details=Subtraction(
-                tuple(volume(each.before, f"Before: {scan.name}") for scan, _, each in visits),
-                tuple(volume(each.after, f"After: {scan.name}") for _, scan, each in visits),
-                change,
-            ),
+            details=Subtraction(change, prepared),
         )
 
 

@@ -45,10 +45,10 @@ class Grid:
     def centre(self) -> Array:
         return self.to_world((np.array(self.shape) - 1) / 2)
 
-    @property
+    @cached_property
     def corners(self) -> Array:
         """The eight outer corners in the world, shape (8, 3)."""
-        return self.to_world(list(product(*((-0.5, size - 0.5) for size in self.shape))))
+        return read_only(self.to_world(list(product(*((-0.5, size - 0.5) for size in self.shape)))))
 
     def to_world(self, indices: ArrayLike) -> Array:
         return apply_affine(self.affine, indices)

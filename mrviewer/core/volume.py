@@ -61,9 +61,12 @@ class Volume:
     def frames(self) -> int:
         return self.data.shape[3] if self.data.ndim == 4 else 1
 
+    def frame_index(self, index: int) -> int:
+        """An index past the end means the last frame, so any image can show at any time."""
+        return min(index, self.frames - 1)
+
     def frame(self, index: int) -> Array:
-        """One 3D frame. An index past the end gives the last, so any image can show at any time."""
-        return self.data[..., min(index, self.frames - 1)] if self.data.ndim == 4 else self.data
+        return self.data[..., self.frame_index(index)] if self.data.ndim == 4 else self.data
 
     def canonical(self) -> "Volume":
         """A view on `grid.canonical`. Working there makes results independent of the stored axis order."""

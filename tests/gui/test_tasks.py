@@ -49,6 +49,16 @@ class Hold:
         monkeypatch.setattr(Task, "report", wait_then_report)
 
 
+def start_held(user, title, files, monkeypatch):
+    user.drop(*files)
+    panel = user.task(title)
+    user.wait()
+    hold = Hold(monkeypatch)
+    user.click(panel.run_button)
+    user.wait_until(hold.reached.is_set)
+    return panel, hold
+
+
 def command_line(title, files):
     files = list(map(str, files))
     if title == "Change":
@@ -80,12 +90,7 @@ class TestEveryTask:
     def test_the_user_works_on_during_a_job_then_cancels_and_runs_again(
         self, user, inputs, title, monkeypatch
     ):
-        user.drop(*inputs[title])
-        panel = user.task(title)
-        user.wait()
-        hold = Hold(monkeypatch)
-        user.click(panel.run_button)
-        user.wait_until(hold.reached.is_set)
+        panel, hold = start_held(user, title, inputs[title], monkeypatch)
         assert user.window.status.progress.isVisible()
         start, look = user.workspace.cursor, user.workspace.selected.display
         user.scroll(user.axial, 1)
@@ -105,12 +110,7 @@ class TestEveryTask:
         assert panel.message.text() == "" and user.workspace.outcomes == [panel.outcome]
 
     def test_closing_the_window_ends_the_job(self, user, inputs, title, monkeypatch):
-        user.drop(*inputs[title])
-        panel = user.task(title)
-        user.wait()
-        hold = Hold(monkeypatch)
-        user.click(panel.run_button)
-        user.wait_until(hold.reached.is_set)
+        start_held(user, title, inputs[title], monkeypatch)
         assert user.window.close()
         user.wait()
         assert not user.workspace.outcomes

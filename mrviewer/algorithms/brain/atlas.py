@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.spatial import KDTree
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.geometry.pyramid import blur, pad, sample, shrink
 from mrviewer.algorithms.template import template
 from mrviewer.core.arrays import Array
@@ -44,7 +45,7 @@ class Atlas:
 @cache
 def atlas() -> Atlas:
     full = template()
-    (box,) = ndimage.find_objects(full.mask.data.view(np.uint8))
+    box = bounding_box(full.mask.data)
     t1, mask, *tissues = (
         pad(shrink(Volume(volume.data[box], full.grid.cropped(box)), _SPACING_MM), _MARGIN_VOXELS, "constant")
         for volume in (full.t1, full.mask, full.csf, full.gm, full.wm)

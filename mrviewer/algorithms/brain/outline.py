@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.masks import bounding_box, large_parts
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.volume import Volume
@@ -82,10 +83,7 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     bright = smooth > air + 0.25 * (subject - air)
     if _border(bright).mean() > 0.6:
         return outline
-    labels, _ = ndimage.label(bright)
-    sizes = np.bincount(labels.ravel())
-    sizes[0] = 0
-    solid = (sizes >= 0.01 * sizes.max())[labels]
+    solid = large_parts(bright, 0.01)
     across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
     solid = _fill_slices(solid, across) & outline
     # Padding that hugs the subject was drawn on purpose, and is a better edge than any threshold.
@@ -104,7 +102,7 @@ def plainly_stripped(scan: Volume, outline: Mask) -> bool:
     inside = shrink(Volume(outline, scan.grid), 2.0).data > 0.99
     if not inside.any() or inside.all():
         return False
-    (box,) = ndimage.find_objects(ndimage.maximum_filter(inside, 3).view(np.uint8))
+    box = bounding_box(ndimage.maximum_filter(inside, 3))
     depth = ndimage.distance_transform_edt(inside[box], small.grid.spacing)
     values = np.abs(small.data[box] - air_level(small.data))
     shell, core = (depth > _SKULL_DEPTH_MM[0]) & (depth <= _SKULL_DEPTH_MM[1]), depth > _SKULL_DEPTH_MM[1]

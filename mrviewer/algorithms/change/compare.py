@@ -26,18 +26,16 @@ class ContrastChange:
     before: Array
     after: Array
     gain: Array
-    scattergram: Scattergram
     p: Array
     evidence: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Change:
-    """All contrasts together. `dependence` is the correlation of ln p between them."""
+    """All contrasts together."""
 
     lattice: Lattice
     contrasts: tuple[ContrastChange, ...]
-    dependence: Array
     log_p: Array
     evidence: Array
 
@@ -52,7 +50,7 @@ def compare(before: Sequence[Array], after: Sequence[Array], lattice: Lattice, t
     log_p = log_of_p(np.array([contrast.p for contrast in contrasts]))
     dependence = estimate_dependence(log_p, lattice.inside, task)
     evidence = joint_evidence(np.array([contrast.evidence for contrast in contrasts]), lattice, task)
-    return Change(lattice, tuple(contrasts), dependence, combine(log_p, dependence, task), evidence)
+    return Change(lattice, tuple(contrasts), combine(log_p, dependence, task), evidence)
 
 
 def neighbour_product(log_p: Array, lattice: Lattice, in_plane: bool, task: Task) -> tuple[Array, float]:
@@ -82,4 +80,4 @@ def _compare_contrast(
     evidence = signed_evidence(
         Visit(before, smooth_before), Visit(matched, smooth_after / gain), smoother, task
     )
-    return ContrastChange(before, matched, gain, scattergram, p, evidence)
+    return ContrastChange(before, matched, gain, p, evidence)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Mask, Shape
 
 
@@ -24,8 +25,7 @@ class Lattice:
     @classmethod
     def of(cls, mask: Mask, spacing: Array) -> "Lattice":
         """For a 3D mask that is not empty, with its voxel size in millimetres."""
-        used = (np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1)))
-        box = tuple(slice(along[0], along[-1] + 1) for along in used)
+        box = bounding_box(mask)
         inside = np.ascontiguousarray(np.pad(mask[box], 1))
         return cls(mask.shape, np.asarray(spacing, dtype=float), box, inside, np.flatnonzero(inside))
 

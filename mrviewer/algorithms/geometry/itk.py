@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import SimpleITK as sitk
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -33,7 +34,7 @@ def optimise(
     in the plane across the fixed image's axis `normal` if that is given.
     """
     voxels = np.argwhere(where)
-    box = tuple(map(slice, voxels.min(axis=0), voxels.max(axis=0) + 1))
+    box = bounding_box(where)
     points = fixed.grid.to_world(voxels[:: 1 + len(voxels) // 5000])
     # In a frame along the fixed image's axes and centred on the samples, the parameters hardly interact.
     # Its unit is the samples' spread, so that a step of any parameter moves them equally far.

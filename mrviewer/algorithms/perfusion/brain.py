@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.masks import large_parts
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
@@ -49,10 +50,7 @@ def _thick_parts(bright: Mask, spacing: Array, task: Task) -> Mask:
     depth = ndimage.distance_transform_edt(bright, spacing)
     task.check()
     radius = min(_SCALP_HALF_THICKNESS_MM, 0.4 * depth.max())
-    parts, _ = ndimage.label(depth > radius)
-    sizes = np.bincount(parts.ravel())
-    sizes[0] = 0
-    core = (sizes >= _SMALLEST_PART * sizes.max())[parts]
+    core = large_parts(depth > radius, _SMALLEST_PART)
     task.check()
     distance = ndimage.distance_transform_edt(~core, spacing)
     task.check()

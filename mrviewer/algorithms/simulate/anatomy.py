@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.simulate.brain import brain_solids
 from mrviewer.algorithms.simulate.shapes import (
     Axes,
@@ -100,8 +101,7 @@ def _mirrored(right: Array) -> Field:
 
 def _trimmed(solid: Field) -> Field:
     """The box around the solid, so that small organs cost little to paint."""
-    (tight,) = ndimage.find_objects((solid.data < 0).view(np.uint8))
-    box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in tight)
+    box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in bounding_box(solid.data < 0))
     return Field(np.ascontiguousarray(solid.data[box]), solid.grid.cropped(box))
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.algorithms.tissue.mixture import Mixture
+from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.tissues import AIR, HEAD
 from mrviewer.algorithms.tissue.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
@@ -30,6 +31,12 @@ def plausibility(model: Mixture) -> Array:
     if model.names != HEAD.names:
         return np.ones((1, contents.shape[1]))
     return np.where([contents[AIR:-1].any(axis=0), contents[:AIR].any(axis=0)], _MISPLACED, 1.0)
+
+
+def contents_alone(model: Mixture, values: Array, zones: Array, task: Task) -> Array:
+    """What voxels hold (K + 1, V), judged by their own `values` and zones and not by their neighbours."""
+    priors = plausibility(model) * model.node_priors
+    return infer(model, values, zones, priors, task, quantities=model.contents).expected
 
 
 class Context:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.context import Context, cells_from, plausibility, uniform_cells
+from mrviewer.algorithms.tissue.context import Context, cells_from, contents_alone, uniform_cells
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Sample
@@ -119,10 +119,7 @@ def _label_neighbours(
 ) -> Array:
     """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
     values = neighbours.reshape(len(neighbours), -1)
-    priors = plausibility(model) * model.node_priors
-    contents = infer(
-        model, values, np.tile(sample.zones, 6), priors, task, quantities=model.contents
-    ).expected
+    contents = contents_alone(model, values, np.tile(sample.zones, 6), task)
     labels = contents == contents.max(axis=0)
     if buried is not None:
         _label_by_anatomy(labels, contents[WM] - contents[GM], sample, buried)

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.context import plausibility
+from mrviewer.algorithms.tissue.context import contents_alone
 from mrviewer.algorithms.tissue.fit import fit_mixture
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Lattice, Sample
 from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
 from mrviewer.algorithms.tissue.soundness import is_collapsed, layering, naming_evidence, swap_grey_and_white
@@ -95,9 +94,7 @@ def learn(
         fit = ShadingFit(mask.shape, lattice.indices, len(images)) if shaded else None
         model = fit_mixture(first, sample, fit, start.buried if restrained else None, show, stage)
         values = sample.values / fit.fields if fit else sample.values
-        priors = plausibility(model) * model.node_priors
-        contents = infer(model, values, sample.zones, priors, stage, quantities=model.contents).expected
-        layered = layering(contents, start)
+        layered = layering(contents_alone(model, values, sample.zones, stage), start)
         naming = naming_evidence(model, layered, whole)
         if naming < 0:
             model, layered = swap_grey_and_white(model), -layered

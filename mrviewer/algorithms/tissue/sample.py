@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Mask
 
 # Nearer neighbours than this are mostly interpolated from the voxel itself.
@@ -23,9 +24,7 @@ class Lattice:
     @classmethod
     def over(cls, mask: Mask, spacing: Array, points: int) -> "Lattice":
         """A lattice with at most about `points` voxels of the mask, as nearly cubic as it can be."""
-        flat = np.asarray(mask.any(axis=0))
-        lines = (mask.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0))
-        low, high = np.array([np.flatnonzero(line)[[0, -1]] for line in lines]).T
+        low, high = np.transpose([(part.start, part.stop - 1) for part in bounding_box(mask)])
         steps, count = np.ones(3, dtype=int), np.count_nonzero(mask)
         while count > points * steps.prod():
             steps[np.argmin(np.where(high - low > 4 * steps, (steps + 1) * spacing, np.inf))] += 1

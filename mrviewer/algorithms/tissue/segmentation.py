@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
-from mrviewer.algorithms.tissue.context import Context, find_cells, plausibility
+from mrviewer.algorithms.tissue.context import Context, contents_alone, find_cells
 from mrviewer.algorithms.tissue.learn import Learnt, Units, learn
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
@@ -114,8 +114,7 @@ def segment(
     if spatial:
         model = learnt.model
         zones = cells if cavity is None else (~cavity[voxels.mask]).astype(np.uint16)
-        priors = plausibility(model) * model.node_priors
-        alone = infer(model, values, zones, priors, task, quantities=model.contents).expected
+        alone = contents_alone(model, values, zones, task)
         task.report(0.4)
         cells, surface = find_cells(alone, zones, voxels, spacing, task)
         task.report(0.7)

@@ -30,7 +30,6 @@ class LayerList(QTreeWidget):
         super().__init__()
         self._workspace = workspace
         self.rows: dict[_Subject, QTreeWidgetItem] = {}
-        self._order: list[_Subject] = []
         self.setHeaderHidden(True)
         self.setIndentation(12)
         self.setExpandsOnDoubleClick(False)
@@ -53,8 +52,7 @@ class LayerList(QTreeWidget):
         order: list[_Subject] = [layer for layer in workspace.layers if not layer.group]
         for outcome in workspace.outcomes:
             order += [outcome, *outcome.layers.values()]
-        if order != self._order:
-            self._order = order
+        if order != list(self.rows):
             opened = {subject for subject, row in self.rows.items() if row.isExpanded()}
             with QSignalBlocker(self):
                 self.clear()
@@ -112,9 +110,8 @@ class LayerList(QTreeWidget):
         if self.currentItem() is not before and isinstance(self._subject(self.currentItem()), Layer):
             self._on_clicked(self.currentItem())
 
-    def _close(self, subject: _Subject | None) -> None:
-        if subject is not None:
-            self._workspace.remove([subject] if isinstance(subject, Layer) else subject.layers.values())
+    def _close(self, subject: _Subject) -> None:
+        self._workspace.remove([subject] if isinstance(subject, Layer) else subject.layers.values())
 
     def _open_menu(self, position: QPoint) -> None:
         subject = self._subject(self.itemAt(position))

@@ -110,7 +110,7 @@ class HistogramPanel(QWidget):
             layer,
             layer.volume,
             layer.display.kind,
-            min(self._workspace.frame, layer.volume.frames - 1),
+            layer.volume.frame_index(self._workspace.frame),
         )
         if self.isVisible() and request != self._asked:
             self._asked = request

@@ -59,11 +59,7 @@ class SliceCanvas(pg.GraphicsView):
     def refresh(self) -> None:
         grid = (self.workspace.grid or _NO_GRID).canonical
         self.plane = Plane(grid, self.axis, self.workspace.cursor)
-        layers = [
-            layer
-            for layer in self.workspace.drawn()
-            if self.settings.overlays or not layer.display.is_overlay
-        ]
+        layers = self.settings.shown(self.workspace.drawn())
         while len(self._pictures) < len(layers):
             self._pictures.append(_Picture())
             self._pictures[-1].setParentItem(self._stage)
@@ -82,7 +78,7 @@ class SliceCanvas(pg.GraphicsView):
     def _fill(self, picture: _Picture, layer: Layer) -> None:
         display = layer.display
         picture.smooth = self.settings.smooth and not display.is_overlay
-        frame = min(self.workspace.frame, layer.volume.frames - 1)
+        frame = layer.volume.frame_index(self.workspace.frame)
         key = (self.workspace.placed(layer), display, frame, self.plane.grid, round(self.plane.depth, 4))
         if key == picture.key:
             return

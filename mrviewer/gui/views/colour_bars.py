@@ -34,11 +34,7 @@ class ColourBars(QWidget):
         self.update()
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
-        layers = [
-            layer
-            for layer in self._workspace.drawn()
-            if self._settings.overlays or not layer.display.is_overlay
-        ]
+        layers = self._settings.shown(self._workspace.drawn())
         # A legend of names needs more room than a bar.
         shares = [2.5 if layer.display.kind == "labels" and layer.volume.labels else 1 for layer in layers]
         unit = min(_WIDEST, self.width() / max(sum(shares), 1))

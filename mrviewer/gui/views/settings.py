@@ -5,6 +5,8 @@ from typing import ClassVar, Literal
 
 from psygnal import SignalGroupDescriptor
 
+from mrviewer.workspace.layers import Layer
+
 Tool = Literal["crosshair", "window", "window_box", "rectangle", "ellipse"]
 
 
@@ -17,3 +19,6 @@ class ViewSettings:
     overlays: bool = True
     crosshair: bool = True
     smooth: bool = True
+
+    def shown(self, layers: list[Layer]) -> list[Layer]:
+        return [layer for layer in layers if self.overlays or not layer.display.is_overlay]

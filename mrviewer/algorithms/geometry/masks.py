@@ -1,0 +1,21 @@
+"""The shape of a boolean image."""
+
+import numpy as np
+from scipy import ndimage
+
+from mrviewer.core.arrays import Mask
+
+
+def bounding_box(mask: Mask) -> tuple[slice, ...]:
+    """The tightest box around a 3D mask that is not empty."""
+    flat = np.asarray(mask.any(axis=0))
+    lines = map(np.flatnonzero, (mask.any(axis=(1, 2)), flat.any(axis=1), flat.any(axis=0)))
+    return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in lines)
+
+
+def large_parts(mask: Mask, share: float) -> Mask:
+    """The connected parts that are at least `share` of the largest in size."""
+    labels, _ = ndimage.label(mask)
+    sizes = np.bincount(labels.ravel())
+    sizes[0] = 0
+    return (sizes >= share * sizes.max())[labels]
