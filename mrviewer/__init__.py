@@ -13,6 +13,8 @@ _HOMES = {
     "Timing": "core.volume",
     "Grid": "core.grid",
     "Roi": "core.roi",
+    "Table": "core.table",
+    "Document": "core.table",
     "Result": "core.result",
     "Task": "core.task",
     "InputError": "core.errors",
@@ -20,15 +22,19 @@ _HOMES = {
 }
 
 
+def _analyses() -> list[str]:
+    return [command.replace("-", "_") for command in import_module("mrviewer.analyses").COMMANDS]
+
+
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("mrviewer.core.about").VERSION
     if name in _HOMES:
         return getattr(import_module(f"mrviewer.{_HOMES[name]}"), name)
-    if name in import_module("mrviewer.analyses").COMMANDS:
-        return import_module("mrviewer.api").analysis_function(name)
+    if name in _analyses():
+        return import_module("mrviewer.api").analysis_function(name.replace("_", "-"))
     raise AttributeError(f"module 'mrviewer' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, *import_module("mrviewer.analyses").COMMANDS]
+    return [*_HOMES, *_analyses()]

@@ -7,7 +7,7 @@ from typing import Any
 from mrviewer.analyses import declaration
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
-from mrviewer.io.images import load
+from mrviewer.io.inputs import load_input
 
 
 def analysis_function(command: str) -> Callable[..., Result]:
@@ -25,10 +25,10 @@ def analysis_function(command: str) -> Callable[..., Result]:
     def run(*args: Any, **kwargs: Any) -> Result:
         values = signature.bind(*args, **kwargs).arguments
         task = values.pop("task", None) or Task()
-        return analysis.build(values, load, task).run(task)
+        return analysis.build(values, load_input, task).run(task)
 
     lines = "\n".join(f"{parameter.name}: {parameter.help}" for parameter in analysis.parameters())
-    run.__name__ = run.__qualname__ = command
+    run.__name__ = run.__qualname__ = command.replace("-", "_")
     run.__doc__ = (
         f"{analysis.summary()}\n\n{lines}\ntask: A Task, to follow progress, cancel, or reuse a fit."
     )

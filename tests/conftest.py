@@ -12,6 +12,14 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch) -> Path:
+    """Settings, autosaves and QA history go here, and never to the user's own folders."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("MRVIEWER_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture(scope="session")
 def data() -> Path:
     """The folder of public scans."""

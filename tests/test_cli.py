@@ -67,7 +67,7 @@ def test_any_axis_order_gives_the_apis_maps_on_the_references_grid(requests, com
         ("segment missing.nii", "missing.nii", "no such file"),
         ("segment empty.nii", "empty.nii", "is empty"),
         ("segment cut.nii.gz", "cut.nii.gz", "truncated"),
-        ("segment notes.txt", "notes.txt", "not a NIfTI"),
+        ("segment notes.doc", "notes.doc", "not a NIfTI"),
         ("segment text.nii", "text.nii", "not a NIfTI"),
         ("segment .", ".", "folder"),
         ("segment constant.nii", "constant.nii", "constant"),
@@ -91,7 +91,7 @@ def test_bad_input_exits_2_with_one_message_and_no_output(
     far[2, 3] = 900
     for file, held in {"ir.nii.gz": content, "cut.nii.gz": content[:5000], "empty.nii": b""}.items():
         (tmp_path / file).write_bytes(held)
-    for file in ("notes.txt", "text.nii"):
+    for file in ("notes.doc", "text.nii"):
         (tmp_path / file).write_text("words " * 200)
     write(tmp_path / "constant.nii", np.full((20, 20, 20), 3))
     write(tmp_path / "zero.nii", np.zeros((20, 20, 20)))

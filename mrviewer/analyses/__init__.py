@@ -1,20 +1,11 @@
-"""One declaration for each analysis. Listing it here gives it a command and a Python function."""
-
-from importlib import import_module
+"""One module for each analysis. Being here gives it a command, a Python function and a form."""
 
 from mrviewer.analyses.base import Analysis
+from mrviewer.core.plugins import member, member_names
 
-_CLASSES = {
-    "segment": "Segment",
-    "subtract": "Subtract",
-    "perfusion": "Perfusion",
-    "fuse": "Fuse",
-    "mask": "BrainMask",
-    "register": "Register",
-    "simulate": "Simulate",
-}
-COMMANDS = tuple(_CLASSES)
+COMMANDS = member_names(__name__)
 
 
 def declaration(command: str) -> type[Analysis]:
-    return getattr(import_module(f"{__name__}.{command}"), _CLASSES[command])
+    classes = (item for item in vars(member(__name__, command)).values() if isinstance(item, type))
+    return next(item for item in classes if getattr(item, "command", None) == command)

@@ -4,20 +4,36 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import Enum
 from functools import cache
-from typing import Any, ClassVar, Literal, Self, get_args, get_origin
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, InstanceOf, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 from pydantic.fields import FieldInfo
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
+from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 Image = InstanceOf[Volume]
 Region = InstanceOf[Roi] | InstanceOf[Volume]
-Role = Literal["image", "region", "flag", "choice", "integer", "number"]
+TableFile = InstanceOf[Table]
+DocumentFile = InstanceOf[Document]
+Data = Volume | Roi | Table | Document
+# A "file" field takes a table or a document, and may take images or named choices too.
+Role = Literal["image", "region", "file", "flag", "choice", "text", "integer", "number"]
+_ROLES: dict[type, Role] = {
+    Table: "file",
+    Document: "file",
+    Roi: "region",
+    Volume: "image",
+    bool: "flag",
+    int: "integer",
+    float: "number",
+    str: "text",
+}
+_WANTED: dict[type, str] = {Volume: "an image", Table: "a table", Document: "a JSON file", Roi: "an ROI"}
 
 
 class Use(Enum):
@@ -41,10 +57,14 @@ class Parameter:
     default: Any
     positional: bool
     expert: bool
+    accepts: tuple[type, ...]  # The kinds of data.
 
     @property
     def is_input(self) -> bool:
-        return self.role in ("image", "region")
+        return bool(self.accepts)
+
+    def is_choice(self, item: Any) -> bool:
+        return isinstance(item, str) and item in self.choices
 
     def listed(self, value: Any) -> list[Any]:
         """The field's value as a list, whether it holds none, one or several."""
@@ -63,18 +83,18 @@ def _leaves(annotation: Any) -> list[Any]:
 
 def _describe(name: str, field: FieldInfo) -> Parameter:
     leaves = _leaves(field.annotation)
-    roles: dict[type, Role] = {Roi: "region", Volume: "image", bool: "flag", int: "integer", float: "number"}
     return Parameter(
         name=name,
         label=field.title or name.replace("_", " ").capitalize(),
         help=field.description or "",
-        role=next((role for kind, role in roles.items() if kind in leaves), "choice"),
+        role=next((role for kind, role in _ROLES.items() if kind in leaves), "choice"),
         many=get_origin(field.annotation) is tuple,
         choices=tuple(leaf for leaf in leaves if isinstance(leaf, str)),
         required=field.is_required(),
         default=None if field.is_required() else field.default,
         positional=Use.POSITIONAL in field.metadata,
         expert=Use.EXPERT in field.metadata,
+        accepts=tuple(kind for kind in _WANTED if kind in leaves),
     )
 
 
@@ -91,6 +111,10 @@ class Analysis(BaseModel):
 
     command: ClassVar[str]
 
+    different_patients: Annotated[
+        bool, Use.EXPERT, Field(description="Go ahead even if the scans are of different people.")
+    ] = False
+
     def compute(self, task: Task) -> Result:
         raise NotImplementedError
 
@@ -102,24 +126,33 @@ class Analysis(BaseModel):
     @cache
     def parameters(cls) -> tuple[Parameter, ...]:
         """The fields, with the required ones first."""
-        described = (_describe(name, field) for name, field in cls.model_fields.items())
+        consent, *described = (_describe(name, field) for name, field in cls.model_fields.items())
+        if sum(1 + each.many for each in described if each.role == "image") > 1:
+            described.append(consent)
         return tuple(sorted(described, key=lambda parameter: not parameter.required))
 
     @classmethod
     def build(
-        cls, values: Mapping[str, Any], resolve: Callable[[Any], Volume | Roi], task: Task | None = None
+        cls, values: Mapping[str, Any], resolve: Callable[[Any], Data], task: Task | None = None
     ) -> Self:
         """Validate a request in which `resolve` turns each input, such as a path or a name, into data.
 
         With a task, several inputs are resolved side by side.
         """
 
-        def data(item: Any) -> Volume | Roi:
-            return item if isinstance(item, Volume | Roi) else resolve(item)
+        def data(given: tuple[Parameter, Any]) -> Data | str:
+            parameter, item = given
+            if parameter.is_choice(item):
+                return item
+            found = item if isinstance(item, Data) else resolve(item)
+            if not isinstance(found, parameter.accepts):
+                wanted = " or ".join([*(_WANTED[kind] for kind in parameter.accepts), *parameter.choices])
+                raise InputError(f"{found.origin}: {parameter.label} must be {wanted}, which this is not.")
+            return found
 
         fields = dict(values)
         given = {p: p.listed(fields[p.name]) for p in cls.parameters() if p.is_input and p.name in fields}
-        items = [item for listed in given.values() for item in listed]
+        items = [(parameter, item) for parameter, listed in given.items() for item in listed]
         resolved = iter(task.map(data, items, report=False) if task else map(data, items))
         for parameter, listed in given.items():
             found = tuple(next(resolved) for _ in listed)
@@ -149,13 +182,20 @@ class Analysis(BaseModel):
     def run(self, task: Task | None = None) -> Result:
         """`compute`, with a record of what went in."""
         inputs: dict[str, tuple[Volume, ...]] = {}
+        files: dict[str, tuple[Table | Document, ...]] = {}
         parameters: dict[str, Any] = {}
         for parameter in self.parameters():
             value = getattr(self, parameter.name)
-            if volumes := tuple(item for item in parameter.listed(value) if isinstance(item, Volume)):
+            items = parameter.listed(value)
+            if volumes := tuple(item for item in items if isinstance(item, Volume)):
                 inputs[parameter.name] = volumes
-            else:
-                parameters[parameter.name] = asdict(value) if isinstance(value, Roi) else value
+            if texts := tuple(item for item in items if isinstance(item, Table | Document)):
+                files[parameter.name] = texts
+            if not volumes and not texts:
+                plain = [asdict(item) if isinstance(item, Roi) else item for item in items]
+                parameters[parameter.name] = plain if parameter.many else next(iter(plain), None)
+        if not self.different_patients:
+            _require_one_patient([volume for group in inputs.values() for volume in group])
         task = task or Task()
         result = self.compute(task)
         task.report(1)
@@ -166,4 +206,21 @@ class Analysis(BaseModel):
             for warning in volume.warnings
         )
         warnings = tuple(dict.fromkeys((*about_inputs, *result.warnings)))
-        return replace(result, analysis=self.command, parameters=parameters, inputs=inputs, warnings=warnings)
+        return replace(
+            result,
+            analysis=self.command,
+            parameters=parameters,
+            inputs=inputs,
+            files=files,
+            warnings=warnings,
+        )
+
+
+def _require_one_patient(volumes: list[Volume]) -> None:
+    people = {volume.acquisition.patient: volume for volume in volumes if volume.acquisition.patient}
+    if len(people) > 1:
+        one, other, *_ = people.values()
+        raise InputError(
+            f"{one.origin} and {other.origin} are of different patients. If you mean to compare them, tick"
+            " Different patients under More options, or pass --different-patients."
+        )

@@ -7,10 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.checks import require_3d, require_overlap
+from mrviewer.analyses.steps.checks import require_3d, require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
-from mrviewer.core.result import Measure, Result, Table
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 

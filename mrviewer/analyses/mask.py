@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.prepare import prepare
+from mrviewer.analyses.steps.prepare import prepare
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.task import Task
 

@@ -9,12 +9,13 @@ from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import STATUS_TEXT, Status
 from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.checks import region_voxels
-from mrviewer.analyses.prepare import MaskField
+from mrviewer.analyses.steps.checks import region_voxels
+from mrviewer.analyses.steps.prepare import MaskField
 from mrviewer.core.arrays import read_only
 from mrviewer.core.errors import InputError
-from mrviewer.core.result import Measure, Result, Table
+from mrviewer.core.result import Measure, Result
 from mrviewer.core.roi import Roi
+from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 

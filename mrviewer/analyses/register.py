@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.checks import require_3d, require_contrast, require_overlap
+from mrviewer.analyses.steps.checks import require_3d, require_contrast, require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result

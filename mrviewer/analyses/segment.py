@@ -12,12 +12,13 @@ from pydantic import Field
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.tissues import BRAIN, CSF, GM, HEAD, WM, Tissues
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.checks import identical, region_voxels
-from mrviewer.analyses.prepare import AlignedField, MaskField, Prepared, prepare
+from mrviewer.analyses.steps.checks import identical, region_voxels
+from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Mask
 from mrviewer.core.errors import InputError
-from mrviewer.core.result import Measure, Result, Table
+from mrviewer.core.result import Measure, Result
 from mrviewer.core.roi import Roi
+from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 

@@ -4,20 +4,20 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from mrviewer.analyses import cases
 from mrviewer.analyses.base import Analysis, Use
-from mrviewer.core.arrays import as_vector
-from mrviewer.core.result import Measure, Result, Table
+from mrviewer.core.plugins import member, member_names
+from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 
 if TYPE_CHECKING:
     from mrviewer.algorithms.simulate import Head, Scanner
 
-_HEAD_CONTRASTS = ("ir", "pd", "t2", "flair")
-_SIDES = "Simulated data. The oil capsule is on the patient's right, and the larger ventricle on the left."
+CASES = member_names(cases.__name__)
 
 
 class Simulate(Analysis):
-    """Make simulated scans of a head, with their truth.
+    """Make simulated scans, with their truth.
 
     Every case with one seed is the same person, in the same place.
     """
@@ -25,9 +25,9 @@ class Simulate(Analysis):
     command = "simulate"
 
     case: Annotated[
-        Literal["head", "followup", "perfusion"],
+        Literal[CASES],  # type: ignore[valid-type]
         Use.POSITIONAL,
-        Field(description="Four contrasts of a head, two visits with faint lesions, or two DSC series."),
+        Field(description="What to simulate."),
     ]
     seed: Annotated[int, Field(ge=0, description="Another number gives another person and other noise.")] = 0
     voxel_size: Annotated[
@@ -51,66 +51,14 @@ class Simulate(Analysis):
     ] = 0.2
 
     def compute(self, task: Task) -> Result:
-        from mrviewer.algorithms.simulate import Scanner, make_head
+        return member(cases.__name__, self.case).simulate(self, task)
 
-        head = task.stage("Making the head", 0, 0.65).reuse(make_head, self.seed, self.voxel_size)
-        make = {"head": _head, "followup": _followup, "perfusion": _perfusion}[self.case]
-        return make(head, Scanner(self.noise, self.shading), task.stage("Scanning", 0.65, 1))
+    def head(self, task: Task) -> "Head":
+        from mrviewer.algorithms.simulate import make_head
 
+        return task.reuse(make_head, self.seed, self.voxel_size)
 
-def _head(head: "Head", scanner: "Scanner", task: Task) -> Result:
-    count = len(_HEAD_CONTRASTS)
-    scans = {
-        contrast: scanner.scan(
-            head, contrast, task=task.stage("Scanning", index / count, (index + 1) / count)
-        )
-        for index, contrast in enumerate(_HEAD_CONTRASTS)
-    }
-    truths = {tissue: head.truth(tissue) for tissue in head.fractions}
-    measures = {
-        f"truth_{tissue}_ml": Measure(
-            truths[tissue].name,
-            float(truths[tissue].data[head.intracranial].sum(dtype=float)) * head.grid.voxel_ml,
-            "ml",
-        )
-        for tissue in ("csf", "gm", "wm")
-    }
-    maps = scans | {f"truth_{name}": truth for name, truth in truths.items()}
-    return Result(maps | {"truth_intracranial": head.mask}, measures, notes=(_SIDES,), details=head)
+    def scanner(self) -> "Scanner":
+        from mrviewer.algorithms.simulate import Scanner
 
-
-def _followup(head: "Head", scanner: "Scanner", task: Task) -> Result:
-    from mrviewer.algorithms.simulate import make_followup
-
-    visits = make_followup(head, scanner, task=task)
-    maps = {
-        f"{contrast}_{visit}": scans[contrast]
-        for contrast in visits.after
-        for visit, scans in (("before", visits.before), ("after", visits.after))
-    }
-    lesions = Table(
-        ("label", "x_mm", "y_mm", "z_mm", "radius_mm", "contrast_sd"),
-        tuple(
-            (n, *lesion.centre, lesion.radius, lesion.contrast) for n, lesion in enumerate(visits.lesions, 1)
-        ),
-    )
-    return Result(
-        maps | {"truth_lesions": visits.truth},
-        tables={"truth_lesions": lesions},
-        notes=(_SIDES,),
-        details=visits,
-    )
-
-
-def _perfusion(head: "Head", scanner: "Scanner", task: Task) -> Result:
-    from mrviewer.algorithms.simulate import DSC_VOXEL_MM, make_perfusion
-
-    anatomy = scanner.scan(head, "t1", task=task.stage("Scanning T1", 0, 0.1))
-    voxel_size = as_vector(head.grid.spacing.clip(min=DSC_VOXEL_MM))
-    study = make_perfusion(head, scanner, voxel_size=voxel_size, task=task.stage("Scanning", 0.1, 1))
-    maps = {"dsc_before": study.before, "dsc_after": study.after, "anatomy": anatomy}
-    return Result(
-        maps | {f"truth_{name}": truth for name, truth in study.truth.items()},
-        notes=(_SIDES, "The second bolus reaches the left middle cerebral territory late."),
-        details=study,
-    )
+        return Scanner(self.noise, self.shading)

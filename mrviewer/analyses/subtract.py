@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.checks import identical
-from mrviewer.analyses.prepare import AlignedField, MaskField, Prepared, prepare
+from mrviewer.analyses.steps.checks import identical
+from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mrviewer.core.arrays import Array
+from mrviewer.core.chart import Chart
+from mrviewer.core.table import Document, Table
 from mrviewer.core.volume import Volume
 
 
@@ -28,15 +30,9 @@ class Measure:
         return f"{number_text(self.value)} {self.unit}".rstrip()
 
 
-@dataclass(frozen=True)
-class Table:
-    columns: tuple[str, ...]
-    rows: tuple[tuple[str | float, ...], ...]
-
-
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Keys become file names: map `gm` is saved as `gm.nii.gz`, and table `volumes` as `volumes.csv`.
+    """Keys become file names: map `gm` is saved as `gm.nii.gz`, a table or chart as `KEY.csv`.
 
     `documents` holds other text files by their whole name. `notes` says how the result was made,
     and `warnings` what may be wrong with it. `details` is the analysis's own fitted object, for
@@ -46,13 +42,16 @@ class Result:
     maps: dict[str, Volume] = field(default_factory=dict)
     measures: dict[str, Measure] = field(default_factory=dict)
     tables: dict[str, Table] = field(default_factory=dict)
+    charts: dict[str, Chart] = field(default_factory=dict)
     documents: dict[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    failed: bool = False  # It ran, but something is outside its limits.
     # For each input that had to be aligned: the 4×4 that takes the maps' world to the input's own.
     transforms: dict[Volume, Array] = field(default_factory=dict, repr=False)
     details: Any = field(default=None, repr=False)
-    # `Analysis.run` fills in these three.
+    # `Analysis.run` fills in these four.
     analysis: str = ""
     parameters: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, tuple[Volume, ...]] = field(default_factory=dict)
+    files: dict[str, tuple[Table | Document, ...]] = field(default_factory=dict)

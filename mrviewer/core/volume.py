@@ -1,8 +1,9 @@
 """An image with its place in the world."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from mrviewer.core.arrays import Array, read_only
 from mrviewer.core.grid import Grid
@@ -27,6 +28,18 @@ class Source:
     sha256: str
 
 
+@dataclass(frozen=True)
+class Acquisition:
+    """What the scanner recorded. `protocol` has BIDS's keys and units, and no identifier.
+
+    `patient` is only for telling people apart. It is never shown or written.
+    """
+
+    patient: str = field(default="", repr=False)
+    time: datetime | None = None
+    protocol: dict[str, Any] = field(default_factory=dict)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Volume:
     """An immutable image, so threads share it without locks. It hashes by identity.
@@ -43,6 +56,7 @@ class Volume:
     labels: dict[int, str] = field(default_factory=dict)
     source: Source | None = None
     warnings: tuple[str, ...] = ()
+    acquisition: Acquisition = field(default_factory=Acquisition)
 
     def __post_init__(self) -> None:
         if self.data.shape[:3] != self.grid.shape or self.data.ndim > 4:

@@ -6,8 +6,10 @@ from functools import partial
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
+from mrviewer.analyses.base import Data
+from mrviewer.analyses.cases.base import Step
+from mrviewer.core.result import Result
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.workspace import demo
@@ -16,9 +18,9 @@ from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
 
 
-def _simulate(part: str, task: Task) -> dict[str, tuple[Volume, Display]]:
-    maps = demo.simulate(part, task).maps
-    return {key: (volume, default_display(volume)) for key, volume in maps.items() if volume.kind == "scan"}
+def _simulate(part: str, task: Task) -> tuple[Result, dict[str, Display]]:
+    result = demo.simulate(part, task)
+    return result, {key: default_display(scan) for key, scan in result.maps.items() if scan.kind == "scan"}
 
 
 class Demo(QObject):
@@ -28,9 +30,9 @@ class Demo(QObject):
         super().__init__(parent)
         self._workspace = workspace
         self._panels = {panel.command: panel for panel in panels}
-        self._to_do: deque[str | demo.Step] = deque()
-        self._step: demo.Step | None = None
-        self._layers: dict[str, Layer] = {}
+        self._to_do: deque[str | Step] = deque()
+        self._step: Step | None = None
+        self._known: dict[str, Layer | Data] = {}
         self.runner = Runner(self)
         for panel in panels:
             panel.published.connect(self._on_published)
@@ -42,13 +44,13 @@ class Demo(QObject):
     def running(self) -> bool:
         return self.runner.busy or self._step is not None
 
-    def start(self, case: str = "all") -> None:
+    def start(self, case: str = demo.DEFAULT) -> None:
         if not self.running:
-            self._layers = {}
+            self._known = {}
             self._to_do = deque()
             for part in demo.parts(case):
-                self._to_do.extend([part, *demo.STEPS[part]])
-            self.task_wanted.emit(self._panels[demo.STEPS[demo.parts(case)[0]][0].command])
+                self._to_do.extend([part, *demo.steps(part)])
+            self.task_wanted.emit(self._panels[demo.steps(demo.parts(case)[0])[0].command])
             self._advance()
 
     def _stop(self) -> None:
@@ -67,25 +69,29 @@ class Demo(QObject):
             return
         self._step = item
         panel = self._panels[item.command]
-        panel.form.fill(
-            {
-                field: self._layers[keys] if isinstance(keys, str) else [self._layers[key] for key in keys]
-                for field, keys in item.inputs.items()
-            }
-        )
+        values = dict(item.values)
+        for parameter in panel.declaration.parameters():
+            if parameter.is_input and parameter.name in values:
+                found = [self._known.get(key, key) for key in parameter.listed(values[parameter.name])]
+                values[parameter.name] = found if parameter.many else found[0]
+        panel.form.fill(values)
         panel.run()
         if not panel.runner.busy:  # The user closed one of its inputs.
             self._stop()
 
-    def _open(self, scans: dict[str, tuple[Volume, Display]]) -> None:
-        for key, (volume, display) in scans.items():
-            is_first = not self._layers
-            self._layers[key] = self._workspace.add(volume, display, show=is_first)
+    def _open(self, simulated: tuple[Result, dict[str, Display]]) -> None:
+        result, looks = simulated
+        is_first = not self._known
+        self._known |= demo.outputs(result)
+        for key, display in looks.items():
+            self._known[key] = self._workspace.add(result.maps[key], display, show=is_first)
             if is_first:
                 self._workspace.move_cursor(demo.VIEWPOINT)
+            is_first = False
         self._advance()
 
     def _on_published(self, outcome: Outcome) -> None:
         if self._step is not None and self._step.command == outcome.analysis.command:
-            self._layers |= {f"{self._step.name}/{key}": layer for key, layer in outcome.layers.items()}
+            self._known |= demo.outputs(outcome.result, f"{self._step.name}/")
+            self._known |= {f"{self._step.name}/{key}": layer for key, layer in outcome.layers.items()}
             self._advance()

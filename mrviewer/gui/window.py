@@ -7,17 +7,19 @@ from PyQt6.QtCore import QSize, Qt, QTimer
 from PyQt6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent
 from PyQt6.QtWidgets import QMainWindow, QMessageBox, QSplitter, QStackedWidget, QToolBar, QWidget
 
-from mrviewer.gui.actions import TOOLS, build_menus
 from mrviewer.gui.demo import Demo
 from mrviewer.gui.files import Files
 from mrviewer.gui.jobs import Runner
+from mrviewer.gui.menus import build_menus
+from mrviewer.gui.menus.tools import TOOLS
 from mrviewer.gui.panels.display import DisplayPanel
 from mrviewer.gui.panels.layers import LayerList
 from mrviewer.gui.panels.rois import RoiPanel
 from mrviewer.gui.panels.start import StartScreen
 from mrviewer.gui.panels.status import StatusBar
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.catalogue import PANELS
+from mrviewer.gui.tasks.catalogue import panel_classes
+from mrviewer.gui.tasks.pages import TaskPages
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.gui.views.viewer import Viewer
@@ -51,14 +53,14 @@ class MainWindow(QMainWindow):
         self.layer_list = LayerList(workspace)
         self.display_panel = DisplayPanel(workspace)
         self.roi_panel = RoiPanel(workspace)
-        self.tasks = {panel.title: panel(workspace, self.plots) for panel in PANELS}
+        self.tasks = {panel.title: panel(workspace, self.plots) for panel in panel_classes()}
         self.task: TaskPanel = next(iter(self.tasks.values()))
         self.demo = Demo(self, workspace, list(self.tasks.values()))
         self.start_screen = StartScreen(self.files.choose_to_open, self.demo.start)
         background = (self.files.reader, self.files.writer, self.demo.runner)
         self.status = StatusBar(workspace, [*(panel.runner for panel in self.tasks.values()), *background])
         self.commands = build_menus(self)
-        self._task_pages, self._pages = QStackedWidget(), QStackedWidget()
+        self.task_pages, self._pages = TaskPages(list(self.tasks.values())), QStackedWidget()
         self._may_lose_rois = False
         self._build_toolbar()
         self._lay_out()
@@ -69,6 +71,7 @@ class MainWindow(QMainWindow):
         self.files.reported.connect(lambda text: self.status.showMessage(text, _NOTICE_MILLISECONDS))
         self.layer_list.save_requested.connect(self.files.save_layer)
         self.demo.task_wanted.connect(self.choose_task)
+        self.task_pages.chosen.connect(self.choose_task)
         for panel in self.tasks.values():
             panel.save_requested.connect(self.files.save_outcome)
             panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
@@ -86,7 +89,7 @@ class MainWindow(QMainWindow):
         self.toolbar.addActions([self.commands[text] for text, _ in TOOLS.values()])
         self.toolbar.addWidget(holder(row(None, label("Task: ", "muted"))))
         group = QActionGroup(self)
-        for title, panel in self.tasks.items():
+        for title, (panel, *_) in self.task_pages.groups.items():
             action = self.commands[title] = QAction(title, group)
             action.setCheckable(True)
             action.setToolTip(panel.declaration.summary())
@@ -106,16 +109,14 @@ class MainWindow(QMainWindow):
         )
         lists.setStretch(1, 1)
         lists.insertSpacing(3, 8)
-        for panel in self.tasks.values():
-            self._task_pages.addWidget(panel)
         em = self.fontMetrics().height()
-        self._task_pages.setMinimumWidth(17 * em)
+        self.task_pages.setMinimumWidth(17 * em)
         middle = _split(Qt.Orientation.Vertical, (self.viewer, 620, 3), (self.plots, 340, 1))
         work = _split(
             Qt.Orientation.Horizontal,
             (holder(lists), 15 * em, 0),
             (middle, 56 * em, 1),
-            (self._task_pages, 19 * em, 0),
+            (self.task_pages, 19 * em, 0),
         )
         self._pages.addWidget(self.start_screen)
         self._pages.addWidget(work)
@@ -130,8 +131,8 @@ class MainWindow(QMainWindow):
     def choose_task(self, panel: TaskPanel) -> None:
         self.task.active = False
         self.task, panel.active = panel, True
-        self.commands[panel.title].setChecked(True)
-        self._task_pages.setCurrentWidget(panel)
+        self.commands[panel.group].setChecked(True)
+        self.task_pages.show_panel(panel)
         panel.present()
 
     def _on_tool_changed(self, panel: TaskPanel, tool: str) -> None:
@@ -139,7 +140,7 @@ class MainWindow(QMainWindow):
             panel.form.stop_awaiting_roi()
 
     def _show_page(self) -> None:
-        page = int(bool(self.workspace.layers))
+        page = int(bool(self.workspace.layers or self.workspace.outcomes))
         if page != self._pages.currentIndex():
             self._pages.setCurrentIndex(page)
             self.toolbar.setVisible(bool(page))

@@ -12,6 +12,7 @@ from typing import Any
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
+from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.nifti import write_nifti
@@ -29,10 +30,11 @@ def save(result: Result, folder: str | os.PathLike[str], task: Task | None = Non
         writers[f"{key}.nii.gz"] = partial(write_nifti, volume)
         if sidecar := sidecar_text(volume.timing):
             texts[f"{key}.json"] = sidecar
-    writers |= {f"{key}.csv": partial(write_csv, table) for key, table in result.tables.items()}
+    tables = {key: chart.table for key, chart in result.charts.items()} | result.tables
+    writers |= {f"{key}.csv": partial(write_csv, table) for key, table in tables.items()}
     texts["result.json"] = json.dumps(_record(result), indent=2) + "\n"
     writers |= {name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()}
-    inputs = [volume for group in result.inputs.values() for volume in group]
+    inputs = [item for group in _inputs(result).values() for item in group]
     write_together(folder, writers, inputs, task or Task())
 
 
@@ -52,6 +54,11 @@ def _other_record(folder: Path, analysis: str) -> dict[str, str]:
     return {}
 
 
+def _inputs(result: Result) -> dict[str, tuple[Volume | Named, ...]]:
+    roles = dict.fromkeys([*result.inputs, *result.files])
+    return {role: (*result.inputs.get(role, ()), *result.files.get(role, ())) for role in roles}
+
+
 def _record(result: Result) -> dict[str, Any]:
     return {
         "analysis": result.analysis,
@@ -64,9 +71,7 @@ def _record(result: Result) -> dict[str, Any]:
         "notes": result.notes,
         "warnings": result.warnings,
         "parameters": result.parameters,
-        "inputs": {
-            role: [_describe_input(volume) for volume in group] for role, group in result.inputs.items()
-        },
+        "inputs": {role: list(map(_describe_input, group)) for role, group in _inputs(result).items()},
         "version": VERSION,
         "disclaimer": DISCLAIMER,
     }
@@ -76,7 +81,7 @@ def _describe_map(volume: Volume) -> dict[str, Any]:
     return {"name": volume.name, "unit": volume.unit} | ({"labels": volume.labels} if volume.labels else {})
 
 
-def _describe_input(volume: Volume) -> dict[str, str | None]:
+def _describe_input(volume: Volume | Named) -> dict[str, str | None]:
     # Folders are left out, because they are often named after the patient.
     source = volume.source
     return {"name": source.path.name if source else volume.name, "sha256": source.sha256 if source else None}

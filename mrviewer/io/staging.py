@@ -6,13 +6,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from mrviewer.core.errors import InputError
+from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 Writer = Callable[[Path], object]
 
 
-def write_together(folder: Path, writers: Mapping[str, Writer], inputs: Iterable[Volume], task: Task) -> None:
+def write_together(
+    folder: Path, writers: Mapping[str, Writer], inputs: Iterable[Volume | Named], task: Task
+) -> None:
     """Call each writer on a temporary path, then rename all into `folder`. No input is overwritten."""
     sources = [volume.source.path for volume in inputs if volume.source]
     created: list[Path] = []

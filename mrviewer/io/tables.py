@@ -1,11 +1,92 @@
-"""Tables as CSV."""
+"""Tables as people save them, and as CSV."""
 
 import csv
+import io
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 
-from mrviewer.core.result import Table
+from mrviewer.core.errors import InputError
+from mrviewer.core.table import Cell, Table
+from mrviewer.io.text import decode, read_whole
 
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOKS)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# Where several fit, the first wins: decimal commas also split a row evenly.
+_SEPARATORS = "\t;|,"
+_SAMPLE_ROWS = 200
+
+_Rows = list[tuple[int, list[Cell]]]
+
+
+def read_table(path: Path) -> Table:
+    """The header is the first row as full as the data. Titles above it and empty rows are passed over."""
+    content, source = read_whole(path)
+    is_workbook = path.suffix.lower() in _WORKBOOKS
+    rows = _workbook_rows(content, path) if is_workbook else _text_rows(decode(content, path), path)
+    widths = [_width(cells) for _, cells in rows[:_SAMPLE_ROWS]]
+    # A title fills fewer cells than the header, which may leave only its corner empty.
+    usual = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+    start = next((at for at, width in enumerate(widths) if width >= usual), 0)
+    if len(rows) < start + 2:
+        raise InputError(f"{path}: a table needs a row of column names, and at least one row below it.")
+    (_, header), body = rows[start], [row for row in rows[start + 1 :] if row[1] != rows[start][1]]
+    count = _width(header)
+    for line, cells in body:
+        if _width(cells) > count:
+            raise InputError(f"{path}, row {line}: it has {_width(cells)} values, for {count} column names.")
+    padded = [(cells + [""] * count)[:count] for _, cells in body]
+    used = [at for at in range(count) if header[at] != "" or any(cells[at] != "" for cells in padded)]
+    return Table(
+        tuple(str(header[at]).removesuffix(".0") for at in used),
+        tuple(tuple(cells[at] for at in used) for cells in padded),
+        tuple(line for line, _ in body),
+        name=path.stem,
+        source=source,
+    )
+
+
+def _width(cells: list[Cell]) -> int:
+    return next((at for at in range(len(cells), 0, -1) if cells[at - 1] != ""), 0)
+
+
+def _filled(rows: Iterable[Iterable[object]]) -> _Rows:
+    numbered = enumerate(([_cell(value) for value in row] for row in rows), 1)
+    return [(line, cells) for line, cells in numbered if _width(cells)]
+
+
+def _cell(value: object) -> Cell:
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return float(value)
+    text = str(value).strip()
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
+def _text_rows(text: str, path: Path) -> _Rows:
+    def split(separator: str) -> Iterable[list[str]]:
+        return csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+
+    def rows_split_evenly(separator: str) -> int:
+        counts = Counter(len(row) for row in islice(split(separator), _SAMPLE_ROWS) if len(row) > 1)
+        return max(counts.values(), default=0)
+
+    try:
+        return _filled(split(max(_SEPARATORS, key=rows_split_evenly)))
+    except csv.Error as error:
+        raise InputError(f"{path}: this is not a readable table ({error}).") from None
+
+
+def _workbook_rows(content: bytes, path: Path) -> _Rows:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
+        return next((rows for rows in map(_filled, sheets) if len(rows) > 1), [])
+    except CalamineError as error:
+        raise InputError(f"{path}: this is not a readable workbook ({error}).") from None
 
 
 def write_csv(table: Table, path: Path) -> None:

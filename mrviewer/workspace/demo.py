@@ -1,46 +1,44 @@
 """The demo: simulated scans, and the analyses to run on them with default settings."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from mrviewer.analyses import declaration
+from mrviewer.analyses import cases, declaration
+from mrviewer.analyses.base import Data
+from mrviewer.analyses.cases.base import Step
+from mrviewer.analyses.simulate import CASES as PARTS
+from mrviewer.core.plugins import member
 from mrviewer.core.result import Result
+from mrviewer.core.table import Document
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 
-
-@dataclass(frozen=True)
-class Step:
-    """An input is a simulated scan's key, or `STEP/MAP` for a map that an earlier step made."""
-
-    name: str
-    command: str
-    inputs: dict[str, str | tuple[str, ...]]
-
-
-STEPS = {
-    "head": (Step("segment", "segment", {"scans": ("ir", "pd", "t2", "flair")}),),
-    "followup": (
-        Step("subtract_t2", "subtract", {"before": ("t2_before",), "after": ("t2_after",)}),
-        Step("subtract_flair", "subtract", {"before": ("flair_before",), "after": ("flair_after",)}),
-        Step("fuse", "fuse", {"maps": ("subtract_flair/p_neighbours", "subtract_t2/p_neighbours")}),
-    ),
-    "perfusion": (
-        Step("perfusion_before", "perfusion", {"series": "dsc_before"}),
-        Step("perfusion_after", "perfusion", {"series": "dsc_after"}),
-    ),
-}
-CASES = ("all", *STEPS)
+DEFAULT = "paper"
+_TOURS = {DEFAULT: ("head", "followup", "perfusion"), "all": PARTS}
+CASES = (*_TOURS, *PARTS)
 # The slices through here show the marker, both ventricles, lesions and the late bolus.
 VIEWPOINT = (-14.0, -12.0, 12.0)
 
 
 def parts(case: str) -> tuple[str, ...]:
-    return tuple(STEPS) if case == "all" else (case,)
+    return _TOURS.get(case, (case,))
+
+
+def title(part: str) -> str:
+    return (member(cases.__name__, part).__doc__ or part).splitlines()[0].removesuffix(".")
+
+
+def steps(part: str) -> tuple[Step, ...]:
+    return member(cases.__name__, part).STEPS
 
 
 def simulate(part: str, task: Task) -> Result:
     return declaration("simulate").model_validate({"case": part}).run(task)
+
+
+def outputs(result: Result, prefix: str = "") -> dict[str, Data]:
+    """What a later step may take, by the key that it uses."""
+    documents = {key: Document(text, name=key) for key, text in result.documents.items()}
+    made: dict[str, Data] = {**documents, **result.tables, **result.maps}
+    return {prefix + key: item for key, item in made.items()}
 
 
 def run_demo(case: str, task: Task) -> Iterator[tuple[str, Result]]:
@@ -48,8 +46,8 @@ def run_demo(case: str, task: Task) -> Iterator[tuple[str, Result]]:
     for part in parts(case):
         simulated = simulate(part, task)
         yield f"simulated_{part}", simulated
-        known: dict[str, Volume] = dict(simulated.maps)
-        for step in STEPS[part]:
-            result = declaration(step.command).build(step.inputs, known.__getitem__).run(task)
-            known |= {f"{step.name}/{key}": volume for key, volume in result.maps.items()}
+        known = outputs(simulated)
+        for step in steps(part):
+            result = declaration(step.command).build(step.values, known.__getitem__).run(task)
+            known |= outputs(result, f"{step.name}/")
             yield step.name, result

@@ -1,12 +1,16 @@
 """The things that a workspace holds. Each keeps its identity while its contents are replaced."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from mrviewer.analyses.base import Analysis
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.volume import Volume
 from mrviewer.workspace.display import Display
+from mrviewer.workspace.rois import RoiEntry
+
+Verdict = Literal["real", "artefact", "unsure"]
 
 
 @dataclass(eq=False)
@@ -23,14 +27,13 @@ class Layer:
         return f"{self.name} · {self.group}" if self.group else self.name
 
 
-@dataclass(eq=False)
-class RoiEntry:
-    roi: Roi
-    colour: str
+@dataclass(frozen=True)
+class Pane:
+    """One of the views side by side: a scan, with the overlays on show or without them."""
 
-    @property
-    def title(self) -> str:
-        return self.roi.name
+    title: str
+    scan: Layer
+    overlays: bool = True
 
 
 def contents(item: Layer | RoiEntry) -> Volume | Roi:
@@ -48,3 +51,18 @@ class Outcome:
     layers: dict[str, Layer] = field(default_factory=dict)
     # The inputs that were aligned, moved to lie under the maps.
     aligned: dict[Volume, Volume] = field(default_factory=dict)
+    # The reader's view of each finding, by its number in the `findings` map and table.
+    verdicts: dict[int, Verdict] = field(default_factory=dict)
+
+    def verdicts_carried_to(self, result: Result) -> dict[int, Verdict]:
+        """A repeat may number its findings differently, so each verdict follows its finding's position."""
+        table, labels = self.result.tables.get("findings"), result.maps.get("findings")
+        if not self.verdicts or table is None or labels is None:
+            return {}
+        points = zip(*(table.numbers(f"{axis}_mm") for axis in "xyz"), strict=True)
+        carried: dict[int, Verdict] = {}
+        for number, point in zip(table.numbers("finding"), points, strict=True):
+            index = labels.grid.index_at(point)
+            if number in self.verdicts and index is not None and labels.data[index]:
+                carried.setdefault(int(labels.data[index]), self.verdicts[int(number)])
+        return carried

@@ -13,9 +13,10 @@ from mrviewer.analyses.base import Analysis
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
 from mrviewer.core.result import Result
+from mrviewer.core.roi import Roi
 from mrviewer.core.volume import Volume
 from mrviewer.workspace.display import Display
-from mrviewer.workspace.layers import Layer, Outcome, contents
+from mrviewer.workspace.layers import Layer, Outcome, Pane, Verdict, contents
 from mrviewer.workspace.rois import RoiSet
 
 
@@ -30,6 +31,8 @@ class Workspace:
     selection_changed = Signal()
     grid_changed = Signal()
     cursor_moved = Signal()  # In space or in time.
+    panes_changed = Signal()
+    verdicts_changed = Signal()
 
     def __init__(self) -> None:
         self.layers: list[Layer] = []
@@ -40,11 +43,16 @@ class Workspace:
         self.grid: Grid | None = None  # The views show this grid's planes.
         self.cursor: Array = np.zeros(3)
         self.frame = 0
+        self.panes: tuple[Pane, ...] = ()
 
     @property
     def scans(self) -> list[Layer]:
         """The opened images that are not overlays."""
         return [layer for layer in self.layers if not layer.group and not layer.display.is_overlay]
+
+    @property
+    def still_scans(self) -> list[Layer]:
+        return [layer for layer in self.scans if layer.volume.frames == 1]
 
     def drawn(self) -> list[Layer]:
         """What the views show, from the bottom up."""
@@ -71,7 +79,7 @@ class Workspace:
         self.recent = [layer for layer in self.recent if layer not in gone]
         for outcome in self.outcomes:
             outcome.layers = {key: layer for key, layer in outcome.layers.items() if layer not in gone}
-        self.outcomes = [outcome for outcome in self.outcomes if outcome.layers]
+        self.outcomes = [outcome for outcome in self.outcomes if outcome.layers or not outcome.result.maps]
         lost_selection = self.selected in gone
         if lost_selection:
             self.selected = None
@@ -102,6 +110,7 @@ class Workspace:
             outcome = Outcome(_unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
             self.outcomes.append(outcome)
         closed = set() if reopen or not outcome.layers else outcome.result.maps.keys() - outcome.layers.keys()
+        outcome.verdicts = outcome.verdicts_carried_to(result)
         outcome.analysis, outcome.result = analysis, result
         outcome.aligned = {
             scan: replace(scan, grid=Grid(scan.grid.shape, np.linalg.solve(transform, scan.grid.affine)))
@@ -143,7 +152,9 @@ class Workspace:
         current = {*map(contents, self.layers), *map(contents, self.rois.entries)}
         analysis = outcome.analysis
         inputs = (p.listed(getattr(analysis, p.name)) for p in analysis.parameters() if p.is_input)
-        return not current.issuperset(chain.from_iterable(inputs))
+        return any(
+            isinstance(item, Volume | Roi) and item not in current for item in chain.from_iterable(inputs)
+        )
 
     def restyle(self, layer: Layer, **changes: Any) -> None:
         layer.display = replace(layer.display, **changes)
@@ -185,6 +196,17 @@ class Workspace:
         """Swap which of two scans is on show, and move nothing."""
         overlays = (layer for layer in self.drawn() if layer.display.is_overlay)
         self.show_only([other if self.top(overlay=False) is one else one, *overlays])
+
+    def compare(self, *panes: Pane) -> None:
+        """Offer these views side by side. With none, the views go back to three planes."""
+        self.panes = panes
+        self.panes_changed.emit()
+
+    def judge(self, outcome: Outcome, finding: int, verdict: Verdict | None) -> None:
+        outcome.verdicts.pop(finding, None)
+        if verdict is not None:
+            outcome.verdicts[finding] = verdict
+        self.verdicts_changed.emit()
 
     def bring_to_front(self, layer: Layer) -> None:
         self.layers.sort(key=lambda other: other is layer)

@@ -1,13 +1,25 @@
 """The drawn ROIs, with undo."""
 
+from dataclasses import dataclass
 from itertools import count
 
 from psygnal import Signal
 
 from mrviewer.core.roi import Roi
-from mrviewer.workspace.layers import RoiEntry
 
 _COLOURS = ("#ff5fa2", "#4cc9f0", "#ff9f45", "#c8a2ff", "#80ed99", "#ffd23f")
+
+
+@dataclass(eq=False)
+class RoiEntry:
+    roi: Roi
+    colour: str
+
+    @property
+    def title(self) -> str:
+        return self.roi.name
+
+
 _Snapshot = tuple[tuple[RoiEntry, Roi], ...]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mrviewer.algorithms.simulate import rigid_move
-from mrviewer.analyses.prepare import prepare
+from mrviewer.analyses.steps.prepare import prepare
 from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.task import Task
 from tests.heads import cropped, dice, head, on_unit_grid, relocated, restored, scan, with_data

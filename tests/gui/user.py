@@ -51,9 +51,13 @@ class User:
         )
 
     def task(self, title):
-        self.click(self.window.toolbar.widgetForAction(self.window.commands[title]))
+        panel, pages = self.window.tasks[title], self.window.task_pages
+        self.click(self.window.toolbar.widgetForAction(self.window.commands[panel.group]))
         QApplication.processEvents()
-        return self.window.tasks[title]
+        if position := pages.groups[panel.group].index(panel):
+            QTest.mouseClick(pages.tabs, LEFT, pos=pages.tabs.tabRect(position).center())
+            QApplication.processEvents()
+        return panel
 
     def run(self, title):
         panel = self.task(title)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from mrviewer import InputError, Result, load, save
-from mrviewer.core.result import Measure, Table
+from mrviewer.core.result import Measure
+from mrviewer.core.table import Table
 from tests.scans import write_marked
 
 

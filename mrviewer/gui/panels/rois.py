@@ -9,8 +9,8 @@ from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QSpinBox, QWidget
 from mrviewer.algorithms.geometry.planes import roi_over_slices, roi_slices
 from mrviewer.core.roi import Roi
 from mrviewer.gui.widgets import column, holder, label, row
-from mrviewer.workspace.layers import RoiEntry
 from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.rois import RoiEntry
 
 
 class RoiPanel(QWidget):

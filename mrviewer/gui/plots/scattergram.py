@@ -14,7 +14,7 @@ from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QWidget
 
 from mrviewer.algorithms.histograms import bin_edges, joint_counts
-from mrviewer.analyses.checks import require_overlap
+from mrviewer.analyses.steps.checks import require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume

@@ -29,10 +29,16 @@ class PlotStrip(QSplitter):
         self.show_beside_histogram(self.scattergram)
 
     def show_beside_histogram(self, wanted: QWidget) -> None:
-        for panel in self.panels:
-            panel.setVisible(panel in (wanted, self.histogram))
-        self.setSizes([1000] * len(self.panels))
+        self.show_only(wanted, self.histogram)
+
+    def show_only(self, *wanted: QWidget) -> None:
+        """These, in this order. A task may bring widgets of its own."""
+        for position, panel in enumerate(wanted):
+            self.insertWidget(position, panel)
+        for panel in filter(None, map(self.widget, range(self.count()))):
+            panel.setVisible(panel in wanted)
+        self.setSizes([1000] * self.count())
 
     def toggle(self, panel: QWidget) -> None:
         panel.setVisible(panel.isHidden())
-        self.setSizes([1000] * len(self.panels))
+        self.setSizes([1000] * self.count())

@@ -1,17 +1,25 @@
 """A form made from an analysis's fields."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QCheckBox, QFormLayout, QToolButton, QWidget
+from PyQt6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QLineEdit, QToolButton, QWidget
 
 from mrviewer.analyses.base import Analysis, Parameter
+from mrviewer.core.errors import InputError
+from mrviewer.core.table import Named
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.gui.jobs import Runner
 from mrviewer.gui.plots.base import layer_options
 from mrviewer.gui.widgets import Chooser, NumberEdit, column, label, tooltip
-from mrviewer.workspace.layers import RoiEntry
 from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.rois import RoiEntry
 
-_DRAW = object()
+_DRAW, _OPEN = object(), object()
+_FILES = "Tables and models (*.csv *.tsv *.txt *.xlsx *.xls *.ods *.json);;All files (*)"
 
 
 class Editor(QWidget):
@@ -53,6 +61,37 @@ class _Number(Editor):
         self.box.show_number(value)
 
 
+class _Text(Editor):
+    """A name, or several with commas between them."""
+
+    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
+        super().__init__(parameter, workspace)
+        self.box = QLineEdit()
+        self.box.editingFinished.connect(self._enter)
+        self.rows.addWidget(self.box)
+
+    def _enter(self) -> None:
+        text = self.box.text().strip()
+        self.box.setModified(False)
+        names = tuple(filter(None, map(str.strip, text.split(","))))
+        self.edited.emit(names if self.parameter.many else text or None)
+
+    def show_value(self, value: Any) -> None:
+        if not self.box.isModified():
+            self.box.setText(", ".join(self.parameter.listed(value)))
+
+
+def _options(parameter: Parameter, workspace: Workspace, chosen: list[Any]) -> list[tuple[str, Any]]:
+    """All that a field could take."""
+    options: list[tuple[str, Any]] = [(choice.capitalize(), choice) for choice in parameter.choices]
+    if parameter.role == "region":
+        options += [("Draw a new ROI…", _DRAW), *((entry.title, entry) for entry in workspace.rois.entries)]
+    if parameter.role == "file":
+        options += [(item.name or "Edited", item) for item in chosen if isinstance(item, Named)]
+        options.append(("Open a file…", _OPEN))
+    return options + (layer_options(workspace.layers) if Volume in parameter.accepts else [])
+
+
 class _OneOf(Editor):
     def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
         super().__init__(parameter, workspace)
@@ -64,19 +103,14 @@ class _OneOf(Editor):
         self.edited.emit(self.box.value)
 
     def show_value(self, value: Any) -> None:
-        layers = layer_options(self.workspace.layers)
-        if self.parameter.role == "choice":
-            self.box.offer([(choice.capitalize(), choice) for choice in self.parameter.choices])
-        elif self.parameter.role == "image":
-            self.box.offer([("Choose…", None), *layers])
-        else:
-            rois = [(entry.title, entry) for entry in self.workspace.rois.entries]
-            self.box.offer([("None", None), ("Draw a new ROI…", _DRAW), *rois, *layers])
+        parameter = self.parameter
+        blank = [("Choose…" if parameter.required else "None", None)] if parameter.default is None else []
+        self.box.offer([*blank, *_options(parameter, self.workspace, [value])])
         self.box.choose(value)
 
 
 class _Several(Editor):
-    """A chooser for each image in order, and a spare one to add with."""
+    """A chooser for each input in order, and a spare one to add with."""
 
     def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
         super().__init__(parameter, workspace)
@@ -91,16 +125,25 @@ class _Several(Editor):
             self.boxes.append(Chooser())
             self.boxes[-1].activated.connect(self._on_chosen)
             self.rows.addWidget(self.boxes[-1])
+        options = _options(self.parameter, self.workspace, chosen)
         for position, box in enumerate(self.boxes):
             layer = chosen[position] if position < len(chosen) else None
-            box.offer([("Leave out" if layer else "Add…", None), *layer_options(self.workspace.layers)])
+            box.offer([("Leave out" if layer else "Add…", None), *options])
             box.choose(layer)
             box.setVisible(position <= len(chosen))
 
 
 def _editor(parameter: Parameter, workspace: Workspace) -> Editor:
-    kinds: dict[str, type[Editor]] = {"flag": _Flag, "number": _Number, "integer": _Number}
-    return (_Several if parameter.many else kinds.get(parameter.role, _OneOf))(parameter, workspace)
+    kinds: dict[str, type[Editor]] = {"flag": _Flag, "number": _Number, "integer": _Number, "text": _Text}
+    return kinds.get(parameter.role, _Several if parameter.many else _OneOf)(parameter, workspace)
+
+
+def _read(path: str, task: Task) -> Named:
+    from mrviewer.io.inputs import load_input
+
+    if isinstance(found := load_input(path), Volume):
+        raise InputError(f"{path}: this is an image. Open it from the File menu, then choose it here.")
+    return found
 
 
 class Form(QWidget):
@@ -109,15 +152,18 @@ class Form(QWidget):
     changed = pyqtSignal()
     drawing_requested = pyqtSignal()
 
-    def __init__(self, analysis: type[Analysis], workspace: Workspace) -> None:
+    def __init__(
+        self, analysis: type[Analysis], workspace: Workspace, editors: Mapping[str, type[Editor]]
+    ) -> None:
         super().__init__()
+        self.reader = Runner(self, keep_all=True)
         self._workspace = workspace
         self._parameters = analysis.parameters()
-        self._awaiting_roi: str | None = None
+        self._awaiting_roi: Callable[[RoiEntry], None] | None = None
         self._chosen_by_user: set[str] = set()
         self._chosen_rois: dict[str, RoiEntry] = {}  # Kept while deleted, in case of an undo.
         self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
-        self.editors = {parameter.name: _editor(parameter, workspace) for parameter in self._parameters}
+        self.editors = {p.name: editors.get(p.name, _editor)(p, workspace) for p in self._parameters}
         plain, expert = self._section(expert=False), self._section(expert=True)
         expert.hide()
         self.more = QToolButton()
@@ -177,23 +223,37 @@ class Form(QWidget):
         self._awaiting_roi = None
 
     def _on_edited(self, name: str, value: Any) -> None:
-        if value is _DRAW:
-            self._awaiting_roi = name
+        items = self.editors[name].parameter.listed(value)
+
+        def complete(item: object) -> None:
+            done = [item if each in (_DRAW, _OPEN) else each for each in items]
+            self.fill({name: done if isinstance(value, list) else done[0]})
+
+        if _DRAW in items:
+            self._awaiting_roi = complete
             self._refresh()
             self.drawing_requested.emit()
+        elif _OPEN in items:
+            self._refresh()
+            dialog = QFileDialog(self, self.editors[name].parameter.label, "", _FILES)
+            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+            dialog.fileSelected.connect(lambda path: self.reader.submit(partial(_read, path), complete))
+            dialog.open()
         else:
             self.fill({name: value})
 
     def _take_roi(self, entry: RoiEntry) -> None:
         if self._awaiting_roi is not None:
-            self.fill({self._awaiting_roi: entry})
+            self._awaiting_roi(entry)
 
     def _refresh(self) -> None:
         present = {*self._workspace.layers, *self._workspace.rois.entries}
         self.values |= self._chosen_rois
         for parameter in self._parameters:
             if parameter.is_input:
-                kept = [item for item in parameter.listed(self.values[parameter.name]) if item in present]
+                items = parameter.listed(self.values[parameter.name])
+                kept = [item for item in items if isinstance(item, str | Named) or item in present]
                 self.values[parameter.name] = kept if parameter.many else next(iter(kept), None)
             self.editors[parameter.name].show_value(self.values[parameter.name])
         self.changed.emit()

@@ -13,11 +13,11 @@ from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.form import Form
+from mrviewer.gui.tasks.form import Editor, Form
 from mrviewer.gui.tasks.summary import Summary
 from mrviewer.gui.widgets import button, column, holder, label, row, say
 from mrviewer.workspace.display import Display, default_display
-from mrviewer.workspace.layers import Layer, Outcome, contents
+from mrviewer.workspace.layers import Layer, Outcome, Verdict, contents
 from mrviewer.workspace.model import Workspace
 
 
@@ -29,9 +29,12 @@ def _analyse(analysis: Analysis, task: Task) -> tuple[Result, dict[str, Display]
 class TaskPanel(QScrollArea):
     """A subclass names its analysis, proposes inputs, and says how a result is first shown."""
 
+    group: ClassVar[str]  # The task on the toolbar. Its panels are tabs, by `title`.
     title: ClassVar[str]
+    order: ClassVar[int]
     command: ClassVar[str]
-    first_map: ClassVar[str]
+    first_map: ClassVar[str] = ""
+    editors: ClassVar[dict[str, type[Editor]]] = {}  # For fields that need more than the usual one.
     # Changing only these repeats the analysis at once, because it can reuse its fit.
     live_fields: ClassVar[frozenset[str]] = frozenset()
 
@@ -48,7 +51,7 @@ class TaskPanel(QScrollArea):
         self._present_next = False
         self._values_at_message: dict[str, Any] = {}
         self.runner = Runner(self)
-        self.form = Form(self.declaration, workspace)
+        self.form = Form(self.declaration, workspace, self.editors)
         self.run_button = button("Run", self.run, "primary")
         self.cancel_button = button("Cancel", self.runner.cancel)
         self.message = label(tone="error", wrap=True)
@@ -57,7 +60,8 @@ class TaskPanel(QScrollArea):
         self.save_button = button("Save results…", lambda: self.save_requested.emit(self.outcome))
         about = label(self.declaration.summary(), "muted", wrap=True)
         buttons = row(self.run_button, self.cancel_button, None, self.save_button)
-        parts = (about, self.form, buttons, self.message, self.state, self.summary)
+        self.own = column()  # For a subclass's widgets.
+        parts = (about, self.form, buttons, self.message, self.state, self.own, self.summary)
         layout = column(*parts, None, margin=8)
         layout.setSpacing(8)
         self.setWidget(holder(layout))
@@ -69,6 +73,7 @@ class TaskPanel(QScrollArea):
         self.form.changed.connect(self._on_form_changed)
         self.runner.changed.connect(self._show_state)
         self.runner.failed.connect(self._on_failed)
+        self.form.reader.failed.connect(self._on_failed)
         self.runner.cancelled.connect(self._on_cancelled)
         workspace.layers_changed.connect(self._on_layers_changed)
         workspace.selection_changed.connect(self._follow_selection)
@@ -78,7 +83,7 @@ class TaskPanel(QScrollArea):
         raise NotImplementedError
 
     def outcome_title(self, sources: tuple[Layer, ...]) -> str:
-        return f"{self.title} of {', '.join(layer.name for layer in sources)}"
+        return " of ".join(filter(None, [self.title, ", ".join(layer.name for layer in sources)]))
 
     def arrange_plots(self) -> None:
         """Set the plots up for this task, and for `self.outcome` if there is one."""
@@ -89,7 +94,13 @@ class TaskPanel(QScrollArea):
 
     def background(self, outcome: Outcome) -> Layer | None:
         """The layer to show the maps over."""
-        return outcome.sources[0]
+        return next(iter(outcome.sources), None)
+
+    def step(self, by: int) -> None:
+        """Go to the next finding or the one before, in a task that has findings."""
+
+    def judge(self, verdict: Verdict) -> None:
+        """Mark the finding that is on show, in a task that has findings."""
 
     def flicker_pair(self) -> tuple[Layer, Layer] | None:
         """The two scans to flicker between: the one on show, and the one seen before it."""
@@ -102,7 +113,8 @@ class TaskPanel(QScrollArea):
 
     def present(self) -> None:
         """Arrange the window for this task."""
-        if outcome := self.outcome:
+        self.workspace.compare()
+        if (outcome := self.outcome) and outcome.layers:
             first = outcome.layers.get(self.first_map) or next(iter(outcome.layers.values()))
             under = self.background(outcome)
             shown = [under, first] if under is not None and under in self.workspace.layers else [first]
@@ -121,6 +133,24 @@ class TaskPanel(QScrollArea):
         self._present_next = True
         self._submit(analysis, interrupt=True)
 
+    def adopt(self, outcome: Outcome) -> None:
+        """Take up a result that was opened, not run. Its `details` are None."""
+        items: dict[Any, Any] = {layer.volume: layer for layer in self.workspace.layers}
+        items |= {entry.roi: entry for entry in self.workspace.rois.entries}
+        values = dict(outcome.analysis)
+        for parameter in self.declaration.parameters():
+            if parameter.is_input:
+                found = [items.get(item, item) for item in parameter.listed(values[parameter.name])]
+                values[parameter.name] = found if parameter.many else next(iter(found), None)
+        self._asked = None
+        self.form.fill({name: values[name] for name in self.form.values})
+        self.outcome, self._asked = outcome, outcome.analysis
+        self.summary.show_outcome(outcome)
+        self._show_state()
+        if self.active:
+            self.arrange_plots()
+            self.update_plots()
+
     def _request(self) -> Analysis:
         replaced = self.workspace.outcome_of(self.command, self._sources())
         for layer in replaced.layers.values() if replaced else ():
@@ -128,13 +158,15 @@ class TaskPanel(QScrollArea):
                 raise InputError(
                     f"{layer.name} would be replaced by this run. Save it and open the file to use it."
                 )
-        return self.declaration.build(self.form.values, contents)
+        values = {name: value for name, value in self.form.values.items() if value is not None}
+        return self.declaration.build(values, contents)
 
     def _sources(self) -> tuple[Layer, ...]:
         required = (p for p in self.declaration.parameters() if p.required and p.is_input)
-        return tuple(
-            layer for parameter in required for layer in parameter.listed(self.form.values[parameter.name])
+        items = (
+            item for parameter in required for item in parameter.listed(self.form.values[parameter.name])
         )
+        return tuple(item for item in items if isinstance(item, Layer))
 
     def _submit(self, analysis: Analysis, *, interrupt: bool) -> None:
         self._asked = analysis

@@ -1,20 +1,16 @@
-"""The picture in a slice view: layers, ROIs, the crosshair and the letters."""
-
-from itertools import product
+"""The picture in a slice view: layers, the crosshair and the letters."""
 
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPen, QPolygonF, QResizeEvent, QTransform
+from PyQt6.QtGui import QColor, QPainter, QPen, QResizeEvent, QTransform
 
-from mrviewer.algorithms.geometry.planes import PLANE_NAMES, Cut, Plane, roi_bounds, roi_section
+from mrviewer.algorithms.geometry.planes import PLANE_NAMES, Cut, Plane
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
-from mrviewer.core.roi import Outline
 from mrviewer.gui import theme
-from mrviewer.gui.views.gestures import Grip
 from mrviewer.gui.views.settings import ViewSettings
-from mrviewer.workspace.layers import Layer, RoiEntry
+from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 _MARGIN_PIXELS = 14
@@ -43,7 +39,6 @@ class SliceCanvas(pg.GraphicsView):
         self.axis, self.workspace, self.settings = axis, workspace, settings
         self.plane = Plane(_NO_GRID, axis, np.zeros(3))
         self._pictures: list[_Picture] = []
-        self._band: tuple[Outline, Array] | None = None
         self._offset = np.zeros(2)
         self._to_pixels = QTransform()
         self._stage = pg.ItemGroup()
@@ -53,7 +48,6 @@ class SliceCanvas(pg.GraphicsView):
         for signal in (workspace.layers_changed, workspace.display_changed, workspace.cursor_moved):
             signal.connect(self.refresh)
         workspace.grid_changed.connect(self.refresh)
-        workspace.rois.changed.connect(self._repaint)
         settings.events.connect(self.refresh, max_args=0)
 
     def refresh(self) -> None:
@@ -133,47 +127,16 @@ class SliceCanvas(pg.GraphicsView):
         self.settings.zoom = float(np.clip(self.settings.zoom * factor, *_ZOOM_LIMITS))
         self.pan(held - self.to_plane(about))
 
-    def show_band(self, band: tuple[Outline, Array] | None) -> None:
-        self._band = band
-        self._repaint()
-
-    def outlines(self) -> dict[RoiEntry, QPolygonF]:
-        """The ROIs that this slice cuts, in pixels."""
-        sections = {entry: roi_section(entry.roi, self.plane) for entry in self.workspace.rois.entries}
-        return {
-            entry: QPolygonF(map(self.to_pixel, points)) for entry, points in sections.items() if len(points)
-        }
-
-    def handles(self, entry: RoiEntry) -> dict[Grip, QPointF]:
-        """The corners and the middles of the sides of an ROI's box."""
-        low, high = roi_bounds(entry.roi, self.plane)
-        return {
-            ((x == 0, y == 0), (x == 1, y == 1)): self.to_pixel(low + (high - low) * (x, y))
-            for x, y in product((0, 0.5, 1), repeat=2)
-            if (x, y) != (0.5, 0.5)
-        }
-
     def drawForeground(self, painter: QPainter, _: QRectF) -> None:
         if self.workspace.grid is None:
             return
         if self.settings.crosshair:
             self._draw_crosshair(painter)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for entry, outline in self.outlines().items():
-            # A dark rim keeps the outline visible on any overlay.
-            for colour, width in (("#c0000000", 4), (entry.colour, 2)):
-                painter.setPen(QPen(QColor(colour), width))
-                painter.drawPolygon(outline)
-            if entry is self.workspace.rois.selected:
-                for handle in self.handles(entry).values():
-                    painter.fillRect(QRectF(handle.x() - 4, handle.y() - 4, 8, 8), QColor("black"))
-                    painter.fillRect(QRectF(handle.x() - 3, handle.y() - 3, 6, 6), QColor(entry.colour))
-        if self._band is not None:
-            shape, box = self._band
-            painter.setPen(QPen(QColor("white"), 1, Qt.PenStyle.DashLine))
-            rectangle = QRectF(*map(self.to_pixel, box)).normalized()
-            (painter.drawEllipse if shape == "ellipse" else painter.drawRect)(rectangle)
+        self.draw_marks(painter)
         self._draw_letters(painter)
+
+    def draw_marks(self, painter: QPainter) -> None:
+        """For a subclass to draw over the images and under the letters, in pixels."""
 
     def _draw_crosshair(self, painter: QPainter) -> None:
         centre = self.to_pixel(self.plane.project(self.workspace.cursor))

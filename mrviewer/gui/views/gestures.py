@@ -11,8 +11,9 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.roi import Outline
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.workspace.display import robust_range
-from mrviewer.workspace.layers import Layer, RoiEntry
+from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.rois import RoiEntry
 
 _DRAG_PIXELS = 4
 _NEW_ROI_MM = 10

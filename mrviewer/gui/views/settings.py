@@ -1,20 +1,19 @@
 """Choices that all the slice views share."""
 
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import ClassVar
 
 from psygnal import SignalGroupDescriptor
 
 from mrviewer.workspace.layers import Layer
-
-Tool = Literal["crosshair", "window", "window_box", "rectangle", "ellipse"]
 
 
 @dataclass
 class ViewSettings:
     events: ClassVar[SignalGroupDescriptor] = SignalGroupDescriptor()
 
-    tool: Tool = "crosshair"
+    tool: str = "crosshair"
+    brush_mm: float = 6.0
     zoom: float = 1.0
     overlays: bool = True
     crosshair: bool = True

@@ -1,14 +1,19 @@
 """A slice view's mouse and keys."""
 
-from PyQt6.QtCore import QPointF, Qt, pyqtSignal
-from PyQt6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
+from itertools import product
 
+from PyQt6.QtCore import QPointF, QRectF, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF, QWheelEvent
+
+from mrviewer.algorithms.geometry.planes import roi_bounds, roi_section
+from mrviewer.core.arrays import Array
+from mrviewer.core.roi import Outline
 from mrviewer.gui.views import gestures
 from mrviewer.gui.views.canvas import SliceCanvas
 from mrviewer.gui.views.gestures import WHOLE, Gesture, Grip
 from mrviewer.gui.views.settings import ViewSettings
-from mrviewer.workspace.layers import RoiEntry
 from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.rois import RoiEntry
 
 _GRIP_PIXELS = 8
 _WHEEL_NOTCH = 120
@@ -28,11 +33,50 @@ class SliceView(SliceCanvas):
     def __init__(self, axis: int, workspace: Workspace, settings: ViewSettings) -> None:
         self._gesture: Gesture | None = None
         self._wheel_angle = 0
+        self._band: tuple[Outline, Array] | None = None
         self._cursor_before_click = workspace.cursor
         super().__init__(axis, workspace, settings)
         self.setFocusPolicy(Qt.FocusPolicy.WheelFocus)
         self.setAcceptDrops(False)  # Files go to the window.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
+        workspace.rois.changed.connect(self._repaint)
+
+    def show_band(self, band: tuple[Outline, Array] | None) -> None:
+        self._band = band
+        self._repaint()
+
+    def outlines(self) -> dict[RoiEntry, QPolygonF]:
+        """The ROIs that this slice cuts, in pixels."""
+        sections = {entry: roi_section(entry.roi, self.plane) for entry in self.workspace.rois.entries}
+        return {
+            entry: QPolygonF(map(self.to_pixel, points)) for entry, points in sections.items() if len(points)
+        }
+
+    def handles(self, entry: RoiEntry) -> dict[Grip, QPointF]:
+        """The corners and the middles of the sides of an ROI's box."""
+        low, high = roi_bounds(entry.roi, self.plane)
+        return {
+            ((x == 0, y == 0), (x == 1, y == 1)): self.to_pixel(low + (high - low) * (x, y))
+            for x, y in product((0, 0.5, 1), repeat=2)
+            if (x, y) != (0.5, 0.5)
+        }
+
+    def draw_marks(self, painter: QPainter) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for entry, outline in self.outlines().items():
+            # A dark rim keeps the outline visible on any overlay.
+            for colour, width in (("#c0000000", 4), (entry.colour, 2)):
+                painter.setPen(QPen(QColor(colour), width))
+                painter.drawPolygon(outline)
+            if entry is self.workspace.rois.selected:
+                for handle in self.handles(entry).values():
+                    painter.fillRect(QRectF(handle.x() - 4, handle.y() - 4, 8, 8), QColor("black"))
+                    painter.fillRect(QRectF(handle.x() - 3, handle.y() - 3, 6, 6), QColor(entry.colour))
+        if self._band is not None:
+            shape, box = self._band
+            painter.setPen(QPen(QColor("white"), 1, Qt.PenStyle.DashLine))
+            rectangle = QRectF(*map(self.to_pixel, box)).normalized()
+            (painter.drawEllipse if shape == "ellipse" else painter.drawRect)(rectangle)
 
     def grip_at(self, pixel: QPointF) -> tuple[RoiEntry, Grip] | None:
         outlines, selected = self.outlines(), self.workspace.rois.selected

@@ -1,0 +1,4 @@
+"""One module for each simulated case, with `simulate(request, task)` and the `STEPS` of its demo.
+
+The first line of its docstring is the demo's title.
+"""

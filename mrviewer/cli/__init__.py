@@ -1,0 +1,68 @@
+"""The command line: the window, a command for each analysis, and those in `commands`."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from mrviewer.analyses import COMMANDS, declaration
+from mrviewer.cli import analysis, commands
+from mrviewer.cli.console import BAD_INPUT, INTERRUPTED
+from mrviewer.core.about import DISCLAIMER, VERSION
+from mrviewer.core.errors import InputError
+from mrviewer.core.plugins import member, member_names
+
+_OTHERS = member_names(commands.__name__)
+_ALL = sorted({*COMMANDS, *_OTHERS})
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See '{self.prog} --help'.")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    # nibabel logs header repairs, and its own account of errors that get one message here.
+    logging.getLogger("nibabel.global").disabled = True
+    try:
+        if not words or not (words[0] in _ALL or words[0].startswith("-")):
+            return open_window([Path(word) for word in words], None)
+        arguments = _parser(words[0]).parse_args(words)
+        return arguments.run(arguments)
+    except InputError as error:
+        print(f"mrviewer: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _parser(first: str) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="mrviewer",
+        usage="mrviewer [PATH ...]        open the window\n       mrviewer COMMAND ...",
+        description=f"View and analyse brain MR. {DISCLAIMER}",
+    )
+    parser.add_argument("--version", action="version", version=f"mrviewer {VERSION}")
+    parsers = parser.add_subparsers(dest="command", metavar="COMMAND", prog="mrviewer", required=True)
+    for name in [first] if first in _ALL else _ALL:
+        module = member(commands.__name__, name) if name in _OTHERS else None
+        summary = (module.__doc__ or "").splitlines()[0] if module else declaration(name).summary()
+        command = parsers.add_parser(
+            name, help=summary.replace("%", "%%"), description=summary, epilog=DISCLAIMER, allow_abbrev=False
+        )
+        if name == first:
+            module.configure(command) if module else analysis.configure(command, name)
+            command.set_defaults(run=(module or analysis).run)
+    return parser
+
+
+def open_window(paths: list[Path], demo: str | None) -> int:
+    from mrviewer.gui.app import launch
+
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{path}: there is no such file or command. See 'mrviewer --help'.")
+    return launch(paths, demo)

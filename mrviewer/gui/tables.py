@@ -1,0 +1,99 @@
+"""A `Table` on screen, of any length, and optionally with numbers to edit."""
+
+from typing import Any
+
+from PyQt6.QtCore import QAbstractTableModel, QModelIndex, Qt, pyqtSignal
+from PyQt6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+
+from mrviewer.core.numerals import parse_number
+from mrviewer.core.result import number_text
+from mrviewer.core.table import Table
+
+_Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+
+
+class _Model(QAbstractTableModel):
+    edited = pyqtSignal(Table)
+
+    def __init__(self, editable: bool) -> None:
+        super().__init__()
+        self.table, self._editable = Table((), ()), editable
+
+    def rowCount(self, parent: QModelIndex = _ROOT) -> int:
+        return len(self.table.rows)
+
+    def columnCount(self, parent: QModelIndex = _ROOT) -> int:
+        return len(self.table.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        is_name = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.table.columns[section] if is_name and section < self.columnCount() else None
+
+    def data(self, index: QModelIndex, role: int = _Role.DisplayRole) -> Any:
+        cell = self.table.rows[index.row()][index.column()]
+        if role == _Role.DisplayRole:
+            return cell if isinstance(cell, str) else number_text(cell)
+        if role == _Role.EditRole:
+            return cell if isinstance(cell, str) else f"{cell:.6g}"
+        if role == _Role.TextAlignmentRole and not isinstance(cell, str):
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        return None
+
+    def flags(self, index: QModelIndex) -> Qt.ItemFlag:
+        is_open = self._editable and not isinstance(self.table.rows[index.row()][index.column()], str)
+        return super().flags(index) | (Qt.ItemFlag.ItemIsEditable if is_open else Qt.ItemFlag.NoItemFlags)
+
+    def setData(self, index: QModelIndex, value: Any, role: int = _Role.EditRole) -> bool:
+        rows = [list(row) for row in self.table.rows]
+        try:
+            rows[index.row()][index.column()] = parse_number(str(value).strip().replace(",", "."), ".")
+        except ValueError:
+            return False
+        self.table = Table(self.table.columns, tuple(map(tuple, rows)), name=self.table.name)
+        self.dataChanged.emit(index, index)
+        self.edited.emit(self.table)
+        return True
+
+
+class TableView(QTableView):
+    """It is as tall as its rows, up to `most_rows`. If `editable`, each number can be typed over."""
+
+    def __init__(self, *, editable: bool = False, most_rows: int = 8) -> None:
+        super().__init__()
+        self._model, self._most_rows = _Model(editable), most_rows
+        self.edited = self._model.edited
+        self.setModel(self._model)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        if not editable:
+            self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self._across, down = QHeaderView(Qt.Orientation.Horizontal), QHeaderView(Qt.Orientation.Vertical)
+        self.setHorizontalHeader(self._across)
+        self.setVerticalHeader(down)
+        self._row_height = self.fontMetrics().height() + 5
+        down.hide()
+        down.setMinimumSectionSize(self._row_height)
+        down.setDefaultSectionSize(self._row_height)
+        self._across.setMinimumSectionSize(20)
+        self._across.setResizeContentsPrecision(30)
+        self._across.setStretchLastSection(True)
+        self._fit_height()
+
+    @property
+    def table(self) -> Table:
+        return self._model.table
+
+    def show_table(self, table: Table) -> None:
+        if table != self.table:
+            self._model.beginResetModel()
+            self._model.table = table
+            self._model.endResetModel()
+            self.resizeColumnsToContents()
+            self._fit_height()
+
+    def _fit_height(self) -> None:
+        # One row more leaves room for a scroll bar.
+        rows = min(len(self.table.rows), self._most_rows) + 1
+        self.setFixedHeight(self._across.sizeHint().height() + rows * self._row_height)

@@ -1,0 +1,17 @@
+"""Opening whatever an analysis is given: an image, a table or a saved model."""
+
+import os
+from pathlib import Path
+
+from mrviewer.core.table import Document, Table
+from mrviewer.core.volume import Volume
+from mrviewer.io.images import load
+from mrviewer.io.tables import TABLE_SUFFIXES, read_table
+from mrviewer.io.text import DOCUMENT_SUFFIXES, read_document
+
+
+def load_input(path: str | os.PathLike[str]) -> Volume | Table | Document:
+    file = Path(path).expanduser()
+    if file.suffix.lower() in TABLE_SUFFIXES:
+        return read_table(file)
+    return read_document(file) if file.suffix.lower() in DOCUMENT_SUFFIXES else load(file)
