@@ -54,6 +54,18 @@ def place(moving: Volume, fixed: Volume, focus: Volume | None, task: Task) -> Pl
     return Placement(found.transform, found.shift_mm, found.degrees, (note,), warnings)
 
 
+def template_pose(scan: Volume, task: Task) -> Array:
+    """The affine (4×4, RAS) that takes a point of the template to the same anatomy in `scan`, or refuse."""
+    from mrviewer.algorithms.brain.extract import find_brain
+
+    if (found := find_brain(scan, task)) is None:
+        raise InputError(
+            f"{scan.origin}: it could not be aligned with the template: no brain was recognised in it."
+            " The template needs a head or a brain, in a slab at least 30 mm thick."
+        )
+    return found[1].pose
+
+
 class Register(Analysis):
     """Align one scan with another of the same subject, across contrasts or visits."""
 

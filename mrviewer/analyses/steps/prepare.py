@@ -39,6 +39,7 @@ class Prepared:
 
     Each of `transforms` takes a world point of the first scan to the same anatomy in that scan's own
     world. It is None for a scan that was not moved, and is what `resample` takes as `transform`.
+    `pose` takes the template's points to the first scan's world, if masking needed the template.
     """
 
     scans: tuple[Volume, ...]
@@ -48,6 +49,7 @@ class Prepared:
     warnings: tuple[str, ...] = ()
     transforms: tuple[Array | None, ...] = ()
     basis: MaskBasis = "given"
+    pose: Array | None = None
 
     @property
     def reference(self) -> Grid:
@@ -97,8 +99,9 @@ def prepare(
     masked_by = 1.0 if len(scans) == 1 else 0.6
 
     basis: MaskBasis = "given"
+    pose = None
     if mask is None:
-        inside, basis = _automatic_mask(first, extent, task.stage("Finding the brain", 0, masked_by))
+        inside, basis, pose = _automatic_mask(first, extent, task.stage("Finding the brain", 0, masked_by))
         notes.append(_MASK_NOTES[basis].format(name=first.name, extent=extent))
         if basis == "foreground":
             warnings.append(
@@ -134,7 +137,7 @@ def prepare(
         if (lost := 1 - np.count_nonzero(kept) / np.count_nonzero(inside)) > _NOTABLE_LOSS:
             warnings.append(f"{scan.name} does not cover {lost:.0%} of the mask, which was left out.")
         inside = kept
-    return Prepared(scans, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis)
+    return Prepared(scans, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis, pose)
 
 
 _MASK_NOTES = {
@@ -145,14 +148,14 @@ _MASK_NOTES = {
 }
 
 
-def _automatic_mask(scan: Volume, extent: Extent, task: Task) -> tuple[Mask, MaskBasis]:
+def _automatic_mask(scan: Volume, extent: Extent, task: Task) -> tuple[Mask, MaskBasis, Array | None]:
     from mrviewer.algorithms.brain.extract import extract_brain
     from mrviewer.algorithms.brain.outline import unpadded
 
     if extent == "everything":
-        return unpadded(scan.canonical().data), "view"
+        return unpadded(scan.canonical().data), "view", None
     found = extract_brain(scan, extent == "intracranial", task)
-    return found.mask, found.basis
+    return found.mask, found.basis, found.pose
 
 
 def _without_padding(inside: Mask, image: Array, scan: Volume) -> Mask:
