@@ -24,8 +24,25 @@ class Timing:
 
 @dataclass(frozen=True)
 class Source:
+    """Where something was read from: a file, or a folder of DICOM with a `series` in it.
+
+    `load(address)` reads it again, and gives the same `sha256` unless it has changed.
+    """
+
     path: Path
     sha256: str
+    series: str = ""  # Picks one of several images at `path`, wherever they are moved.
+    title: str = ""  # Stands in for the name of a DICOM folder or file, which is often the patient's.
+    files: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # Read as well as `path`.
+
+    @property
+    def address(self) -> str:
+        return f"{self.path}@{self.series}" if self.series else str(self.path)
+
+    @property
+    def name(self) -> str:
+        """What a record or a report may call it."""
+        return self.title or self.path.name
 
 
 @dataclass(frozen=True)
@@ -68,8 +85,10 @@ class Volume:
 
     @property
     def origin(self) -> str:
-        """What to call this image in a message: its file if it has one."""
-        return str(self.source.path) if self.source else self.name
+        """What to call this image in an error: its file if it has one. What is saved uses `name`."""
+        if self.source is None:
+            return self.name
+        return f"{self.source.path} ({self.source.title})" if self.source.title else str(self.source.path)
 
     @property
     def frames(self) -> int:
