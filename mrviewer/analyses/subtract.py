@@ -10,6 +10,7 @@ from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
 from mrviewer.analyses.steps.checks import identical
+from mrviewer.analyses.steps.findings import SignificanceField, candidates_in, list_findings
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
@@ -63,6 +64,7 @@ class Subtract(Analysis):
         tuple[Image, ...],
         Field(min_length=1, description="The later scans, in the same order. The maps lie on the first."),
     ]
+    significance: SignificanceField = 0.05
     mask: MaskField = None
     aligned: AlignedField = False
     neighbours: Annotated[
@@ -97,20 +99,25 @@ class Subtract(Analysis):
         difference = change.lattice.gather(prepared.images[0]) - change.contrasts[0].before
         shading = max(np.ptp(np.percentile(np.log(each.gain[::7]), [1, 99])) for each in change.contrasts)
         visits = zip(self.before, self.after, change.contrasts, strict=True)
+        candidates = candidates_in(change.lattice.image(change.evidence))
+        findings = list_findings(candidates, self.significance, self.after[0], task)
         return Result(
             maps={
+                "findings": findings.labels,
                 "p": volume(np.exp(change.log_p), "Single-voxel p", kind="p"),
                 "p_neighbours": volume(np.exp(log_pooled), "Neighbourhood p", kind="p"),
                 "evidence": volume(change.evidence, "Evidence of change", kind="signed", unit="z"),
                 "difference": volume(difference, "Plain difference", kind="signed", unit=self.after[0].unit),
                 "before_aligned": prepared.volume(prepared.images[count], "Before, aligned"),
             },
+            tables={"findings": findings.table},
             measures={
+                **findings.measures,
                 "compared_ml": Measure("Volume compared", len(change.lattice) * prepared.grid.voxel_ml, "ml"),
                 "effective_neighbours": Measure("Independent voxels in a neighbourhood", worth),
                 "shading_percent": Measure("Relative shading removed", 100 * float(np.expm1(shading)), "%"),
             },
-            notes=(*prepared.notes, *_NOTES),
+            notes=(findings.note, *prepared.notes, *_NOTES),
             warnings=(*prepared.warnings, *(doubt for visit in visits for doubt in _doubts(*visit))),
             transforms=prepared.moved,
             details=Subtraction(change, prepared),

@@ -1,0 +1,113 @@
+"""How many peaks a whole search turns up by chance, and the findings that stand above them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage, special
+
+from mrviewer.algorithms.change.trend import robust_sd, sample
+from mrviewer.core.arrays import Array
+
+# Candidates are kept down to the height at which chance gives this many.
+MOST_BY_CHANCE = 5.0
+TOUCHING = np.ones((3, 3, 3), dtype=bool)
+
+_HEIGHTS = np.arange(0, 37, 0.02)
+_ANGLES = (np.arange(16) + 0.5) / 16
+_SAMPLE = 50_000
+_LEAST_EDGE_Z = 2.5
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """`voxels` and `peak` are flat indices into the grid, and `z` is the signed evidence at the peak.
+
+    `by_chance` is how many findings at least this strong the whole search would give if nothing changed.
+    """
+
+    voxels: Array
+    peak: int
+    z: float
+    by_chance: float
+
+    @property
+    def p(self) -> float:
+        """The chance of at least one such finding anywhere."""
+        return float(-np.expm1(-self.by_chance))
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The expected number of local maxima of |z| above each height, in unit normal noise.
+
+    Voxels are counted if they top their neighbours along every axis (discrete local maxima), which
+    is right for white noise and for smooth noise alike.
+    """
+
+    log_peaks: Array
+
+    @classmethod
+    def of(cls, z: Array) -> "Search":
+        """For a 3D map that is NaN where nothing was searched. Its smoothness is read from the map."""
+        inside = np.flatnonzero(np.isfinite(z))
+        at = np.unravel_index(inside[sample(len(inside), _SAMPLE)], z.shape)
+        density = 2 * len(inside) * np.exp(-(_HEIGHTS**2) / 2) / np.sqrt(2 * np.pi)
+        for axis in range(3):
+            density *= _tops_neighbours(z, at, axis)
+        above = np.cumsum(density[::-1])[::-1] - density / 2
+        return cls(np.log(above * _HEIGHTS[1]))
+
+    @classmethod
+    def together(cls, searches: Sequence["Search"]) -> "Search":
+        """Several maps searched at once. Peaks that they share count in each, which errs on the safe side."""
+        return cls(special.logsumexp([search.log_peaks for search in searches], axis=0))
+
+    def by_chance(self, height: float) -> float:
+        return float(np.exp(np.interp(abs(height), _HEIGHTS, self.log_peaks)))
+
+    def height(self, by_chance: float) -> float:
+        """The |z| that chance exceeds so many times."""
+        return float(np.interp(-np.log(by_chance), -self.log_peaks, _HEIGHTS))
+
+
+def _tops_neighbours(z: Array, at: tuple[Array, ...], axis: int) -> Array:
+    """The chance that a voxel of each height is above its neighbours along one axis."""
+    own, beside = z[at], []
+    for step in (-1, 1):
+        moved = at[axis] + step
+        values = z[(*at[:axis], moved.clip(0, z.shape[axis] - 1), *at[axis + 1 :])]
+        beside.append(np.where((moved >= 0) & (moved < z.shape[axis]), values, np.nan))
+    shares = np.bincount(np.isfinite(beside).sum(axis=0), minlength=3) / len(own)
+    paired = np.isfinite(beside[1])
+    apart, alike = (robust_sd((own + sign * beside[1])[paired]) if paired.any() else 0.0 for sign in (-1, 1))
+    # This is √((1 - ρ) / (1 + ρ)), for a correlation of ρ between neighbours.
+    roughness = np.clip(apart / alike, 0.02, 1) if alike else 1.0
+    correlation = (1 - roughness**2) / (1 + roughness**2)
+    one = special.ndtr(roughness * _HEIGHTS)
+    widest = np.arcsin(np.sqrt((1 - correlation**2) / 2))
+    neither = np.exp(-0.5 * (roughness * _HEIGHTS[:, None] / np.sin(widest * _ANGLES)) ** 2).mean(axis=1)
+    return shares[0] + shares[1] * one + shares[2] * (2 * one - 1 + neither * widest / np.pi)
+
+
+def find_peaks(z: Array, search: Search) -> list[Finding]:
+    """Candidates in a 3D map of unit normal evidence, strongest first.
+
+    Each is the patch of one sign around a peak, out to half the peak's height or to where it fades
+    into the noise.
+    """
+    least = search.height(MOST_BY_CHANCE)
+    found = []
+    for sign in (1, -1):
+        size = np.nan_to_num(sign * z)
+        labels, _ = ndimage.label(size > min(_LEAST_EDGE_Z, least), TOUCHING)
+        boxes = ndimage.find_objects(labels)
+        for label in np.unique(labels[size > least]):
+            box = boxes[label - 1]
+            own = np.where(labels[box] == label, size[box], 0)
+            top = np.unravel_index(own.argmax(), own.shape)
+            corner = np.array([part.start for part in box])
+            voxels = np.ravel_multi_index(tuple((np.argwhere(own >= own[top] / 2) + corner).T), z.shape)
+            peak = int(np.ravel_multi_index(tuple(corner + top), z.shape))
+            found.append(Finding(voxels, peak, sign * float(own[top]), search.by_chance(own[top])))
+    return sorted(found, key=lambda finding: -abs(finding.z))
