@@ -7,7 +7,7 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 
-from PyQt6.QtCore import QObject, Qt, pyqtSignal
+from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal
 from PyQt6.QtWidgets import QFileDialog, QWidget
 
 from mrviewer.core.grid import Grid
@@ -67,6 +67,20 @@ class Files(QObject):
         self._folder = Path.cwd()
         self.reader = Runner(self, keep_all=True)
         self.writer = Runner(self, keep_all=True)
+
+    def start(self, paths: list[Path], demo: str | None) -> None:
+        self.open(paths)
+        if demo is not None:
+            self._window.demo.start(demo)
+
+    def may_close(self) -> bool:
+        if self.writer.busy:
+            QTimer.singleShot(50, self._window.close)
+        return not self.writer.busy
+
+    def close_without_asking(self) -> None:
+        self._workspace.rois.entries.clear()
+        self._window.close()
 
     def open(self, paths: Iterable[Path]) -> None:
         for path in paths:

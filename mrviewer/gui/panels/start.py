@@ -1,6 +1,7 @@
 """What the empty window shows."""
 
 from collections.abc import Callable
+from typing import Any
 
 from PyQt6.QtWidgets import QWidget
 
@@ -8,9 +9,9 @@ from mrviewer.gui.widgets import button, column, label, row
 
 
 class StartScreen(QWidget):
-    def __init__(self, choose_files: Callable[[], object], start_demo: Callable[[], object]) -> None:
+    def __init__(self, files: Any, start_demo: Callable[[], object]) -> None:
         super().__init__()
-        self.open_button = button("Open scans…", choose_files, "primary")
+        self.open_button = button("Open scans…", getattr(files, "choose_to_open", files), "primary")
         self.demo_button = button("Try the demo", start_demo)
         lines = (
             [label("Drop brain scans here", "title")],
