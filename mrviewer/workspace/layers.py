@@ -29,11 +29,11 @@ class Layer:
 
 @dataclass(frozen=True)
 class Pane:
-    """One of the views side by side: a scan, with the overlays on show or without them."""
+    """One of the views side by side: a scan, with the overlays on show, with none, or with its own."""
 
     title: str
     scan: Layer
-    overlays: bool = True
+    overlays: bool | tuple[Layer, ...] = True
 
 
 def contents(item: Layer | RoiEntry) -> Volume | Roi:
