@@ -74,6 +74,8 @@ class Volume:
     source: Source | None = None
     warnings: tuple[str, ...] = ()
     acquisition: Acquisition = field(default_factory=Acquisition)
+    prior: float | None = None  # The prior probability behind a posterior map, if it is one number.
+    flat_by_construction: bool = False  # A p map whose histogram is flat whatever happened.
 
     def __post_init__(self) -> None:
         if self.data.shape[:3] != self.grid.shape or self.data.ndim > 4:

@@ -19,11 +19,13 @@ class Meaning(BaseModel):
     kind: Kind = "scan"
     unit: str = ""
     labels: dict[int, str] = {}
+    prior: float | None = None
+    flat_by_construction: bool = False
 
 
 def write_meaning(volume: Volume, header: Any) -> None:
     header["intent_code"] = _INTENTS.get(volume.kind, 0)
-    meaning = Meaning(kind=volume.kind, unit=volume.unit, labels=volume.labels)
+    meaning = Meaning.model_validate(volume, from_attributes=True)
     if meaning != Meaning():
         header.extensions.append(Nifti1Extension("comment", _MARK + meaning.model_dump_json().encode()))
 

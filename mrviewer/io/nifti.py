@@ -70,12 +70,10 @@ def _read(path: Path) -> Volume:
         data,
         Grid((shape[0], shape[1], shape[2]), affine),
         stem(path),
-        meaning.kind,
-        meaning.unit,
-        labels=meaning.labels,
         timing=timing,
         source=source,
         warnings=warnings + about_sidecar,
+        **dict(meaning),
     )
 
 
