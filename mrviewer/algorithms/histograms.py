@@ -29,8 +29,9 @@ class Distribution:
     def at_most(self, limit: float) -> int:
         return int(np.searchsorted(self.values, np.float32(limit), side="right"))
 
-    def at_least(self, limit: float) -> int:
-        return self.values.size - int(np.searchsorted(self.values, np.float32(limit), side="left"))
+    def between(self, low: float, high: float) -> int:
+        """Both limits are included."""
+        return self.at_most(high) - int(np.searchsorted(self.values, np.float32(low)))
 
     def counts(self, edges: Array) -> Array:
         """As `numpy.histogram` counts them."""
@@ -53,27 +54,47 @@ def bin_edges(sample: Array, limits: Range, most: int) -> Array:
     return np.linspace(low, high, most + 1)
 
 
-def joint_counts(x: Array, y: Array, x_edges: Array, y_edges: Array, task: Task) -> Array:
-    """Counts by (y bin, x bin) for two images of one shape. Voxels that are zero in both are padding."""
-    columns, rows = len(x_edges) - 1, len(y_edges) - 1
-    order = "F" if abs(x.strides[0]) < abs(x.strides[-1]) else "C"
-    flat_x, flat_y = (np.ravel(image, order=order) for image in (x, y))  # type: ignore[call-overload]
+@dataclass(frozen=True, eq=False)
+class Joint:
+    """Pairs of values, counted by (y bin, x bin). `padded` has a rim of bins for what is past the edges."""
 
-    def count(chunk: slice) -> Array:
-        a, b = flat_x[chunk], flat_y[chunk]
-        keep = (
-            (a >= x_edges[0])
-            & (a <= x_edges[-1])
-            & (b >= y_edges[0])
-            & (b <= y_edges[-1])
-            & ((a != 0) | (b != 0))
-        )
-        return np.bincount(
-            _bins(b[keep], y_edges) * columns + _bins(a[keep], x_edges), minlength=rows * columns
-        )
+    padded: Array
+    x_edges: Array
+    y_edges: Array
 
-    return np.sum(task.map_chunks(count, flat_x.size, _CHUNK), axis=0).reshape(rows, columns)
+    @classmethod
+    def of(cls, x: Array, y: Array, x_edges: Array, y_edges: Array, task: Task) -> Self:
+        """For two arrays of one shape, and even bins. Voxels that are zero in both are padding."""
+        shape = (len(y_edges) + 1, len(x_edges) + 1)
+        if abs(x.strides[0]) < abs(x.strides[-1]):
+            x, y = x.T, y.T
+
+        def count(chunk: slice) -> Array:
+            a, b = x[chunk].ravel(), y[chunk].ravel()
+            keep = np.isfinite(a) & np.isfinite(b) & ((a != 0) | (b != 0))
+            cells = _bins(b[keep], y_edges) * shape[1] + _bins(a[keep], x_edges)
+            return np.bincount(cells, minlength=shape[0] * shape[1]).astype(np.int32)
+
+        step = max(1, _CHUNK * len(x) // max(x.size, 1))
+        padded = sum(task.map_chunks(count, len(x), step), np.zeros(shape[0] * shape[1], dtype=np.int64))
+        return cls(padded.reshape(shape), x_edges, y_edges)
+
+    @property
+    def counts(self) -> Array:
+        return self.padded[1:-1, 1:-1]
+
+    @property
+    def marginals(self) -> tuple[Array, Array]:
+        """The histograms of x and of y, each whatever the other's value."""
+        return self.padded.sum(axis=0)[1:-1], self.padded.sum(axis=1)[1:-1]
+
+    @property
+    def column_shares(self) -> Array:
+        """The paper's equation 3, P(y | x): each count over the total of its whole column."""
+        return self.counts / np.maximum(self.marginals[0], 1)
 
 
 def _bins(values: Array, edges: Array) -> Array:
-    return np.minimum(((values - edges[0]) / (edges[1] - edges[0])).astype(np.intp), len(edges) - 2)
+    """Counted from 1. As in `numpy.histogram`, the last edge belongs to the last bin."""
+    position = np.clip((values - edges[0]) / (edges[1] - edges[0]) + 1, 0, len(edges) - 1)
+    return position.astype(np.intp) + (values > edges[-1])

@@ -87,6 +87,7 @@ class RoiSet:
     added = Signal(RoiEntry)
     committed = Signal()  # An edit was finished, undone or redone.
     lit_changed = Signal()
+    keep_wanted = Signal()  # The user asked for the lit voxels as an ROI.
 
     def __init__(self) -> None:
         self.entries: list[RoiEntry] = []

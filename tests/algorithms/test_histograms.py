@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mrviewer import Task
-from mrviewer.algorithms.histograms import Distribution, bin_edges, joint_counts
+from mrviewer.algorithms.histograms import Distribution, Joint, bin_edges
 
 
 @given(st.integers(0, 1000))
@@ -14,9 +14,11 @@ def test_counts_agree_with_numpy(seed):
     distribution = Distribution.of(x, with_zeros=True)
     np.testing.assert_array_equal(distribution.counts(edges), np.histogram(x[finite], edges)[0])
     assert distribution.at_most(x[5, 5, 5]) == (x[finite] <= x[5, 5, 5]).sum()
-    assert distribution.at_least(0.5) == (x[finite] >= 0.5).sum()
+    assert distribution.between(0.5, np.inf) == (x[finite] >= 0.5).sum()
     expected = np.histogram2d(y[finite], x[finite], [edges[2:], edges])[0]
-    np.testing.assert_array_equal(joint_counts(np.asfortranarray(x), y, edges, edges[2:], Task()), expected)
+    np.testing.assert_array_equal(
+        Joint.of(np.asfortranarray(x), y, edges, edges[2:], Task()).counts, expected
+    )
 
 
 @given(st.integers(20, 900), st.sampled_from([1, 0.25, 3.7]))

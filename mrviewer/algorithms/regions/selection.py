@@ -12,6 +12,7 @@ import numpy as np
 from mrviewer.algorithms.regions.masks import as_mask
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.polygon import filled_polygon
+from mrviewer.core.result import number_text
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -26,6 +27,13 @@ class Between:
     low: float
     high: float
     with_zeros: bool = False
+
+    @property
+    def text(self) -> str:
+        low, high = number_text(self.low), number_text(self.high)
+        if self.low == -np.inf:
+            return "any value" if self.high == np.inf else f"≤ {high}"
+        return f"≥ {low}" if self.high == np.inf else f"{low} to {high}"
 
     def __call__(self, values: Array) -> Mask:
         values = values.astype(np.float32, copy=False)

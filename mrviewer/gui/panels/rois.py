@@ -14,7 +14,7 @@ from mrviewer.workspace.rois import RoiEntry
 
 
 class RoiPanel(QWidget):
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, *_: object) -> None:
         super().__init__()
         self._workspace, self._rois = workspace, workspace.rois
         self.list = QListWidget()

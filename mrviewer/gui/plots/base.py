@@ -2,12 +2,21 @@
 
 import html
 from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
-from PyQt6.QtGui import QMouseEvent
+from PyQt6.QtGui import QKeyEvent, QMouseEvent
+from PyQt6.QtWidgets import QWidget
 
+from mrviewer.core.grid import Grid
+from mrviewer.core.result import number_text
+from mrviewer.gui.widgets import OneLine, button, row, tooltip
 from mrviewer.workspace.layers import Layer
+from mrviewer.workspace.rois import RoiSet
+
+LIT = "#3dff8f"  # Voxels picked by their values, in the plots and in the slices.
 
 
 class Plot(pg.PlotWidget):
@@ -15,8 +24,8 @@ class Plot(pg.PlotWidget):
 
     clicked = pyqtSignal(QPointF)
 
-    def __init__(self) -> None:
-        super().__init__(enableMenu=False)
+    def __init__(self, box: pg.ViewBox | None = None) -> None:
+        super().__init__(enableMenu=False, viewBox=box)
         self._home: tuple[Sequence[float], Sequence[float]] = ((0, 1), (0, 1))
         self.hideButtons()
         self.setAcceptDrops(False)
@@ -38,6 +47,11 @@ class Plot(pg.PlotWidget):
             self._home = home
             self.setRange(xRange=home[0], yRange=home[1], padding=0)
 
+    @property
+    def is_zoomed(self) -> bool:
+        offsets = np.abs(np.subtract(self.getViewBox().viewRange(), self._home))
+        return bool((offsets > 1e-6 * np.abs(np.diff(self._home))).any())
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         super().mousePressEvent(event)
         if event.button() == Qt.MouseButton.LeftButton:
@@ -45,6 +59,83 @@ class Plot(pg.PlotWidget):
 
     def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.setRange(xRange=self._home[0], yRange=self._home[1], padding=0)
+
+
+class _TracingBox(pg.ViewBox):
+    """A left drag that no item takes is traced instead of panning."""
+
+    traced = pyqtSignal(object)
+
+    def __init__(self) -> None:
+        super().__init__(enableMenu=False)
+        self._path: list[QPointF] = []
+
+    def mouseDragEvent(self, event: Any, axis: int | None = None) -> None:
+        pans = axis is not None or event.modifiers() & Qt.KeyboardModifier.AltModifier
+        if event.button() != Qt.MouseButton.LeftButton or pans:
+            super().mouseDragEvent(event, axis)
+            return
+        event.accept()
+        if event.isStart():
+            self._path = [self.mapSceneToView(event.buttonDownScenePos())]
+        if self._path:
+            self._path.append(self.mapSceneToView(event.scenePos()))
+            self.traced.emit(np.array([(point.x(), point.y()) for point in self._path]))
+        if event.isFinish():
+            self.drop_trace()
+
+    def drop_trace(self) -> None:
+        self._path = []
+
+
+class SelectingPlot(Plot):
+    """A drag picks voxels, and Enter keeps them as an ROI. Middle drag and Alt + drag pan.
+
+    `traced` gives the drag's path so far in the axes' units, shape (N, 2). N is 2 as it starts.
+    """
+
+    def __init__(self, rois: RoiSet) -> None:
+        box = _TracingBox()
+        super().__init__(box)
+        self._rois = rois
+        self.traced = box.traced
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        rois.lit_changed.connect(self._stop_if_put_out)
+
+    def _stop_if_put_out(self) -> None:
+        if self._rois.lit is None:
+            self.getViewBox().drop_trace()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._rois.keep_wanted.emit()
+        else:
+            event.ignore()
+
+
+class Footer(QWidget):
+    """A plot's line of text, and its offer to keep the lit voxels. The plot never moves to make room."""
+
+    def __init__(self, rois: RoiSet) -> None:
+        super().__init__()
+        self.summary = OneLine()
+        self.keep = button("Keep as ROI", rois.keep_wanted.emit)
+        self.keep.setToolTip(tooltip("Make an ROI of the lit voxels (Enter). Esc puts them out."))
+        self.keep.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        layout = row(self.summary, self.keep)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        for widget in (self, self.keep):
+            widget.setFixedHeight(self.fontMetrics().height() + 4)
+        self.keep.hide()
+
+    def say(self, text: str, more: str = "") -> None:
+        self.summary.setText(text)
+        self.summary.setToolTip(tooltip(f"{text} {more}".strip()))
+
+
+def size_text(voxels: int, grid: Grid) -> str:
+    return f"{voxels:,} voxels, {number_text(voxels * grid.voxel_ml)} ml"
 
 
 def layer_options(layers: Sequence[Layer]) -> list[tuple[str, Layer]]:

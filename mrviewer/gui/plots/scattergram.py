@@ -1,4 +1,4 @@
-"""Every voxel of two layers against each other, with the tissue model on top."""
+"""Every voxel of two layers against each other, linked both ways to the slices."""
 
 import html
 from collections.abc import Callable, Sequence
@@ -9,25 +9,30 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import QRectF
+from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtGui import QShowEvent
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtWidgets import QCheckBox, QWidget
 
-from mrviewer.algorithms.histograms import bin_edges, joint_counts
+from mrviewer.algorithms.histograms import Joint, Range, bin_edges
+from mrviewer.algorithms.regions.masks import Region, values_in
+from mrviewer.algorithms.regions.selection import Lasso, Selection
 from mrviewer.analyses.steps.checks import require_overlap
 from mrviewer.core.arrays import Array
+from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui import theme
 from mrviewer.gui.jobs import Runner
-from mrviewer.gui.plots.base import Plot, layer_options
+from mrviewer.gui.plots.base import LIT, Footer, layer_options, size_text
+from mrviewer.gui.plots.density import DensityPlot
 from mrviewer.gui.views.colour_bars import axis_name
-from mrviewer.gui.widgets import Chooser, OneLine, column, label, row
-from mrviewer.workspace.display import COLOURS, foreground_sample, robust_range
+from mrviewer.gui.widgets import Chooser, column, label, row, tooltip
+from mrviewer.workspace.display import foreground_sample, robust_range
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 _BINS = 192
+_MOST_ZOOM = 2000
 _ELLIPSE_SD = 2
 
 
@@ -44,75 +49,134 @@ class Analysed:
 
 
 @dataclass(frozen=True, eq=False)
-class _Density:
+class Density(Joint):
+    """The whole scattergram. Its two `volumes` are 3D and share one canonical grid."""
+
     volumes: tuple[Volume, Volume]
-    counts: Array
-    x_edges: Array
-    y_edges: Array
+    samples: tuple[Array, Array]
     as_analysed: bool
 
 
-def _edges(volume: Volume) -> Array:
-    sample = foreground_sample(volume)
+def _edges(sample: Array) -> Array:
     low, high = robust_range(sample, 0.05)
     margin = 0.06 * (high - low)
     return bin_edges(sample, (low - margin, high + margin), _BINS)
 
 
-def _joint_density(x: Volume, y: Volume, frame: int, as_analysed: bool, task: Task) -> _Density:
+def _joint_density(x: Volume, y: Volume, frame: int, as_analysed: bool, task: Task) -> Density:
     x_values, y_values = x.grid.to_canonical(x.frame(frame)), y.grid.to_canonical(y.frame(frame))
-    if not x.grid.canonical.matches(y.grid.canonical):
+    grid = x.grid.canonical
+    if not grid.matches(y.grid.canonical):
         from mrviewer.algorithms.geometry.resample import resample
 
         require_overlap(y, x)
-        y_values = resample(Volume(y.frame(frame), y.grid, kind=y.kind), x.grid.canonical, task)
-    x_edges, y_edges = _edges(x), _edges(y)
-    return _Density(
-        (x, y), joint_counts(x_values, y_values, x_edges, y_edges, task), x_edges, y_edges, as_analysed
-    )
+        y_values = resample(Volume(y.frame(frame), y.grid, kind=y.kind), grid, task)
+    samples = foreground_sample(x), foreground_sample(y)
+    joint = Joint.of(x_values, y_values, _edges(samples[0]), _edges(samples[1]), task)
+    volumes = Volume(x_values, grid), Volume(y_values, grid)
+    return Density(joint.padded, joint.x_edges, joint.y_edges, volumes, samples, as_analysed)
 
 
-def _density(x: Volume, y: Volume, frame: int, analysed: Analysed | None, task: Task) -> _Density:
+def _density(
+    sources: tuple[Volume, ...], placed: tuple[Volume, ...], frame: int, analysed: Analysed | None, task: Task
+) -> Density:
     if analysed is None or analysed.prepared is None:
-        return task.reuse(_joint_density, x, y, frame, False)
+        return task.reuse(_joint_density, *placed, frame, False)
     prepared = dict(zip(analysed.inputs, analysed.prepared(), strict=True))
-    return task.reuse(_joint_density, prepared[x], prepared[y], frame, True)
+    return task.reuse(_joint_density, *(prepared[source] for source in sources), frame, True)
+
+
+def _magnified(density: Density, window: tuple[Range, Range], task: Task) -> Joint:
+    x_edges, y_edges = (bin_edges(*axis, _BINS) for axis in zip(density.samples, window, strict=True))
+    return Joint.of(density.volumes[0].data, density.volumes[1].data, x_edges, y_edges, task)
+
+
+def _detail(
+    density: Density, window: tuple[Range, Range] | None, region: Region | None, task: Task
+) -> tuple[Joint, Joint | None]:
+    """The counts over the part on show, of every voxel and of an ROI's."""
+    joint = density if window is None else task.reuse(_magnified, density, window)
+    if region is None:
+        return joint, None
+    x, y = values_in(region, [volume.data for volume in density.volumes], density.volumes[0].grid, task)
+    return joint, Joint.of(x, y, joint.x_edges, joint.y_edges, task)
 
 
 class ScattergramPanel(QWidget):
+    redrawn = pyqtSignal()  # The density, the axes or what was analysed changed.
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._rois = workspace, workspace.rois
         self._analysed: Analysed | None = None
         self._asked: object = None
+        self._asked_detail: object = None
         self._picked = False
-        self.density: _Density | None = None
+        self._sources: tuple[Volume, ...] = ()
+        self._names: tuple[str, ...] = ()
+        self._held: Array | None = None  # The lasso, while it is dragged as a whole.
+        self.density: Density | None = None
+        self.shown: Joint | None = None
+        self.roi_counts: Joint | None = None
         self.model_items: list[pg.GraphicsObject] = []
-        self.runner = Runner(self)
+        self.runner, self._detail_runner, self._counter = Runner(self), Runner(self), Runner(self)
         self.across, self.up = Chooser(), Chooser()
         self.across.setToolTip("The layer along the bottom")
         self.up.setToolTip("The layer up the side")
-        self.plot = Plot()
-        self._image = pg.ImageItem(axisOrder="row-major")
-        self._marker = pg.ScatterPlotItem(symbol="o", size=9, pen=pg.mkPen(theme.ACCENT, width=2), brush=None)
-        self._marker.setZValue(2)
-        self.plot.addItem(self._image)
-        self.plot.addItem(self._marker)
-        self.summary = OneLine()
-        self.setLayout(
-            column(row(label("Scattergram", "heading"), self.across, self.up), self.plot, self.summary)
+        self.by_column = QCheckBox("Columns")
+        self.by_column.setToolTip(
+            tooltip(
+                "Scale each column to a total of 1. It then shows how likely each value up the side is,"
+                " given the value along the bottom, even for rare tissues."
+            )
         )
+        self.plot = DensityPlot(self._rois)
+        self._marker = pg.ScatterPlotItem(symbol="o", size=9, pen=pg.mkPen(theme.ACCENT, width=2), brush=None)
+        self._lasso = pg.PlotCurveItem(pen=pg.mkPen(LIT, width=2))
+        for item in (self._lasso, self._marker):
+            item.setZValue(10)
+            self.plot.addItem(item, ignoreBounds=True)
+        self.footer = Footer(self._rois)
+        self.summary = self.footer.summary
+        heading = row(label("Scattergram", "heading"), self.across, self.up, self.by_column)
+        self.setLayout(column(heading, self.plot, self.footer))
 
         for chooser in (self.across, self.up):
             chooser.currentIndexChanged.connect(self._ask)
             chooser.activated.connect(self._note_pick)
+        self.by_column.toggled.connect(self._paint)
+        self.by_column.toggled.connect(self._show_lasso)
+        self.plot.traced.connect(self._trace)
+        self.plot.getViewBox().sigRangeChanged.connect(self._ask_for_detail)
         self.runner.failed.connect(self._clear)
         workspace.layers_changed.connect(self._offer_layers)
+        workspace.display_changed.connect(self._ask)
         workspace.cursor_moved.connect(self._ask)
         workspace.cursor_moved.connect(self._mark_cursor)
+        self._rois.changed.connect(self._ask_for_detail)
+        self._rois.lit_changed.connect(self._show_lasso)
+
+    @property
+    def table(self) -> Table | None:
+        """The cells on show that hold any voxel, by their centres."""
+        if self.shown is None:
+            return None
+        rows, columns = cells = np.nonzero(self.shown.counts)
+        x, y = ((edges[1:] + edges[:-1]) / 2 for edges in (self.shown.x_edges, self.shown.y_edges))
+        parts = {
+            f"x: {self._names[0]}": x[columns],
+            f"y: {self._names[1]}": y[rows],
+            "voxels": self.shown.counts[cells],
+            "share_of_column": self.shown.column_shares[cells],
+        }
+        if self.roi_counts is not None:
+            parts["voxels_in_roi"] = self.roi_counts.counts[cells]
+        cells_by_column = (part.tolist() for part in parts.values())
+        return Table(tuple(parts), tuple(zip(*cells_by_column, strict=True)), name="Scattergram")
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._ask()
+        self._ask_for_detail()
 
     def choose(self, across: Layer, up: Layer) -> None:
         self._note_pick()
@@ -123,6 +187,14 @@ class ScattergramPanel(QWidget):
         self._analysed = analysed
         self._ask()
         self._draw_model()
+        self.redrawn.emit()
+
+    def model_axes(self) -> tuple[int, int] | None:
+        """Which of the analysed inputs are along the bottom and up the side, if both are among them."""
+        inputs = self._analysed.inputs if self._analysed else ()
+        chosen = [layer.volume for layer in (self.across.value, self.up.value) if layer is not None]
+        found = [inputs.index(volume) for volume in chosen if volume in inputs]
+        return (found[0], found[1]) if len(found) == 2 else None
 
     def _note_pick(self) -> None:
         self._picked = True
@@ -135,57 +207,114 @@ class ScattergramPanel(QWidget):
                 chooser.choose(first_choice[0])
         self._ask()
 
-    def _applicable(self) -> Analysed | None:
-        chosen = (self.across.value, self.up.value)
-        if self._analysed and all(
-            layer is not None and layer.volume in self._analysed.inputs for layer in chosen
-        ):
-            return self._analysed
-        return None
-
     def _ask(self) -> None:
-        across, up = self.across.value, self.up.value
-        if across is None or up is None:
+        layers = self.across.value, self.up.value
+        if None in layers:
             self._asked = None
             self.runner.cancel()
             self._clear("")
             return
-        frame = min(self._workspace.frame, max(across.volume.frames, up.volume.frames) - 1)
-        request = (across.volume, up.volume, frame, self._applicable())
+        sources = tuple(layer.volume for layer in layers)
+        frame = min(self._workspace.frame, max(volume.frames for volume in sources) - 1)
+        placed = tuple(map(self._workspace.placed, layers))
+        request = (sources, placed, frame, self._analysed if self.model_axes() else None)
         if self.isVisible() and request != self._asked:
             self._asked = request
-            self.runner.submit(partial(_density, *request), partial(self._draw, across, up))
+            names = tuple(map(axis_name, layers))
+            self.runner.submit(partial(_density, *request), partial(self._draw, sources, names))
+        elif request != self._asked and self.density is not None:  # Hidden, so let go of the old arrays.
+            self._asked = None
+            self.runner.cancel()
+            self._clear("")
 
     def _clear(self, reason: str) -> None:
-        self.density = None
+        self.density = self.shown = self.roi_counts = self._asked_detail = None
+        self._sources = ()
+        self._detail_runner.cancel()
+        self._detail_runner.memo.clear()
         self.runner.memo.clear()
-        self._image.clear()
         self.plot.name_axes("", "")
-        self.summary.setText(reason)
-        self._draw_model()
-        self._mark_cursor()
+        self._follow_density()
+        self.footer.say(reason)
 
-    def _draw(self, across: Layer, up: Layer, density: _Density) -> None:
-        self.density = density
-        counts, x, y = density.counts, density.x_edges, density.y_edges
-        shade = np.log1p(counts) / np.log1p(max(counts.max(), 1))
-        colours = np.where(counts > 0, 1 + shade * (COLOURS - 1), 0).astype(np.uint8)
-        self._image.setImage(colours, levels=None, autoLevels=False, lut=theme.named_colours("Inferno"))
-        self._image.setRect(QRectF(x[0], y[0], x[-1] - x[0], y[-1] - y[0]))
-        self.plot.name_axes(axis_name(across), axis_name(up))
-        self.plot.frame(x[[0, -1]], y[[0, -1]])
-        state = " as analysed" if density.as_analysed else ""
-        key = "choose two different layers" if across is up else "brighter is denser (log)"
-        self.summary.setText(f"{counts.sum():,} voxels{state}; {key}")
-        self._draw_model()
+    def _draw(self, sources: tuple[Volume, ...], names: tuple[str, ...], density: Density) -> None:
+        is_new = density is not self.density
+        self.density, self._sources, self._names = density, sources, names
+        self.plot.name_axes(*names)
+        x, y = density.x_edges[[0, -1]], density.y_edges[[0, -1]]
+        self.plot.getViewBox().setLimits(
+            minXRange=np.ptp(x) / _MOST_ZOOM,
+            minYRange=np.ptp(y) / _MOST_ZOOM,
+            maxXRange=np.ptp(x) * _MOST_ZOOM,
+            maxYRange=np.ptp(y) * _MOST_ZOOM,
+        )
+        self.plot.frame(x, y)
+        if is_new:
+            self.shown, self.roi_counts = density, None
+        self._ask_for_detail()
+        self._follow_density()
+
+    def _follow_density(self) -> None:
+        self._paint()
+        self._show_lasso()
         self._mark_cursor()
+        self._draw_model()
+        self.redrawn.emit()
+
+    def _ask_for_detail(self) -> None:
+        if self.density is None or not self.isVisible():
+            return
+        x, y = self.plot.getViewBox().viewRange()
+        entry = self._rois.selected if self._rois.selected in self._rois.shown else None
+        window = ((x[0], x[1]), (y[0], y[1])) if self.plot.is_zoomed else None
+        request = (self.density, window, entry.roi if entry else None)
+        if (asked := (request, entry and entry.colour)) != self._asked_detail:
+            self._asked_detail = asked
+            self._detail_runner.submit(partial(_detail, *request), partial(self._take_detail, self.density))
+
+    def _take_detail(self, density: Density, detail: tuple[Joint, Joint | None]) -> None:
+        if density is self.density:
+            self.shown, self.roi_counts = detail
+            self._paint()
+
+    def _paint(self) -> None:
+        entry = self._rois.selected
+        roi = (self.roi_counts, entry.colour) if self.roi_counts and entry else None
+        self.plot.show_counts(self.shown, roi, by_column=self.by_column.isChecked())
+
+    def _own_lasso(self) -> Lasso | None:
+        lit = self._rois.lit
+        if lit and self.density and lit.volumes == self.density.volumes and isinstance(lit.rule, Lasso):
+            return lit.rule
+        return None
+
+    def _trace(self, path: Array) -> None:
+        """Draw a lasso, or move the one that the drag began in."""
+        if self.density is None:
+            return
+        if len(path) == 2:
+            lasso = self._own_lasso()
+            self._held = lasso.points if lasso and lasso(*path[0, :, None])[0] else None
+        points = path if self._held is None else self._held + path[-1] - path[0]
+        self._rois.light(Selection("Lasso", self._sources, self.density.volumes, 0, Lasso(points)))
+
+    def _show_lasso(self) -> None:
+        lasso, lit = self._own_lasso(), self._rois.lit
+        self._lasso.setData(*(np.vstack([lasso.points, lasso.points[:1]]).T if lasso else ([], [])))
+        self.footer.keep.setVisible(lasso is not None)
+        if lasso and lit:
+            grid = lit.volumes[0].grid
+            self._counter.submit(lit.count, lambda count: self.footer.say(f"Lasso: {size_text(count, grid)}"))
+            return
+        self._counter.cancel()
+        if self.density is not None:
+            state = " as analysed" if self.density.as_analysed else ""
+            scale = "share of each column (log)" if self.by_column.isChecked() else "log density"
+            hint = "Choose two different layers." if len(set(self._sources)) == 1 else "Drag to lasso."
+            self.footer.say(f"{self.density.padded.sum():,} voxels{state}; {scale}. {hint}")
 
     def _mark_cursor(self) -> None:
-        point = (
-            [self._workspace.value_at_cursor(volume) for volume in self.density.volumes]
-            if self.density
-            else []
-        )
+        point = list(map(self._workspace.value_at_cursor, self.density.volumes if self.density else ()))
         self._marker.setData(pos=[point] if point and np.isfinite(point).all() else [])
 
     def _draw_model(self) -> None:
@@ -193,11 +322,11 @@ class ScattergramPanel(QWidget):
         for item in self.model_items:
             self.plot.removeItem(item)
         self.model_items = []
-        analysed = self._applicable()
-        if analysed is None or analysed.model is None or self.density is None:
+        analysed, found = self._analysed, self.model_axes()
+        if analysed is None or found is None or analysed.model is None or self.density is None:
             return
         model = analysed.model
-        axes = [analysed.inputs.index(chooser.value.volume) for chooser in (self.across, self.up)]
+        axes = list(found)
         means = model.means[:, axes]
         for pair in combinations(range(len(means)), 2):
             if model.priors[pair] > 0:
