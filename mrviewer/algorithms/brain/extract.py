@@ -9,11 +9,13 @@ from mrviewer.algorithms.brain.outline import air_level, foreground, plainly_str
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 if TYPE_CHECKING:
     from mrviewer.algorithms.brain.locate import Location
+    from mrviewer.algorithms.brain.surface import Surfaces
 
 Basis = Literal["brain", "outline", "foreground"]
 
@@ -27,12 +29,13 @@ _MOST_BEYOND_A_STRIPPED_BRAIN = 0.15
 class Extraction:
     """`mask` lies on the scan's canonical grid, and `basis` says what it follows.
 
-    If the template was fitted on the way, `pose` (4×4) takes its points to the scan's world.
+    `location` and `surfaces` are the template's fit, if the mask needed one.
     """
 
     mask: Mask
     basis: Basis
-    pose: Array | None = None
+    location: "Location | None" = None
+    surfaces: "Surfaces | None" = None
 
 
 def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
@@ -53,28 +56,61 @@ def find_brain(scan: Volume, task: Task) -> "tuple[Volume, Location] | None":
         return None
     from mrviewer.algorithms.brain.locate import locate
 
-    small = blur(shrink(scan, 1.2), 0.6)
-    small = Volume(small.data - np.float32(air_level(small.data)), small.grid)
+    small = _smoothed(scan)
     location = locate(small, task)
     return (small, location) if location.is_brain else None
+
+
+def cavity_from_bright_fluid(others: list[Volume], first: Extraction, task: Task) -> Mask | None:
+    """The intracranial mask from whichever of `others` has the brightest CSF, if that beats the first scan.
+
+    They lie on the first scan's canonical grid. Only bright CSF shows plainly where the skull begins.
+    """
+    from mrviewer.algorithms.brain.locate import describe
+    from mrviewer.algorithms.brain.surface import fit_surfaces
+
+    if first.location is None or first.surfaces is None or first.location.has_bright_fluid:
+        return None
+    pose = first.location.pose
+    seen = task.map(lambda scan: describe(_airless(scan), pose), others, report=False)
+    bright = [
+        pair for pair in zip(seen, others, strict=True) if pair[0].is_brain and pair[0].has_bright_fluid
+    ]
+    if not bright:
+        return None
+    location, scan = max(bright, key=lambda pair: pair[0].levels[0] / pair[0].levels[1])
+    skull = fit_surfaces(_smoothed(scan), location, task).intracranial
+    return _inside(np.maximum(skull, first.surfaces.brain), pose, scan.grid, task)
+
+
+def _airless(scan: Volume) -> Volume:
+    return Volume(scan.data - np.float32(air_level(scan.data)), scan.grid)
+
+
+def _smoothed(scan: Volume) -> Volume:
+    return _airless(blur(shrink(scan, 1.2), 0.6))
+
+
+def _inside(heights: Array, pose: Array, grid: Grid, task: Task) -> Mask:
+    """The voxels within the atlas's envelope, once its patches have moved out by `heights`."""
+    from mrviewer.algorithms.brain.atlas import atlas
+
+    model = atlas()
+    depth = blur(Volume(heights.astype(np.float32)[model.patch] - model.height, model.grid), 1.5)
+    return resample(depth, grid, task, transform=np.linalg.inv(pose)) > 0
 
 
 def _from_template(scan: Volume, outline: Mask, intracranial: bool, task: Task) -> Extraction | None:
     if (found := find_brain(scan, task.stage("Finding the brain", 0.15, 0.7))) is None:
         return None
-    from mrviewer.algorithms.brain.atlas import atlas
     from mrviewer.algorithms.brain.surface import fit_surfaces
 
-    model, (small, location) = atlas(), found
+    small, location = found
     surfaces = fit_surfaces(small, location, task)
     task.report(0.85)
-
-    def inside(heights: Array) -> Mask:
-        depth = blur(Volume(heights.astype(np.float32)[model.patch] - model.height, model.grid), 1.5)
-        return resample(depth, scan.grid, task, transform=np.linalg.inv(location.pose)) > 0
-
-    cavity = inside(surfaces.intracranial)
+    cavity = _inside(surfaces.intracranial, location.pose, scan.grid, task)
     beyond = np.count_nonzero(outline & ~cavity)
     if beyond < _MOST_BEYOND_A_STRIPPED_BRAIN * np.count_nonzero(cavity) and not outline.all():
-        return Extraction(outline, "outline", location.pose)
-    return Extraction((cavity if intracranial else inside(surfaces.brain)) & outline, "brain", location.pose)
+        return Extraction(outline, "outline", location)
+    mask = cavity if intracranial else _inside(surfaces.brain, location.pose, scan.grid, task)
+    return Extraction(mask & outline, "brain", location, surfaces)

@@ -28,13 +28,15 @@ _SAME_PLACE_MM = 3.0
 class Location:
     """`pose` (4×4) takes a point of the template to the same place in the scan's world.
 
-    `levels` are the intensities of CSF, grey and white matter once `shading` is divided out.
+    `levels` are the intensities of CSF, grey and white matter once `shading` is divided out, and
+    `fluid` is that of the darkest CSF, which the regression on blurred maps gives only roughly.
     `resemblance` is the share of the variance deep in the brain that the template's tissues explain,
     and `in_view` the share of the brain inside the field of view.
     """
 
     pose: Array
     levels: Array
+    fluid: float
     shading_terms: Array
     resemblance: float
     in_view: float
@@ -44,6 +46,10 @@ class Location:
         sizes = np.linalg.svd(self.pose[:3, :3], compute_uv=False)
         plausible = _SIZES[0] < sizes.min() and sizes.max() < _SIZES[1]
         return bool(plausible and self.in_view > _LEAST_IN_VIEW and self.resemblance > _LEAST_RESEMBLANCE)
+
+    @property
+    def has_bright_fluid(self) -> bool:
+        return bool(abs(self.levels[0]) > 0.9 * abs(self.levels[1]))
 
     def shading(self, points: Array) -> Array:
         """The smooth gain at points (n, 3) of the template."""
@@ -60,7 +66,7 @@ def locate(scan: Volume, task: Task) -> Location:
     # A stripped brain has no edge but the one against the air, so that is tried too.
     for image, widely in ((hidden, False), (coarse, False), (hidden, True), (coarse, True)):
         task.report(len(fits) / 4)
-        fits.append(_describe(scan, _rough_pose(image, middle, widely, task)))
+        fits.append(describe(scan, _rough_pose(image, middle, widely, task)))
         best = max(fits, key=lambda fit: (fit.is_brain, fit.resemblance))
         agreeing = sum(_distance(fit.pose, best.pose) < _SAME_PLACE_MM for fit in fits)
         if best.is_brain and (best.resemblance > _CLEAR_RESEMBLANCE or agreeing > 1):
@@ -76,7 +82,7 @@ def locate(scan: Volume, task: Task) -> Location:
         steps=(1.0, 0.15),
         affine=True,
     )
-    return _describe(scan, pose)
+    return describe(scan, pose)
 
 
 def _distance(one: Array, other: Array) -> float:
@@ -132,14 +138,15 @@ def _polynomial(points: Array) -> Array:
     return np.transpose([*scaled, *squares])
 
 
-def _describe(scan: Volume, pose: Array) -> Location:
+def describe(scan: Volume, pose: Array) -> Location:
+    """What the tissues look like in a scan in which the template lies at `pose`."""
     model = atlas()
     voxels = np.argwhere(model.height < -5)[::7]
     points = model.grid.to_world(voxels)
     values = sample(scan, apply_affine(pose, points)).astype(float)
     seen = np.isfinite(values)
     if seen.sum() < 100 or np.ptp(values[seen]) == 0:
-        return Location(pose, np.zeros(3), np.zeros(9), 0.0, float(seen.mean()))
+        return Location(pose, np.zeros(3), 0.0, np.zeros(9), 0.0, float(seen.mean()))
     values = np.clip(values[seen], *np.percentile(values[seen], (0.5, 99.5)))
     tissues, terms = model.tissues[tuple(voxels[seen].T)].astype(float), _polynomial(points[seen])
     shading = np.zeros(9)
@@ -155,4 +162,7 @@ def _describe(scan: Volume, pose: Array) -> Location:
     even = values * np.exp(-terms @ shading)
     levels = np.linalg.lstsq(tissues, even)[0]
     resemblance = 1 - np.var(even - tissues @ levels) / np.var(even)
-    return Location(pose, levels, shading, float(resemblance), float(seen.mean()))
+    wet = tissues[:, 0] >= np.quantile(tissues[:, 0], 0.98)
+    return Location(
+        pose, levels, float(np.quantile(even[wet], 0.15)), shading, float(resemblance), float(seen.mean())
+    )

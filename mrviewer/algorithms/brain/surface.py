@@ -41,7 +41,7 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     csf, grey, white = np.abs(location.levels)
     dimmer, brighter = sorted((grey, white))
     bone = min(float(np.percentile(profiles[seen & (_HEIGHTS > 0)], 10)), 0.5 * dimmer)
-    bright_csf = csf > 0.9 * grey
+    bright_csf = location.has_bright_fluid
 
     # Fat and marrow outshine anything inside the skull but CSF.
     ceiling = max(1.25 * brighter, 1.6 * csf if bright_csf else 0)
@@ -56,14 +56,30 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
         return Surfaces(np.minimum(_under_fluid(fluid, lit, edge, task) + 2.0, skull), skull)
     # The darkest layer is the middle of the inner table, and CSF ends a little before it.
     table = _darkest_layer(_ramp(profiles, 0, 1.2 * dimmer), edge, task)
-    return Surfaces(edge + 0.5, np.maximum(table - 1.2, edge + 1.0))
+    skull = table - 0.8
+    if (clarity := float(np.clip(((location.fluid - bone) / dimmer - 0.12) / 0.1, 0, 1))) > 0:
+        skull += clarity * (_end_of_dim_fluid(profiles, bone, location.fluid, dimmer, edge, task) - skull)
+    return Surfaces(edge + 0.5, np.maximum(skull, edge + 1.0))
+
+
+def _end_of_dim_fluid(
+    profiles: Array, bone: float, fluid: float, tissue: float, edge: Array, task: Task
+) -> Array:
+    """Where CSF that is dark, but brighter than bone, gives way to it. That may be across a cistern."""
+    above = _HEIGHTS - edge[:, None]
+    wet = _ramp(profiles, bone, fluid)
+    foreign = np.maximum(_ramp(1 - wet, 0.35, 0.8), _ramp(profiles, fluid, tissue) * (above > 3))
+    crossed = np.cumsum(np.nan_to_num(foreign) * (above > 0), axis=1) * _STEP_MM
+    score = np.where(above > 0, np.nan_to_num(_step(wet, 1.5)) - 0.15 * crossed, -0.5)
+    return _settle(score, edge + 2, (*_SCALES[1:], _SCALES[-1]), task)
 
 
 def _halfway_to_bone(brightness: Array, edge: Array, task: Task) -> Array:
     """Bright CSF spills into the bone's voxels, so the true edge is the steepest fall just inside."""
     above = _HEIGHTS - edge[:, None]
     score = np.where((above > -2.5) & (above < 1), np.nan_to_num(_step(brightness, 1.5)), -0.5)
-    return _settle(score, edge - 0.5, _SCALES[2:], task)
+    # The step's longer arm is inside, which puts its peak a little beyond the edge.
+    return _settle(score, edge - 0.5, _SCALES[2:], task) - 0.25
 
 
 def _under_fluid(fluid: Array, lit: Array, edge: Array, task: Task) -> Array:

@@ -1,7 +1,6 @@
 """The shape of a boolean image."""
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.core.arrays import Mask
 
@@ -15,6 +14,8 @@ def bounding_box(mask: Mask) -> tuple[slice, ...]:
 
 def large_parts(mask: Mask, share: float) -> Mask:
     """The connected parts that are at least `share` of the largest in size."""
+    from scipy import ndimage  # The brush needs `bounding_box` at once, on the UI thread.
+
     labels, _ = ndimage.label(mask)
     sizes = np.bincount(labels.ravel())
     sizes[0] = 0

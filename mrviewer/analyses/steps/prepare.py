@@ -86,6 +86,8 @@ def prepare(
     scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, extent: Extent, task: Task
 ) -> Prepared:
     """Mask the first scan, and register the others to it unless they are `aligned`."""
+    from mrviewer.algorithms.brain.extract import cavity_from_bright_fluid, extract_brain
+    from mrviewer.algorithms.brain.outline import padding_value, unpadded
     from mrviewer.algorithms.geometry.resample import resample
 
     first = scans[0]
@@ -99,9 +101,15 @@ def prepare(
     masked_by = 1.0 if len(scans) == 1 else 0.6
 
     basis: MaskBasis = "given"
-    pose = None
+    found = None
     if mask is None:
-        inside, basis, pose = _automatic_mask(first, extent, task.stage("Finding the brain", 0, masked_by))
+        if extent == "everything":
+            inside, basis = unpadded(first.canonical().data), "view"
+        else:
+            found = extract_brain(
+                first, extent == "intracranial", task.stage("Finding the brain", 0, masked_by)
+            )
+            inside, basis = found.mask, found.basis
         notes.append(_MASK_NOTES[basis].format(name=first.name, extent=extent))
         if basis == "foreground":
             warnings.append(
@@ -126,6 +134,11 @@ def prepare(
         resample(scan, grid, task, transform=transform)
         for scan, transform in zip(scans, transforms, strict=True)
     )
+    if found and basis == "brain" and extent == "intracranial":
+        cavity = cavity_from_bright_fluid([Volume(image, grid) for image in images[1:]], found, task)
+        if cavity is not None:
+            inside = cavity & (inside | (images[0] != padding_value(first.data)))
+            notes.append("The skull was traced in the scan with the brightest CSF.")
 
     for scan, image in zip(scans, images, strict=True):
         task.check()
@@ -137,6 +150,7 @@ def prepare(
         if (lost := 1 - np.count_nonzero(kept) / np.count_nonzero(inside)) > _NOTABLE_LOSS:
             warnings.append(f"{scan.name} does not cover {lost:.0%} of the mask, which was left out.")
         inside = kept
+    pose = found.location.pose if found and found.location else None
     return Prepared(scans, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis, pose)
 
 
@@ -146,16 +160,6 @@ _MASK_NOTES = {
     "foreground": "{name} is a single slice, a thin slab or not a head, so the mask is its foreground.",
     "view": "The mask is the whole of {name}, less any constant padding.",
 }
-
-
-def _automatic_mask(scan: Volume, extent: Extent, task: Task) -> tuple[Mask, MaskBasis, Array | None]:
-    from mrviewer.algorithms.brain.extract import extract_brain
-    from mrviewer.algorithms.brain.outline import unpadded
-
-    if extent == "everything":
-        return unpadded(scan.canonical().data), "view", None
-    found = extract_brain(scan, extent == "intracranial", task)
-    return found.mask, found.basis, found.pose
 
 
 def _without_padding(inside: Mask, image: Array, scan: Volume) -> Mask:
