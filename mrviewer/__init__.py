@@ -9,6 +9,8 @@ from typing import Any
 _HOMES = {
     "load": "io.images",
     "save": "io.results",
+    "write_report": "report.document",
+    "run_batch": "batch.run",
     "Volume": "core.volume",
     "Timing": "core.volume",
     "Grid": "core.grid",

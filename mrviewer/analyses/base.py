@@ -1,14 +1,15 @@
 """How an analysis is declared. Its flags, its form and its Python call all derive from the fields."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import Enum
 from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
+from mrviewer.analyses.steps.self_test import with_self_tests
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
@@ -144,6 +145,8 @@ class Analysis(BaseModel):
             parameter, item = given
             if parameter.is_choice(item):
                 return item
+            if Roi in parameter.accepts and (isinstance(item, Mapping) or str(item).startswith('{"')):
+                return _written_roi(item, parameter.label)
             found = item if isinstance(item, Data) else resolve(item)
             if not isinstance(found, parameter.accepts):
                 wanted = " or ".join([*(_WANTED[kind] for kind in parameter.accepts), *parameter.choices])
@@ -163,11 +166,20 @@ class Analysis(BaseModel):
         try:
             return cls(**fields)
         except ValidationError as error:
-            raise InputError(cls._explain(error)) from None
+            raise InputError(cls._explain(error.errors()[0])) from None
 
     @classmethod
-    def _explain(cls, error: ValidationError) -> str:
-        problem = error.errors()[0]
+    def check(cls, values: Mapping[str, Any], later: Collection[str]) -> None:
+        """Refuse a request that is wrong whatever the fields in `later` turn out to hold."""
+        try:
+            cls(**{name: value for name, value in values.items() if name not in later})
+        except ValidationError as error:
+            for problem in error.errors():
+                if not problem["loc"] or problem["loc"][0] not in later:
+                    raise InputError(cls._explain(problem)) from None
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> str:
         name = str(problem["loc"][0]) if problem["loc"] else cls.command
         label = next((parameter.label for parameter in cls.parameters() if parameter.name == name), name)
         limits = problem.get("ctx", {})
@@ -198,6 +210,7 @@ class Analysis(BaseModel):
             _require_one_patient([volume for group in inputs.values() for volume in group])
         task = task or Task()
         result = self.compute(task)
+        result = with_self_tests(result, {key: each for key, each in result.maps.items() if each.kind == "p"})
         task.report(1)
         about_inputs = (
             f"{volume.name}: {warning}"
@@ -214,6 +227,16 @@ class Analysis(BaseModel):
             files=files,
             warnings=warnings,
         )
+
+
+def _written_roi(fields: str | Mapping[str, Any], label: str) -> Roi:
+    """An ROI as a recipe or a copied command spells it."""
+    reader = TypeAdapter(Roi)
+    try:
+        return reader.validate_json(fields) if isinstance(fields, str) else reader.validate_python(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{label}: this is not an ROI ({problem['msg']}, at {problem['loc']}).") from None
 
 
 def _require_one_patient(volumes: list[Volume]) -> None:

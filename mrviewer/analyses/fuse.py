@@ -1,5 +1,8 @@
-"""Fusion of p-value maps (the paper's equation 6)."""
+"""Fusion of p-value maps (the paper's equation 6), or of posteriors (appendix D)."""
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations
 from typing import Annotated, ClassVar
 
@@ -8,15 +11,17 @@ from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Use
 from mrviewer.analyses.steps.checks import require_3d, require_overlap
-from mrviewer.core.arrays import Array
+from mrviewer.analyses.steps.self_test import LOWEST_BIN, with_self_tests
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
+from mrviewer.core.volume import Kind, Volume
 
 # A map stored as scaled integers can overshoot its range by rounding.
 _ROUNDING = 1e-6
+_SAME_PRIOR = 1e-3
 
 
 class Fuse(Analysis):
@@ -27,7 +32,10 @@ class Fuse(Analysis):
     maps: Annotated[
         tuple[Image, ...],
         Use.POSITIONAL,
-        Field(min_length=2, description="The p-value maps to combine. The result lies on the first."),
+        Field(
+            min_length=2,
+            description="The p-value maps, or the posteriors, to combine. The result lies on the first.",
+        ),
     ]
     independent: Annotated[
         bool,
@@ -36,33 +44,85 @@ class Fuse(Analysis):
             description="Use the paper's equation 6 as it stands. Related maps then give false alarms.",
         ),
     ] = False
+    prior: Annotated[
+        float | None,
+        Use.EXPERT,
+        Field(
+            gt=0,
+            lt=1,
+            title="Shared prior",
+            description="The maps are posteriors that do not record their prior, which was this.",
+        ),
+    ] = None
 
     def compute(self, task: Task) -> Result:
-        from mrviewer.algorithms.fusion.dependence import effective_count, estimate_dependence
-        from mrviewer.algorithms.fusion.fisher import combine, log_of_p
-
+        prior = self._shared_prior()
         reference = self.maps[0]
         placed = task.stage("Placing the maps", 0, 0.4).map(
             lambda volume: _place(volume, reference, task), self.maps
         )
         covered = np.logical_or.reduce([~np.isnan(p) for p in placed])
+
+        def volume(values: Array, name: str, kind: Kind) -> Volume:
+            image = np.full(covered.shape, np.nan if kind in ("p", "parameter") else 0, dtype=np.float32)
+            image[covered] = values
+            return Volume(reference.grid.from_canonical(image), reference.grid, name, kind)
+
+        if prior is None:
+            inputs = {f"input_{number}": each for number, each in enumerate(self.maps, 1)}
+            return with_self_tests(self._fuse_p_values(placed, covered, volume, task), inputs)
+        from mrviewer.algorithms.fusion.posteriors import fuse_posteriors
+
+        posteriors = np.array([p[covered] for p in placed])
+        fused = task.map_chunks(
+            lambda part: fuse_posteriors(posteriors[:, part], prior), posteriors.shape[1], 100_000
+        )
+        return Result(
+            maps={"p": replace(volume(np.concatenate(fused), "Fused posterior", "fraction"), prior=prior)},
+            measures={"prior": Measure("Shared prior, divided out", prior)},
+            notes=(
+                "These are posteriors. They were fused as independent evidence under their shared prior.",
+            ),
+        )
+
+    def _shared_prior(self) -> float | None:
+        """None if the maps are p-values."""
+        posteriors = [each for each in self.maps if each.kind == "fraction" or each.prior is not None]
+        if not posteriors and self.prior is None:
+            return None
+        priors = [self.prior if each.prior is None else each.prior for each in self.maps]
+        for each, prior in zip(self.maps, priors, strict=True):
+            if each.kind == "p":
+                raise InputError(f"{each.origin}: it holds p-values, which cannot be fused with posteriors.")
+            if prior is None:
+                raise InputError(
+                    f"{each.origin}: posteriors fuse only if their prior is known, and this map records none."
+                    " Segment without the spatial term and with the same priors, or give the shared prior."
+                )
+            if not math.isclose(prior, priors[0] or 0, rel_tol=_SAME_PRIOR):
+                raise InputError(
+                    f"{each.origin}: its prior is {prior:.3g}, but that of {self.maps[0].origin} is"
+                    f" {priors[0]:.3g}. Posteriors with different priors rest on assumptions that contradict"
+                    " each other, so they cannot be fused. Make both with the same priors."
+                )
+        return priors[0]
+
+    def _fuse_p_values(
+        self, placed: list[Array], covered: Mask, volume: Callable[[Array, str, Kind], Volume], task: Task
+    ) -> Result:
+        from mrviewer.algorithms.fusion.dependence import effective_count, estimate_dependence
+        from mrviewer.algorithms.fusion.fisher import combine, log_of_p
+
         log_p = np.array(task.map(lambda p: log_of_p(p[covered]), placed, report=False))
         found = estimate_dependence(log_p, covered, task.stage("Estimating dependence", 0.4, 0.7))
         used = np.eye(len(found)) if self.independent else found
         fused = combine(log_p, used, task.stage("Fusing", 0.7, 1))
-
-        def image(values: Array) -> Array:
-            out = np.full(covered.shape, np.nan, dtype=np.float32)
-            out[covered] = values
-            return reference.grid.from_canonical(out)
-
         pairs = self._pairs(log_p, found)
         return Result(
             maps={
-                "p": Volume(image(np.exp(fused)), reference.grid, "Fused p", "p"),
-                "neg_log10_p": Volume(
-                    image(np.abs(fused) / np.log(10)), reference.grid, "Fused -log10 p", "parameter"
-                ),
+                "p": volume(np.exp(fused), "Fused p", "p"),
+                "neg_log10_p": volume(np.abs(fused) / np.log(10), "Fused -log10 p", "parameter"),
+                "lowest_bin": volume(fused < np.log(LOWEST_BIN), f"Fused p below {LOWEST_BIN}", "labels"),
             },
             measures={"effective_maps": Measure("Counted as independent maps", effective_count(used))},
             tables={"dependence": Table(("map", "other_map", "voxels", "correlation"), pairs)},
@@ -115,9 +175,8 @@ def _place(volume: Volume, reference: Volume, task: Task) -> Array:
     from mrviewer.algorithms.geometry.resample import resample
 
     require_3d(volume)
-    if volume.kind in ("fraction", "labels"):
-        held = "tissue fractions" if volume.kind == "fraction" else "labels"
-        raise InputError(f"{volume.origin}: it holds {held}, not p-values.")
+    if volume.kind == "labels":
+        raise InputError(f"{volume.origin}: it holds labels, not p-values.")
     low, high = np.fmin.reduce(volume.data, axis=None), np.fmax.reduce(volume.data, axis=None)
     if np.isnan(low):
         raise InputError(f"{volume.origin}: no voxel holds a number, so there is nothing to fuse.")

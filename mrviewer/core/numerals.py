@@ -17,7 +17,9 @@ _SPELLINGS = {".": _pattern(".", ", "), ",": _pattern(",", ". ")}
 
 def _marks(cell: str | float) -> list[str]:
     """The decimal marks with which this text is a number."""
-    text = cell.translate(_SPACES) if isinstance(cell, str) else ""
+    if not isinstance(cell, str):
+        return []
+    text = cell.translate(_SPACES)
     return [mark for mark, spelling in _SPELLINGS.items() if spelling.fullmatch(text)]
 
 

@@ -2,11 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
+from mrviewer.core.numerals import decimal_mark, parse_number
 from mrviewer.core.volume import Source
 
 Cell = str | float
@@ -70,17 +73,23 @@ class Table(Named):
 
     def numbers(self, column: str, *, required: bool = True) -> Array:
         """Decimal points or commas. A missing value is refused, or is NaN if not `required`."""
-        from mrviewer.core.numerals import decimal_mark, parse_number
+        return np.array([self.number(column, row, required=required) for row in range(len(self.rows))])
 
-        cells = self.cells(column)
-        mark = decimal_mark(cells, (cell for row in self.rows for cell in row))
-        values = np.empty(len(cells))
-        for row, cell in enumerate(cells):
-            try:
-                is_missing = isinstance(cell, str) and cell.casefold() in _MISSING
-                values[row] = math.nan if is_missing else parse_number(cell, mark)
-            except ValueError as error:
-                raise InputError(f"{self.place(row)}: {column} is '{cell}', which {error}.") from None
-            if required and math.isnan(values[row]):
-                raise InputError(f"{self.place(row)}: {column} has no value.")
-        return values
+    def number(self, column: str, row: int, *, required: bool = True) -> float:
+        if column not in self._read:
+            cells = self.cells(column)
+            self._read[column] = cells, decimal_mark(cells, chain.from_iterable(self.rows))
+        cells, mark = self._read[column]
+        cell = cells[row]
+        try:
+            value = math.nan if str(cell).casefold() in _MISSING else parse_number(cell, mark)
+        except ValueError as error:
+            raise InputError(f"{self.place(row)}: {column} is '{cell}', which {error}.") from None
+        if required and math.isnan(value):
+            raise InputError(f"{self.place(row)}: {column} has no value.")
+        return value
+
+    @cached_property
+    def _read(self) -> dict[str, tuple[list[Cell], str | None]]:
+        """The cells and the decimal mark of each column that has been asked for."""
+        return {}

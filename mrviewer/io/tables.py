@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile, ZipFile
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Cell, Table
-from mrviewer.io.text import decode, read_whole
+from mrviewer.io.text import MOST_MEGABYTES, decode, read_whole
 
-_WORKBOOKS = (".xlsx", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *_WORKBOOKS)
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # Where several fit, the first wins: decimal commas also split a row evenly.
 _SEPARATORS = "\t;|,"
@@ -24,7 +24,7 @@ _Rows = list[tuple[int, list[Cell]]]
 def read_table(path: Path) -> Table:
     """The header is the first row as full as the data. Titles above it and empty rows are passed over."""
     content, source = read_whole(path)
-    is_workbook = path.suffix.lower() in _WORKBOOKS
+    is_workbook = path.suffix.lower() == ".xlsx"
     rows = _workbook_rows(content, path) if is_workbook else _text_rows(decode(content, path), path)
     widths = [_width(cells) for _, cells in rows[:_SAMPLE_ROWS]]
     # A title fills fewer cells than the header, which may leave only its corner empty.
@@ -60,7 +60,7 @@ def _filled(rows: Iterable[Iterable[object]]) -> _Rows:
 def _cell(value: object) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)
-    text = str(value).strip()
+    text = "" if value is None else str(value).strip()
     return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
 
 
@@ -79,14 +79,19 @@ def _text_rows(text: str, path: Path) -> _Rows:
 
 
 def _workbook_rows(content: bytes, path: Path) -> _Rows:
-    from python_calamine import CalamineError, CalamineWorkbook
+    """The first sheet that holds a table."""
+    from openpyxl import load_workbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = (book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names)
-        return next((rows for rows in map(_filled, sheets) if len(rows) > 1), [])
-    except CalamineError as error:
+        if sum(each.file_size for each in ZipFile(io.BytesIO(content)).infolist()) > MOST_MEGABYTES * 1e6:
+            raise InputError(f"{path}: unpacked, it is larger than the limit of {MOST_MEGABYTES} MB.")
+        for sheet in load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets:
+            sheet.reset_dimensions()  # Formatting alone can stretch a sheet to a million rows.
+            if len(rows := _filled(sheet.iter_rows(values_only=True))) > 1:
+                return rows
+    except (BadZipFile, LookupError, SyntaxError, ValueError, OSError) as error:
         raise InputError(f"{path}: this is not a readable workbook ({error}).") from None
+    return []
 
 
 def write_csv(table: Table, path: Path) -> None:

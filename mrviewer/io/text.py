@@ -8,13 +8,13 @@ from mrviewer.core.table import Document
 from mrviewer.core.volume import Source
 
 DOCUMENT_SUFFIXES = (".json", ".toml")
-_MOST_MEGABYTES = 100
+MOST_MEGABYTES = 100
 
 
 def read_whole(path: Path) -> tuple[bytes, Source]:
     try:
-        if path.stat().st_size > _MOST_MEGABYTES * 1e6:
-            raise InputError(f"{path}: it is larger than the limit of {_MOST_MEGABYTES} MB for such a file.")
+        if path.stat().st_size > MOST_MEGABYTES * 1e6:
+            raise InputError(f"{path}: it is larger than the limit of {MOST_MEGABYTES} MB for such a file.")
         content = path.read_bytes()
     except FileNotFoundError:
         raise InputError(f"{path}: there is no such file.") from None

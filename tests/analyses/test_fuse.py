@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import special, stats
 
+import mrviewer
 from mrviewer.analyses.fuse import Fuse
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
@@ -95,3 +98,44 @@ def test_other_grids_are_placed_and_gaps_use_the_other_maps():
 def test_bad_maps_are_refused_by_name(data, grid, cause):
     with pytest.raises(InputError, match=f"^culprit: .*{cause}"):
         fuse(*p_maps(1), Volume(data, grid, "culprit"))
+
+
+def posterior(likelihood_ratio, prior, name="posterior"):
+    odds = likelihood_ratio * prior / (1 - prior)
+    return Volume((odds / (1 + odds)).astype(np.float32), GRID, name, "fraction", prior=prior)
+
+
+def test_posteriors_fuse_to_what_bayes_rule_gives_from_both_likelihoods(tmp_path):
+    one, other = np.exp(np.random.default_rng(0).standard_normal((2, *GRID.shape)))
+    mrviewer.save(mrviewer.Result({"a": posterior(one, 0.2), "b": posterior(other, 0.2)}), tmp_path)
+    fused = mrviewer.fuse([tmp_path / "a.nii.gz", tmp_path / "b.nii.gz"]).maps["p"]
+    np.testing.assert_allclose(fused.data, posterior(one * other, 0.2).data, atol=1e-5)
+    assert fused.prior == 0.2
+    foreign = fuse(posterior(one, 0.2).data, posterior(other, 0.2).data, prior=0.2).maps["p"]
+    np.testing.assert_array_equal(foreign.data, fused.data)
+
+
+@pytest.mark.parametrize(
+    ("meaning", "cause"),
+    [
+        ({"prior": 0.3}, "its prior is 0.3, but that of posterior is 0.2"),
+        ({"prior": None}, "this map records none"),
+        ({"prior": None, "kind": "p"}, "cannot be fused with posteriors"),
+    ],
+)
+def test_posteriors_without_one_shared_prior_are_refused(meaning, cause):
+    first = posterior(np.ones(GRID.shape), 0.2)
+    with pytest.raises(InputError, match=f"^culprit: .*{cause}"):
+        fuse(first, replace(first, name="culprit", **meaning))
+
+
+def test_the_self_test_tells_flat_from_excess_from_wrong_from_untestable():
+    flat, changed, wrong, ranked = p_maps(4)
+    changed[:3] = 1e-4
+    result = fuse(flat, changed, wrong**2, Volume(ranked, GRID, kind="p", flat_by_construction=True))
+    tests = result.tables["self_test"]
+    assert tests.texts("key") == ["input_1", "input_2", "input_3", "input_4", "p"]
+    assert tests.texts("outcome")[:4] == ["Flat", "Excess below 0.02", "Not flat", "Flat by construction"]
+    counts = np.histogram(changed, np.linspace(0, 1, 51))[0]
+    np.testing.assert_allclose(result.charts["self_test_input_2"].series[0].y, counts, atol=1)
+    np.testing.assert_array_equal(result.maps["lowest_bin"].data, result.maps["p"].data < 0.02)

@@ -17,3 +17,9 @@ class Step:
     name: str
     command: str
     values: dict[str, Any]
+
+    def items(self) -> list[Any]:
+        """Every value, with lists opened up."""
+        return [
+            item for value in self.values.values() for item in (value if isinstance(value, list) else [value])
+        ]

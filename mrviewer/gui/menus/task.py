@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from mrviewer.gui.batches import Batches
 from mrviewer.gui.menus.entry import Entry
 
 if TYPE_CHECKING:
@@ -9,6 +10,7 @@ if TYPE_CHECKING:
 
 
 def entries(window: "MainWindow") -> list[Entry | None]:
+    batches = Batches(window)
     return [
         Entry("Run the task", lambda: window.task.run(), ("Ctrl+Return",)),
         None,
@@ -17,4 +19,9 @@ def entries(window: "MainWindow") -> list[Entry | None]:
         Entry("Mark as real", lambda: window.task.judge("real"), ("Y",)),
         Entry("Mark as artefact", lambda: window.task.judge("artefact"), ("F",)),
         Entry("Mark as unsure", lambda: window.task.judge("unsure"), ("U",)),
+        None,
+        Entry("Copy as a command", lambda: batches.copy("commands")),
+        Entry("Copy as Python", lambda: batches.copy("Python")),
+        Entry("Export a recipe…", batches.export),
+        Entry("Run a recipe on a cohort…", batches.choose),
     ]

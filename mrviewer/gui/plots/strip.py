@@ -3,6 +3,7 @@
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QSplitter, QWidget
 
+from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.curve import CurvePanel
 from mrviewer.gui.plots.histogram import HistogramPanel
 from mrviewer.gui.plots.scattergram import ScattergramPanel
@@ -22,7 +23,8 @@ class PlotStrip(QSplitter):
             self.second_histogram,
             self.histogram,
         )
-        for panel in self.panels:
+        self.chart = ChartPanel()  # For whichever task is on show.
+        for panel in (*self.panels, self.chart):
             self.addWidget(panel)
         self.setChildrenCollapsible(False)
         self.setHandleWidth(10)

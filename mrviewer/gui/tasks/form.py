@@ -1,6 +1,6 @@
 """A form made from an analysis's fields."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -19,7 +19,7 @@ from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry
 
 _DRAW, _OPEN = object(), object()
-_FILES = "Tables and models (*.csv *.tsv *.txt *.xlsx *.xls *.ods *.json);;All files (*)"
+_FILES = "Tables and models (*.csv *.tsv *.txt *.xlsx *.json);;All files (*)"
 
 
 class Editor(QWidget):
@@ -153,7 +153,11 @@ class Form(QWidget):
     drawing_requested = pyqtSignal()
 
     def __init__(
-        self, analysis: type[Analysis], workspace: Workspace, editors: Mapping[str, type[Editor]]
+        self,
+        analysis: type[Analysis],
+        workspace: Workspace,
+        editors: Mapping[str, type[Editor]],
+        hidden: Collection[str],
     ) -> None:
         super().__init__()
         self.reader = Runner(self, keep_all=True)
@@ -163,7 +167,11 @@ class Form(QWidget):
         self._chosen_by_user: set[str] = set()
         self._chosen_rois: dict[str, RoiEntry] = {}  # Kept while deleted, in case of an undo.
         self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
-        self.editors = {p.name: editors.get(p.name, _editor)(p, workspace) for p in self._parameters}
+        self.editors = {
+            p.name: editors.get(p.name, _editor)(p, workspace)
+            for p in self._parameters
+            if p.name not in hidden
+        }
         plain, expert = self._section(expert=False), self._section(expert=True)
         expert.hide()
         self.more = QToolButton()
@@ -175,7 +183,7 @@ class Form(QWidget):
         self.more.toggled.connect(expert.setVisible)
         self.more.toggled.connect(self._turn_arrow)
         self.setLayout(column(plain, self.more, expert))
-        self.more.setVisible(any(parameter.expert for parameter in self._parameters))
+        self.more.setVisible(any(editor.parameter.expert for editor in self.editors.values()))
 
         for name, editor in self.editors.items():
             editor.edited.connect(lambda value, name=name: self._on_edited(name, value))
@@ -190,7 +198,7 @@ class Form(QWidget):
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setSpacing(6)
         for parameter in self._parameters:
-            if parameter.expert != expert:
+            if parameter.expert != expert or parameter.name not in self.editors:
                 continue
             if parameter.role == "flag":
                 layout.addRow(self.editors[parameter.name])
@@ -255,5 +263,6 @@ class Form(QWidget):
                 items = parameter.listed(self.values[parameter.name])
                 kept = [item for item in items if isinstance(item, str | Named) or item in present]
                 self.values[parameter.name] = kept if parameter.many else next(iter(kept), None)
-            self.editors[parameter.name].show_value(self.values[parameter.name])
+        for name, editor in self.editors.items():
+            editor.show_value(self.values[name])
         self.changed.emit()

@@ -8,6 +8,7 @@ from PyQt6.QtWidgets import QFrame, QScrollArea
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Analysis
+from mrviewer.analyses.steps.self_test import LOWEST_BIN
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
@@ -35,10 +36,12 @@ class TaskPanel(QScrollArea):
     command: ClassVar[str]
     first_map: ClassVar[str] = ""
     editors: ClassVar[dict[str, type[Editor]]] = {}  # For fields that need more than the usual one.
+    hidden_fields: ClassVar[frozenset[str]] = frozenset()  # The panel edits these in its own way.
     # Changing only these repeats the analysis at once, because it can reuse its fit.
     live_fields: ClassVar[frozenset[str]] = frozenset()
 
     published = pyqtSignal(Outcome)
+    outcome_changed = pyqtSignal()  # Run, opened, selected or closed.
     save_requested = pyqtSignal(Outcome)
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
@@ -51,7 +54,7 @@ class TaskPanel(QScrollArea):
         self._present_next = False
         self._values_at_message: dict[str, Any] = {}
         self.runner = Runner(self)
-        self.form = Form(self.declaration, workspace, self.editors)
+        self.form = Form(self.declaration, workspace, self.editors, self.hidden_fields)
         self.run_button = button("Run", self.run, "primary")
         self.cancel_button = button("Cancel", self.runner.cancel)
         self.message = label(tone="error", wrap=True)
@@ -70,6 +73,10 @@ class TaskPanel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.message.hide()
 
+        self.outcome_changed.connect(
+            lambda: self.summary.show_outcome(self.outcome) if self.outcome else None
+        )
+        self.summary.self_test_wanted.connect(self._show_self_test)
         self.form.changed.connect(self._on_form_changed)
         self.runner.changed.connect(self._show_state)
         self.runner.failed.connect(self._on_failed)
@@ -133,6 +140,14 @@ class TaskPanel(QScrollArea):
         self._present_next = True
         self._submit(analysis, interrupt=True)
 
+    def follow(self, analysis: Analysis) -> None:
+        """Answer a change to a live field, after the answer that is on its way."""
+        self._submit(analysis, interrupt=False)
+
+    @property
+    def busy(self) -> bool:
+        return self.runner.busy
+
     def adopt(self, outcome: Outcome) -> None:
         """Take up a result that was opened, not run. Its `details` are None."""
         items: dict[Any, Any] = {layer.volume: layer for layer in self.workspace.layers}
@@ -145,7 +160,7 @@ class TaskPanel(QScrollArea):
         self._asked = None
         self.form.fill({name: values[name] for name in self.form.values})
         self.outcome, self._asked = outcome, outcome.analysis
-        self.summary.show_outcome(outcome)
+        self.outcome_changed.emit()
         self._show_state()
         if self.active:
             self.arrange_plots()
@@ -182,11 +197,24 @@ class TaskPanel(QScrollArea):
             self.outcome_title(sources), sources, analysis, *answer, reopen=self._present_next
         )
         say(self.message, "")
-        self.summary.show_outcome(self.outcome)
+        self.outcome_changed.emit()
         if self.active:
             (self.present if self._present_next else self.update_plots)()
         self._present_next = False
         self.published.emit(self.outcome)
+
+    def _show_self_test(self, key: str) -> None:
+        """The map's histogram, and its lowest bin over the scan. The map may be an input."""
+        assert self.outcome is not None
+        inputs = {f"input_{number}": layer for number, layer in enumerate(self.outcome.sources, 1)}
+        layer = (inputs | self.outcome.layers).get(key)
+        if layer is not None and layer in self.workspace.layers:
+            self.workspace.restyle(
+                layer, kind="p", colour_map="Plasma", levels=(1e-6, 1.0), threshold=LOWEST_BIN
+            )
+            self.workspace.reveal(layer)
+        self.plots.chart.show_chart(self.outcome.result.charts.get(f"self_test_{key}"))
+        self.plots.show_beside_histogram(self.plots.chart)
 
     def _on_failed(self, reason: str) -> None:
         self._values_at_message = dict(self.form.values)
@@ -213,13 +241,14 @@ class TaskPanel(QScrollArea):
             and (changed := self._changed_since(self._asked))
             and changed <= self.live_fields
         ):
-            self._submit(self._request(), interrupt=False)
+            self.follow(self._request())
         self._show_state()
 
     def _on_layers_changed(self) -> None:
         if self.outcome is not None and self.outcome not in self.workspace.outcomes:
             self.outcome = self._asked = None
             self.runner.memo.clear()
+            self.outcome_changed.emit()
             if self.active:
                 self.update_plots()
         self.form.propose(self.proposed_inputs())
@@ -232,14 +261,14 @@ class TaskPanel(QScrollArea):
             )
             if is_mine and outcome is not self.outcome:
                 self.outcome = outcome
-                self.summary.show_outcome(outcome)
+                self.outcome_changed.emit()
                 self._show_state()
                 if self.active:
                     self.arrange_plots()
                     self.update_plots()
 
     def _show_state(self) -> None:
-        outcome, busy = self.outcome, self.runner.busy
+        outcome, busy = self.outcome, self.busy
         self.cancel_button.setEnabled(busy)
         self.save_button.setEnabled(outcome is not None)
         self.summary.setVisible(outcome is not None)

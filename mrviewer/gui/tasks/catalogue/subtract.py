@@ -2,42 +2,107 @@
 
 from typing import Any
 
+from mrviewer.core.arrays import as_vector
+from mrviewer.core.roi import Roi
+from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.scattergram import Analysed
-from mrviewer.gui.tasks.panel import TaskPanel
-from mrviewer.workspace.layers import Layer, Outcome
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.findings import FindingsPanel
+from mrviewer.gui.widgets import button, tooltip
+from mrviewer.workspace.layers import Layer, Outcome, Pane
+from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.visits import proposed_visits
+
+_PLANTED_RADIUS_MM = 4.0
 
 
-class ChangePanel(TaskPanel):
+class ChangePanel(FindingsPanel):
     group = title = "Change"
     order = 20
     command = "subtract"
-    first_map = "p_neighbours"
+    first_map = "evidence"
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+        super().__init__(workspace, plots)
+        self.column = ChartPanel("Run, then click in the brain to see how its p-value came about.")
+        self.column.setParent(plots)
+        self.column.hide()
+        self.plant_button = button("Plant a lesion at the cursor", self._plant)
+        self.plant_button.setToolTip(
+            tooltip("Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.")
+        )
+        self.own.addWidget(self.plant_button)
+        workspace.cursor_moved.connect(self._show_column)
+        self.form.changed.connect(self._name_plant_button)
+        self.outcome_changed.connect(self._name_plant_button)
+        self._name_plant_button()
 
     def proposed_inputs(self) -> dict[str, Any]:
-        scans = self.workspace.still_scans
-        return {"before": scans[:1], "after": scans[1:2]}
+        before, after = proposed_visits(self.workspace.still_scans)
+        return {"before": before, "after": after}
 
     def outcome_title(self, sources: tuple[Layer, ...]) -> str:
         return f"{sources[0].name} → {sources[len(sources) // 2].name}"
 
     def background(self, outcome: Outcome) -> Layer:
-        return outcome.sources[len(outcome.sources) // 2]
+        return outcome.layers.get("planted") or outcome.sources[len(outcome.sources) // 2]
+
+    def present(self) -> None:
+        super().present()
+        outcome, workspace = self.outcome, self.workspace
+        if outcome is not None:
+            if findings := outcome.layers.get("findings"):
+                workspace.outline(findings, True)
+                workspace.restyle(findings, visible=True)
+            scans = self.flicker_pair()
+        else:
+            chosen = (*self.form.values["before"][:1], *self.form.values["after"][:1])
+            scans = (chosen[0], chosen[1]) if len(chosen) == 2 else None
+        if scans is not None:
+            change = [Pane("Change", scans[1])] if outcome else []
+            workspace.compare(Pane("Before", scans[0], False), Pane("After", scans[1], False), *change)
 
     def arrange_plots(self) -> None:
-        self.plots.show_beside_histogram(self.plots.scattergram)
+        self.plots.show_only(self.plots.scattergram, self.column, self.plots.histogram)
         if self.outcome is not None:
-            self.plots.scattergram.choose(self.outcome.sources[0], self.background(self.outcome))
+            sources = self.outcome.sources
+            self.plots.scattergram.choose(sources[0], sources[len(sources) // 2])
 
     def update_plots(self) -> None:
         analysed = None
-        if self.outcome is not None:
-            inputs, details = self.outcome.result.inputs, self.outcome.result.details
+        if self.outcome is not None and (details := self.outcome.result.details) is not None:
+            inputs = self.outcome.result.inputs
             analysed = Analysed(
                 (*inputs["before"], *inputs["after"]), lambda: (*details.before, *details.after)
             )
         self.plots.scattergram.show_analysed(analysed)
+        self._show_column()
 
     def flicker_pair(self) -> tuple[Layer, Layer] | None:
         if self.outcome is None or "before_aligned" not in self.outcome.layers:
             return super().flicker_pair()
         return self.outcome.layers["before_aligned"], self.background(self.outcome)
+
+    def _show_column(self) -> None:
+        if self.active:
+            details = self.outcome.result.details if self.outcome else None
+            self.column.show_chart(
+                details.column_at(self.workspace.cursor) if hasattr(details, "column_at") else None
+            )
+
+    def _plant(self) -> None:
+        if planted := self.form.values["plant"]:
+            self.form.fill({"plant": None})
+            if planted in self.workspace.rois.entries and planted.title == "Planted lesion":
+                self.workspace.rois.remove(planted)
+        else:
+            sphere = Roi.sphere("Planted lesion", as_vector(self.workspace.cursor), _PLANTED_RADIUS_MM)
+            self.form.fill({"plant": self.workspace.rois.add(sphere)})
+        self.run()
+
+    def _name_plant_button(self) -> None:
+        is_planted = self.form.values.get("plant") is not None
+        self.plant_button.setText(
+            "Take the planted lesion out" if is_planted else "Plant a lesion at the cursor"
+        )
+        self.plant_button.setVisible(self.outcome is not None)

@@ -1,0 +1,1 @@
+"""A recipe run over a cohort, here or on a Dask cluster."""

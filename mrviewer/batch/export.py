@@ -1,0 +1,91 @@
+"""Recorded steps as a recipe, in which the scans become the columns of a cohort table."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import partial
+from itertools import chain, count
+from pathlib import Path
+from typing import Any
+
+from mrviewer.analyses import declaration
+from mrviewer.analyses.base import Parameter
+from mrviewer.analyses.cases.base import Step
+from mrviewer.batch.bids import PREVIOUS
+from mrviewer.batch.recipe import FORMAT
+from mrviewer.batch.subject import Output
+from mrviewer.core.table import Document, Table
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.io.nifti import write_nifti
+from mrviewer.io.staging import Writer, write_together
+from mrviewer.io.tables import write_csv
+from mrviewer.workspace.visits import contrast_of
+
+_OWN_TO_EACH_SUBJECT = ("age",)
+
+
+class _Export:
+    def __init__(self, stem: str) -> None:
+        self._stem = stem
+        self.columns: dict[Volume | str, str] = {}
+        self.writers: dict[str, Writer] = {}
+
+    def value(self, parameter: Parameter, item: Any) -> Any:
+        if isinstance(item, Output):
+            return f"{item.step}/{item.key}"
+        if isinstance(item, Volume) and (item.source or parameter.role != "region"):
+            if item not in self.columns:
+                self.columns[item] = self._column(parameter, item)
+            return f"{{{self.columns[item]}}}"
+        if isinstance(item, Volume):
+            return self._beside(parameter, ".nii.gz", partial(write_nifti, item))
+        if isinstance(item, Table):
+            return self._beside(parameter, ".csv", partial(write_csv, item))
+        if isinstance(item, Document):
+            return self._beside(
+                parameter, ".json", partial(Path.write_text, data=item.text, encoding="utf-8")
+            )
+        if parameter.name in _OWN_TO_EACH_SUBJECT and parameter.role == "number":
+            return f"{{{self.columns.setdefault(parameter.name, parameter.name)}}}"
+        return item
+
+    def _column(self, parameter: Parameter, scan: Volume) -> str:
+        # A scan's name may hold the patient's, so a column takes only its contrast.
+        name = parameter.name if parameter.role == "region" else contrast_of(scan) or "scan"
+        return _unused(PREVIOUS + name if parameter.name == "before" else name, "", self.columns.values())
+
+    def _beside(self, parameter: Parameter, ending: str, writer: Writer) -> str:
+        name = _unused(f"{self._stem}_{parameter.name}", ending, self.writers)
+        self.writers[name] = writer
+        return name
+
+
+def _unused(stem: str, ending: str, taken: Collection[str]) -> str:
+    names = chain([stem + ending], (f"{stem}_{number}{ending}" for number in count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def export_recipe(steps: Sequence[Step], path: Path, task: Task) -> tuple[str, ...]:
+    """Write the recipe, with any painted ROI, table or model beside it. Give the columns that it needs."""
+    import tomli_w
+
+    export, tables = _Export(re.sub(r"[{}]", "", path.stem)), []
+    for step in steps:
+        table: dict[str, Any] = {"name": step.name, "command": step.command}
+        for parameter in declaration(step.command).parameters():
+            if parameter.name in step.values:
+                items = [
+                    export.value(parameter, item) for item in parameter.listed(step.values[parameter.name])
+                ]
+                table[parameter.name] = items if parameter.many else items[0]
+        tables.append(table)
+    columns = ("subject", *export.columns.values())
+    text = "# Run with: mrviewer batch COHORT.csv RECIPE.toml -o DIR\n"
+    text += f"# The cohort table needs these columns: {', '.join(columns)}\n"
+    text += tomli_w.dumps({"version": FORMAT})
+    for table in tables:
+        text += "\n[[step]]\n" + re.sub(r"(?m)^(\[+)(?=\w)", r"\1step.", tomli_w.dumps(table))
+    writers = export.writers | {path.name: partial(Path.write_text, data=text, encoding="utf-8")}
+    inputs = [item for step in steps for item in step.items() if isinstance(item, Volume | Table | Document)]
+    write_together(path.parent, writers, inputs, task)
+    return columns

@@ -1,0 +1,94 @@
+"""Taking what was done in the window further: as a command, as Python, or over a whole cohort."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from PyQt6.QtCore import QObject, Qt
+from PyQt6.QtWidgets import QApplication, QFileDialog
+
+from mrviewer.analyses.cases.base import Step
+from mrviewer.core.task import Task
+from mrviewer.gui.jobs import Runner
+from mrviewer.workspace.layers import Outcome
+
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
+
+_RECIPES = "Recipes (*.toml)"
+
+
+def _export(steps: list[Step], path: Path, task: Task) -> str:
+    from mrviewer.batch.export import export_recipe
+
+    columns = export_recipe(steps, path, task.stage("Saving", 0, 1))
+    return f"Saved {path.name}. Its cohort table needs the columns {', '.join(columns)}."
+
+
+def _run(recipe: Path, cohort: Path, folder: Path, task: Task) -> str:
+    from mrviewer.batch.run import run_batch
+
+    counts = Counter(run_batch(cohort, recipe, folder, task=task).texts("status"))
+    outcome = ", ".join(f"{count} {status}" for status, count in counts.items())
+    return f"The batch has ended: {outcome}. See overview.html and summary.csv in {folder}."
+
+
+class Batches(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window = window
+        self.runner = Runner(self, keep_all=True)
+        self.runner.failed.connect(window.banner.tell)
+        # WATCH
+
+    def _steps(self, outcomes: list[Outcome]) -> list[Step]:
+        from mrviewer.batch.record import recorded_steps
+
+        if not outcomes:
+            self._window.banner.tell("Run a task first. There is nothing to repeat yet.")
+        return recorded_steps(self._window.workspace, outcomes)
+
+    def copy(self, form: Literal["commands", "Python"]) -> None:
+        from mrviewer.batch.scripts import as_commands, as_python
+
+        outcome, clipboard = self._window.task.outcome, QApplication.clipboard()
+        if (steps := self._steps([outcome] if outcome else [])) and clipboard is not None:
+            clipboard.setText((as_python if form == "Python" else as_commands)(steps))
+            self._window.files.reported.emit(f"Copied as {form}")
+
+    def export(self) -> None:
+        if steps := self._steps(self._window.workspace.outcomes):
+            dialog = self._dialog(
+                "Export a recipe", _RECIPES, lambda path: self._submit(partial(_export, steps, path))
+            )
+            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+            dialog.setDefaultSuffix("toml")
+            dialog.selectFile("recipe.toml")
+            dialog.open()
+
+    def choose(self) -> None:
+        def ask_for_cohort(recipe: Path) -> None:
+            tables = "Cohort tables (*.csv *.tsv *.xlsx *.txt)"
+            self._dialog("Choose the cohort table", tables, partial(ask_for_folder, recipe)).open()
+
+        def ask_for_folder(recipe: Path, cohort: Path) -> None:
+            dialog = self._dialog(
+                "Choose a folder for the results",
+                "",
+                lambda folder: self._submit(partial(_run, recipe, cohort, folder)),
+            )
+            dialog.setFileMode(QFileDialog.FileMode.Directory)
+            dialog.open()
+
+        self._dialog("Choose the recipe", _RECIPES, ask_for_cohort).open()
+
+    def _submit(self, work: Callable[[Task], str]) -> None:
+        self.runner.submit(work, self._window.banner.tell)
+
+    def _dialog(self, title: str, name_filter: str, on_chosen: Callable[[Path], object]) -> QFileDialog:
+        dialog = QFileDialog(self._window, title, "", name_filter)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.fileSelected.connect(lambda path: on_chosen(Path(path)))
+        return dialog

@@ -1,0 +1,55 @@
+"""Telling from their names and dates which open scans are one contrast at two visits."""
+
+import re
+from collections.abc import Sequence
+
+from mrviewer.core.volume import Volume
+from mrviewer.workspace.layers import Layer
+
+# As BIDS spells them, with the best for finding change first.
+_CONTRASTS = {
+    "FLAIR": r"flair|tirm|dark.?fluid",
+    "T1w": r"t1|mp.?rage|bravo|spgr",
+    "T2w": r"t2",
+    "PDw": r"pdw?(?![a-z])",
+    "dsc": r"dsc|perf",
+    "pet": r"pet(?![a-z])",
+}
+_EARLIER = r"(?<![a-z])(before|pre|prior|previous|baseline|old)(?![a-z])"
+_LATER = r"(?<![a-z])(after|follow.?up|new|current)(?![a-z])|post(?![a-z])"
+
+
+def contrast_of(scan: Volume) -> str | None:
+    words = f"{scan.name} {scan.acquisition.protocol.get('SeriesDescription', '')}".lower()
+    return next(
+        (name for name, spelling in _CONTRASTS.items() if re.search(f"(?<![a-z])({spelling})", words)), None
+    )
+
+
+def in_order_of_time(layers: Sequence[Layer]) -> list[Layer]:
+    """By date, else by what the names say, else as they were opened."""
+    times = [layer.volume.acquisition.time for layer in layers]
+    if all(times) and len(set(times)) > 1:
+        return sorted(layers, key=lambda layer: str(layer.volume.acquisition.time))
+    names = {layer: layer.name.lower() for layer in layers}
+    if len({re.sub(r"\d+", "", name) for name in names.values()}) == 1:
+        return sorted(layers, key=lambda layer: list(map(int, re.findall(r"\d+", names[layer]))))
+    return sorted(
+        layers,
+        key=lambda layer: bool(re.search(_LATER, names[layer])) - bool(re.search(_EARLIER, names[layer])),
+    )
+
+
+def like_pairs(layers: Sequence[Layer]) -> list[tuple[Layer, Layer]]:
+    """The last two scans of each contrast that has two, as (earlier, later)."""
+    groups = ([layer for layer in layers if contrast_of(layer.volume) == name] for name in _CONTRASTS)
+    ordered = (in_order_of_time(group) for group in groups if len(group) > 1)
+    return [(group[-2], group[-1]) for group in ordered]
+
+
+def proposed_visits(layers: Sequence[Layer]) -> tuple[list[Layer], list[Layer]]:
+    """The scans before and after: like against like, or failing that the first two."""
+    if pairs := like_pairs(layers):
+        return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    ordered = in_order_of_time(layers[:2])
+    return ordered[:1], ordered[1:]
