@@ -43,9 +43,7 @@ def launch(paths: list[Path], demo: str | None) -> int:
     sys.excepthook = report  # PyQt6 aborts on an uncaught exception unless a hook is set.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window.show()
-    window.files.open(paths)
-    if demo is not None:
-        window.demo.start(demo)
+    window.files.start(paths, demo)
     status = app.exec()
     collector.timer.stop()
     pg.cleanup()

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from PyQt6.QtCore import QObject, QThread, pyqtSignal
+from PyQt6.QtCore import QObject, QThread, QTimer, pyqtSignal, pyqtSlot
 
 from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.task import Memo, Task
+
+_PATIENCE_MILLISECONDS = 150
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Job(QThread):
 class Runner(QObject):
     """Runs one job at a time, so answers come in the order asked and an old one never follows a newer.
 
-    Only the newest waiting request is kept, unless `keep_all` is set.
+    Only the newest waiting request is kept, unless `keep_all` is set. Without it, a cancelled job that
+    is slow to notice, as inside a compiler or a library, is left to end by itself.
     """
 
     changed = pyqtSignal()  # Busy or not, or the progress.
@@ -64,6 +67,10 @@ class Runner(QObject):
         self._job: Job | None = None
         self._waiting: deque[Request] = deque(maxlen=None if keep_all else 1)
         self._closed = False
+        self._left_behind: set[Job] = set()
+        self._patience = QTimer(self)
+        self._patience.setSingleShot(True)
+        self._patience.timeout.connect(self._leave_behind)
 
     @property
     def busy(self) -> bool:
@@ -86,6 +93,8 @@ class Runner(QObject):
         if self._job is not None:
             self._job.task.cancel()
             self.stage = "Cancelling"
+            if self._waiting.maxlen:  # Saves must stay in order, and be waited for.
+                self._patience.start(_PATIENCE_MILLISECONDS)
             self.changed.emit()
             self.cancelled.emit()
 
@@ -95,8 +104,14 @@ class Runner(QObject):
         self.cancel()
 
     def wait(self) -> None:
-        if self._job is not None:
-            self._job.wait()
+        for job in filter(None, [self._job, *self._left_behind]):
+            job.wait()
+
+    def _leave_behind(self) -> None:
+        if self._job is not None and self._job.task.cancelled:
+            self._left_behind.add(self._job)
+            self._job = None
+            self._start_next()
 
     def _start_next(self) -> None:
         self.fraction, self.stage = 0.0, "Starting"
@@ -108,18 +123,25 @@ class Runner(QObject):
             self._job.start()
         self.changed.emit()
 
+    def _is_wanted(self) -> bool:
+        """Whether the signal being handled is from the current job, and that is not cancelled."""
+        return self._job is not None and self.sender() is self._job and not self._job.task.cancelled
+
+    @pyqtSlot(float, str)
     def _on_progress(self, fraction: float, stage: str) -> None:
-        if self._job is not None and not self._job.task.cancelled:
+        if self._is_wanted():
             self.fraction, self.stage = fraction, stage or self.stage
             self.changed.emit()
 
+    @pyqtSlot(object)
     def _on_preview(self, preview: object) -> None:
-        if self._job is not None and not self._job.task.cancelled:
+        if self._is_wanted():
             self.previewed.emit(preview)
 
+    @pyqtSlot()
     def _on_finished(self) -> None:
-        job = self._job
-        assert job is not None
+        job = self.sender()
+        assert isinstance(job, Job)
         job.wait()  # `finished` is emitted just before the thread ends.
         try:
             if job.task.cancelled:
@@ -131,5 +153,7 @@ class Runner(QObject):
         finally:
             # The job and its task refer to each other, and would hold large arrays until a collection.
             del job.task, job.answer, job.request
-            self._job = None
-            self._start_next()
+            self._left_behind.discard(job)
+            if job is self._job:
+                self._job = None
+                self._start_next()

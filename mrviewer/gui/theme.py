@@ -1,14 +1,11 @@
-"""The window's colours, and the colour maps of images."""
+"""The window's colours."""
 
-from functools import cache
-
-import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtGui import QColor, QPalette
 from PyQt6.QtWidgets import QApplication
 
-from mrviewer.core.arrays import Array
-from mrviewer.workspace.display import COLOURS, Display
+from mrviewer.workspace.colours import CATEGORIES as CATEGORIES
+from mrviewer.workspace.colours import named_colours as named_colours
 
 BACKGROUND = "#1d2026"
 SUNKEN = "#14161a"
@@ -18,24 +15,12 @@ MUTED = "#98a1ae"
 ACCENT = "#5cb3ff"
 WARNING = "#f2c464"
 ERROR = "#ff9a8f"
-# Okabe and Ito's set, which colour-blind readers can tell apart.
-CATEGORIES = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2", "#bbbbbb")
-
-_PYQTGRAPH_MAPS = {
-    "Viridis": "viridis",
-    "Inferno": "inferno",
-    "Plasma": "plasma",
-    "Cividis": "cividis",
-}
-# Brighter with size on both sides, so that the largest values stand out on a dark scan.
-_TWO_SIDED = ("#9ff3ff", "#2a6cf0", "#202020", "#e03a1e", "#ffe95c")
-COLOUR_MAPS = ("Grey", *_PYQTGRAPH_MAPS, "Blue-red")
 
 _STYLE = f"""
 QToolBar {{ border: 0; border-bottom: 1px solid {RAISED}; spacing: 2px; padding: 2px 4px; }}
-QToolBar QToolButton {{ padding: 4px 7px; border-radius: 4px; }}
-QToolBar QToolButton:hover {{ background: {RAISED}; }}
-QToolBar QToolButton:checked {{ background: #2b4a68; }}
+QToolBar QToolButton, QToolButton[tone="flat"] {{ padding: 3px 5px; border-radius: 4px; }}
+QToolBar QToolButton:hover, QToolButton[tone="flat"]:hover {{ background: {RAISED}; }}
+QToolBar QToolButton:checked, QToolButton[tone="flat"]:checked {{ background: #2b4a68; }}
 QTreeWidget, QListWidget {{ border: 1px solid {RAISED}; }}
 QCheckBox::indicator, QTreeView::indicator {{
     width: 9px; height: 9px; border: 1px solid #697180; border-radius: 2px;
@@ -80,24 +65,3 @@ def apply_theme(app: QApplication) -> None:
     app.setPalette(palette)
     app.setStyleSheet(_STYLE)
     pg.setConfigOptions(background=SUNKEN, foreground=MUTED, antialias=True)
-
-
-@cache
-def named_colours(name: str) -> Array:
-    """A 256×4 table. Entry 0 is transparent, as `Display.colour_indices` expects."""
-    table = np.full((COLOURS + 1, 4), 255, dtype=np.uint8)
-    table[0] = 0
-    if name == "Grey":
-        table[1:, :3] = np.linspace(0, 255, COLOURS).round()[:, None]
-    elif name == "Labels":
-        table[1:] = np.resize([QColor(colour).getRgb() for colour in CATEGORIES], (COLOURS, 4))
-    else:
-        ramp = pg.ColorMap(None, _TWO_SIDED) if name == "Blue-red" else pg.colormap.get(_PYQTGRAPH_MAPS[name])
-        table[1:, :3] = ramp.getLookupTable(nPts=COLOURS, alpha=False)
-    return table
-
-
-def colour_table(display: Display) -> Array:
-    table = named_colours(display.colour_map)
-    # The smallest p-values matter most, so they take the bright end.
-    return np.vstack([table[:1], table[:0:-1]]) if display.kind == "p" else table

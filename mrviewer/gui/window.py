@@ -1,17 +1,17 @@
 """The main window: it lays the parts out and connects them."""
 
-from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import QSize, Qt, QTimer
-from PyQt6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent
-from PyQt6.QtWidgets import QMainWindow, QMessageBox, QSplitter, QStackedWidget, QToolBar, QWidget
+from PyQt6.QtCore import QSize, Qt
+from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PyQt6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
+from mrviewer.core.about import resource
 from mrviewer.gui.demo import Demo
 from mrviewer.gui.files import Files
+from mrviewer.gui.habits import Habits
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.menus import build_menus
-from mrviewer.gui.menus.tools import TOOLS
 from mrviewer.gui.panels.display import DisplayPanel
 from mrviewer.gui.panels.layers import LayerList
 from mrviewer.gui.panels.rois import RoiPanel
@@ -21,23 +21,22 @@ from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.catalogue import panel_classes
 from mrviewer.gui.tasks.pages import TaskPages
 from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.gui.toolbar import Toolbar
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.gui.views.viewer import Viewer
 from mrviewer.gui.widgets import Banner, column, holder, label, row
 from mrviewer.workspace.model import Workspace
 
-_NOTICE_MILLISECONDS = 5000
 _LAPTOP = QSize(1366, 768)
 
 
-def _split(orientation: Qt.Orientation, *parts: tuple[QWidget, int, int]) -> QSplitter:
-    """Each part is a widget, its first size and its share of any extra room."""
+def _split(orientation: Qt.Orientation, *parts: tuple[QWidget, int]) -> QSplitter:
+    """Each part is a widget and its share of any extra room."""
     splitter = QSplitter(orientation)
     splitter.setChildrenCollapsible(False)
-    for position, (widget, _, stretch) in enumerate(parts):
+    for position, (widget, stretch) in enumerate(parts):
         splitter.addWidget(widget)
         splitter.setStretchFactor(position, stretch)
-    splitter.setSizes([size for _, size, _ in parts])
     return splitter
 
 
@@ -52,99 +51,122 @@ class MainWindow(QMainWindow):
         self.plots = PlotStrip(workspace)
         self.layer_list = LayerList(workspace)
         self.display_panel = DisplayPanel(workspace)
-        self.roi_panel = RoiPanel(workspace)
+        self.roi_panel = RoiPanel(workspace, self.settings, self.files)
         self.tasks = {panel.title: panel(workspace, self.plots) for panel in panel_classes()}
         self.task: TaskPanel = next(iter(self.tasks.values()))
         self.demo = Demo(self, workspace, list(self.tasks.values()))
-        self.start_screen = StartScreen(self.files.choose_to_open, self.demo.start)
+        self.start_screen = StartScreen(self.files, self.demo.start)
         background = (self.files.reader, self.files.writer, self.demo.runner)
-        self.status = StatusBar(workspace, [*(panel.runner for panel in self.tasks.values()), *background])
-        self.commands = build_menus(self)
-        self.task_pages, self._pages = TaskPages(list(self.tasks.values())), QStackedWidget()
-        self._may_lose_rois = False
-        self._build_toolbar()
+        self.status = StatusBar(workspace, self.viewer.layers)
+        self.task_pages = TaskPages(list(self.tasks.values()))
+        self.images_only = False
+        self._task_wanted = False  # The user chose a task while nothing was open.
         self._lay_out()
+        self._habits = Habits(self, self.settings, {"columns": self._columns, "rows": self._rows})
+        self._habits.restore()
+        self.commands = build_menus(self)
+        self.toolbar = Toolbar(self.commands, self.task_pages.groups)
+        self.addToolBar(self.toolbar)
 
         for runner in background:
             runner.failed.connect(self.banner.tell)
+        for runner in (*(panel.runner for panel in self.tasks.values()), *background):
+            self.status.watch(runner)
         self.files.warned.connect(self.banner.tell)
-        self.files.reported.connect(lambda text: self.status.showMessage(text, _NOTICE_MILLISECONDS))
+        self.files.reported.connect(self.status.notify)
         self.layer_list.save_requested.connect(self.files.save_layer)
         self.demo.task_wanted.connect(self.choose_task)
         self.task_pages.chosen.connect(self.choose_task)
+        self.toolbar.task_chosen.connect(self._choose_group)
         for panel in self.tasks.values():
             panel.save_requested.connect(self.files.save_outcome)
             panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
-            self.settings.events.tool.connect(partial(self._on_tool_changed, panel), max_args=1)
-        workspace.layers_changed.connect(self._show_page)
-        self.choose_task(self.task)
-
-    def _build_toolbar(self) -> None:
-        self.toolbar = QToolBar()
-        self.toolbar.setMovable(False)
-        self.toolbar.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
-        self.commands["Open…"].setIconText("Open…")
-        self.toolbar.addAction(self.commands["Open…"])
-        self.toolbar.addSeparator()
-        self.toolbar.addActions([self.commands[text] for text, _ in TOOLS.values()])
-        self.toolbar.addWidget(holder(row(None, label("Task: ", "muted"))))
-        group = QActionGroup(self)
-        for title, (panel, *_) in self.task_pages.groups.items():
-            action = self.commands[title] = QAction(title, group)
-            action.setCheckable(True)
-            action.setToolTip(panel.declaration.summary())
-            action.triggered.connect(lambda _, panel=panel: self.choose_task(panel))
-            self.toolbar.addAction(action)
-        self.addToolBar(self.toolbar)
-        self.toolbar.hide()
+        self.settings.events.tool.connect(self._on_tool_changed, max_args=1)
+        self.settings.events.layout.connect(self.status.read_out, max_args=0)
+        workspace.layers_changed.connect(self._on_layers_changed)
+        self._present(self.task)
 
     def _lay_out(self) -> None:
         lists = column(
-            label("Layers", "heading"),
+            row(label("Layers", "heading"), self.layer_list.search),
             self.layer_list,
             self.display_panel,
-            label("ROIs", "heading"),
             self.roi_panel,
             margin=6,
         )
         lists.setStretch(1, 1)
-        lists.insertSpacing(3, 8)
-        em = self.fontMetrics().height()
-        self.task_pages.setMinimumWidth(17 * em)
-        middle = _split(Qt.Orientation.Vertical, (self.viewer, 620, 3), (self.plots, 340, 1))
-        work = _split(
-            Qt.Orientation.Horizontal,
-            (holder(lists), 15 * em, 0),
-            (middle, 56 * em, 1),
-            (self.task_pages, 19 * em, 0),
+        lists.insertSpacing(3, 4)
+        self._lists = holder(lists)
+        self.task_pages.setMinimumWidth(17 * self.fontMetrics().height())
+        self._rows = _split(Qt.Orientation.Vertical, (self.viewer, 3), (self.plots, 1))
+        self._middle = QStackedWidget()
+        self._middle.addWidget(self.start_screen)
+        self._middle.addWidget(self._rows)
+        self._columns = _split(
+            Qt.Orientation.Horizontal, (self._lists, 0), (self._middle, 1), (self.task_pages, 0)
         )
-        self._pages.addWidget(self.start_screen)
-        self._pages.addWidget(work)
-        self.setCentralWidget(holder(column(self.banner, self._pages)))
+        self.reset_sizes()
+        self.setCentralWidget(holder(column(self.banner, self._columns)))
         self.setStatusBar(self.status)
         self.setWindowTitle("mrviewer")
+        self.setWindowIcon(QIcon(str(resource("mrviewer.svg"))))
         self.setAcceptDrops(True)
         if screen := self.screen():
             room = screen.availableSize()
             self.resize((room * 0.85).expandedTo(room.boundedTo(_LAPTOP)))
 
+    def reset_sizes(self) -> None:
+        em = self.fontMetrics().height()
+        self._columns.setSizes([15 * em, max(self._columns.width() - 35 * em, 40 * em), 20 * em])
+        self._rows.setSizes([620, 340])
+
+    def toggle_images_only(self) -> None:
+        self.images_only = not self.images_only
+        self._show_parts()
+
     def choose_task(self, panel: TaskPanel) -> None:
+        self._task_wanted = True
+        self._present(panel)
+
+    def _choose_group(self, title: str) -> None:
+        panels = self.task_pages.groups[title]
+        is_empty = not (self.workspace.layers or self.workspace.outcomes)
+        if is_empty and self._task_wanted and self.task in panels:
+            self._task_wanted = False  # A second click goes back to the start screen.
+            self._show_parts()
+        else:
+            self.choose_task(panels[0])
+
+    def _present(self, panel: TaskPanel) -> None:
         self.task.active = False
         self.task, panel.active = panel, True
-        self.commands[panel.group].setChecked(True)
         self.task_pages.show_panel(panel)
+        self._show_parts()
         panel.present()
 
-    def _on_tool_changed(self, panel: TaskPanel, tool: str) -> None:
-        if tool not in ("rectangle", "ellipse"):
-            panel.form.stop_awaiting_roi()
+    def _on_tool_changed(self, tool: str) -> None:
+        if tool == "crosshair":
+            for panel in self.tasks.values():
+                panel.form.stop_awaiting_roi()
 
-    def _show_page(self) -> None:
-        page = int(bool(self.workspace.layers or self.workspace.outcomes))
-        if page != self._pages.currentIndex():
-            self._pages.setCurrentIndex(page)
-            self.toolbar.setVisible(bool(page))
-            self.viewer.axial.setFocus()
+    def _on_layers_changed(self) -> None:
+        if bool(self.workspace.layers) == self.viewer.isHidden():
+            self._task_wanted = False
+            self._show_parts()
+            self.viewer.take_focus()
+
+    def _show_parts(self) -> None:
+        """With no scan open, a task that can do without one has its plots in the start screen's place."""
+        has_images = bool(self.workspace.layers)
+        has_task = has_images or self._task_wanted or bool(self.workspace.outcomes)
+        needs_images = any(p.required and p.role == "image" for p in self.task.declaration.parameters())
+        cleared = has_images and self.images_only
+        self.viewer.setVisible(has_images)
+        self.plots.setVisible(not cleared)
+        self._lists.setVisible(has_images and not cleared)
+        self.task_pages.setVisible(has_task and not cleared)
+        self._middle.setCurrentIndex(int(has_images or (has_task and not needs_images)))
+        self.toolbar.mark_task(self.task.group if has_task else None)
 
     def dragEnterEvent(self, event: QDragEnterEvent | None) -> None:
         if event is not None and _dropped_files(event):
@@ -156,40 +178,17 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
-        if event is not None and self.workspace.rois.unsaved and not self._may_lose_rois:
+        if event is not None and not self.files.may_close():
             event.ignore()
-            self._ask_about_rois()
             return
-        if event is not None and self.files.writer.busy:
-            event.ignore()  # Let the save finish, then try again.
-            QTimer.singleShot(50, self.close)
-            return
+        self._habits.save()
+        self.viewer.cine.play.setChecked(False)
         self.hide()
         runners = self.findChildren(Runner)
         for runner in runners:
             runner.close()
         for runner in runners:
             runner.wait()
-
-    def _ask_about_rois(self) -> None:
-        names = ", ".join(entry.title for entry in self.workspace.rois.unsaved)
-        buttons = QMessageBox.StandardButton
-        question = QMessageBox(
-            QMessageBox.Icon.Warning,
-            "Unsaved ROIs",
-            f"These ROIs are not saved: {names}.\nTo keep one, cancel and choose File, Save ROI as a mask.",
-            buttons.Discard | buttons.Cancel,
-            self,
-        )
-        question.setTextFormat(Qt.TextFormat.PlainText)
-        question.setDefaultButton(buttons.Cancel)
-        question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        question.finished.connect(lambda answer: self._close_anyway() if answer == buttons.Discard else None)
-        question.open()
-
-    def _close_anyway(self) -> None:
-        self._may_lose_rois = True
-        self.close()
 
 
 def _dropped_files(event: QDropEvent) -> list[Path]:

@@ -23,6 +23,7 @@ class Display:
     opacity: float = 1.0
     threshold: float | None = None
     visible: bool = True
+    outline: bool = False  # Draw only the edges of `regions`.
 
     @property
     def is_overlay(self) -> bool:
@@ -30,7 +31,7 @@ class Display:
 
     @property
     def is_opaque_scan(self) -> bool:
-        return not self.is_overlay and self.opacity == 1 and self.threshold is None
+        return not self.is_overlay and self.opacity == 1 and self.threshold is None and not self.outline
 
     def shown(self, values: Array) -> Mask:
         shown = np.isfinite(values)
@@ -55,10 +56,20 @@ class Display:
         """Entries of a 256-colour table as uint8, where 0 is for what is not shown."""
         shown = self.shown(values)
         if self.kind == "labels":
-            index = (np.rint(np.where(shown, values, 1)).astype(np.int64) - 1) % COLOURS + 1
-        else:
-            index = self.scaled(values) * (COLOURS - 1) + 1.5
-        return np.where(shown, index, 0).astype(np.uint8, order="C")
+            index = np.zeros(values.shape, np.uint8)
+            index[shown] = (np.rint(values[shown].astype(float)) - 1) % COLOURS + 1
+            return index
+        return np.where(shown, self.scaled(values) * (COLOURS - 1) + 1.5, 0).astype(np.uint8, order="C")
+
+    def regions(self, values: Array) -> Array:
+        """Like `colour_indices`, with one colour for each label, or each side of a two-sided map."""
+        if self.kind == "labels":
+            return self.colour_indices(values)
+        shown = self.shown(values)
+        if self.threshold is None:
+            shown &= values >= 0.5 if self.kind == "fraction" else values != 0
+        low_end = values < 0 if self.kind == "signed" else self.kind == "p"
+        return np.where(shown, np.where(low_end, 1, COLOURS), 0).astype(np.uint8, order="C")
 
 
 def robust_range(values: Array, tail_percent: float = 0.5) -> tuple[float, float]:
@@ -83,9 +94,10 @@ def foreground_sample(volume: Volume) -> Array:
     return sample.astype(np.float32)
 
 
-def default_display(volume: Volume) -> Display:
+def default_display(volume: Volume, kind: Kind | None = None) -> Display:
+    """The look that suits the values, taken as `kind` or as what they appear to be."""
     sample = foreground_sample(volume)
-    kind = _apparent_kind(volume, sample)
+    kind = kind or _apparent_kind(volume, sample)
     match kind:
         case "scan":
             low, high = robust_range(sample)

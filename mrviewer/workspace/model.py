@@ -33,6 +33,7 @@ class Workspace:
     cursor_moved = Signal()  # In space or in time.
     panes_changed = Signal()
     verdicts_changed = Signal()
+    previewed = Signal()
 
     def __init__(self) -> None:
         self.layers: list[Layer] = []
@@ -44,6 +45,9 @@ class Workspace:
         self.cursor: Array = np.zeros(3)
         self.frame = 0
         self.panes: tuple[Pane, ...] = ()
+        self._previews: dict[Layer, Volume] = {}
+        self.checkered: tuple[Layer, ...] = ()  # Two scans that share the picture, or none.
+        self._stand_in: Layer | None = None  # A scan that was chosen since, and takes the last pane.
 
     @property
     def scans(self) -> list[Layer]:
@@ -58,6 +62,28 @@ class Workspace:
         """What the views show, from the bottom up."""
         visible = (layer for layer in self.layers if layer.display.visible)
         return sorted(visible, key=lambda layer: layer.display.is_overlay)
+
+    def shown_panes(self) -> tuple[Pane, ...]:
+        """`panes`, with the last one showing, and named after, any scan that has taken its place."""
+        scan = self._stand_in
+        if scan is None or not self.panes or scan is self.panes[-1].scan:
+            return self.panes
+        title = next((pane.title for pane in self.panes if pane.scan is scan), scan.name)
+        return (*self.panes[:-1], replace(self.panes[-1], title=title, scan=scan))
+
+    def drawn_in(self, pane: Pane) -> list[Layer]:
+        """What a pane shows, from the bottom up."""
+        if isinstance(pane.overlays, bool):
+            over = [layer for layer in self.drawn() if layer.display.is_overlay and pane.overlays]
+        else:
+            over = [layer for layer in pane.overlays if layer in self.layers]
+        return list(dict.fromkeys([pane.scan, *over]))
+
+    def checkered_with(self, layer: Layer, pane: Pane | None) -> Layer | None:
+        """The scan that takes every other square from this one. Side by side, only the last pane does it."""
+        if layer not in self.checkered or (pane is not None and (pane,) != self.shown_panes()[-1:]):
+            return None
+        return self.checkered[layer is self.checkered[0]]
 
     def top(self, *, overlay: bool) -> Layer | None:
         return next((layer for layer in reversed(self.drawn()) if layer.display.is_overlay == overlay), None)
@@ -74,12 +100,18 @@ class Workspace:
         return layer
 
     def remove(self, layers: Iterable[Layer]) -> None:
-        gone = set(layers)
+        gone, self._previews = set(layers), {}
         self.layers = [layer for layer in self.layers if layer not in gone]
         self.recent = [layer for layer in self.recent if layer not in gone]
         for outcome in self.outcomes:
             outcome.layers = {key: layer for key, layer in outcome.layers.items() if layer not in gone}
         self.outcomes = [outcome for outcome in self.outcomes if outcome.layers or not outcome.result.maps]
+        if gone & set(self.checkered):
+            self.checkered = ()
+        if self._stand_in in gone:
+            self._stand_in = None
+        if any(pane.scan in gone for pane in self.panes):
+            self.compare(*(pane for pane in self.panes if pane.scan not in gone))
         lost_selection = self.selected in gone
         if lost_selection:
             self.selected = None
@@ -90,6 +122,11 @@ class Workspace:
             self.reveal(self.scans[-1])
         elif lost_selection:
             self.select(next(reversed(self.drawn()), None))
+
+    def discard(self, outcome: Outcome) -> None:
+        """Close a result, even one that has no maps."""
+        self.outcomes = [other for other in self.outcomes if other is not outcome]
+        self.remove(outcome.layers.values())
 
     def publish(
         self,
@@ -105,6 +142,7 @@ class Workspace:
 
         A repeat on the same sources refills the same layers, and with `reopen` brings back closed ones.
         """
+        self._previews = {}
         outcome = self.outcome_of(analysis.command, sources)
         if outcome is None:
             outcome = Outcome(_unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
@@ -137,15 +175,24 @@ class Workspace:
             (old for old in self.outcomes if (old.analysis.command, old.sources) == (command, sources)), None
         )
 
+    def show_previews(self, previews: dict[Layer, Volume]) -> None:
+        """Draw these in place of the layers' own data until the next result. Only the slices follow."""
+        self._previews = previews
+        self.previewed.emit()
+
     def placed(self, layer: Layer) -> Volume:
-        """A layer where it should be drawn: aligned, if it is under a map that it was aligned for."""
-        grids = [other.volume.grid for other in self.drawn() if other.display.is_overlay]
-        for outcome in self.outcomes:
-            if layer.volume in outcome.aligned and any(
-                each.grid in grids for each in outcome.result.maps.values()
-            ):
-                return outcome.aligned[layer.volume]
-        return layer.volume
+        """A layer where it should be drawn: aligned, if it is under or beside what it was aligned for."""
+        moved = [outcome for outcome in self.outcomes if layer.volume in outcome.aligned]
+        if not moved:
+            return self._previews.get(layer, layer.volume)
+        over = [other for other in self.drawn() if other.display.is_overlay]
+        compared = [*(pane.scan for pane in self.shown_panes()), *self.checkered]
+        # The latest result is the likeliest to be the one that is compared.
+        for other in (*over, *(compared if layer in compared else ())):
+            for outcome in sorted(moved[::-1], key=lambda outcome: other not in outcome.layers.values()):
+                if any(each.grid is other.volume.grid for each in outcome.result.maps.values()):
+                    return outcome.aligned[layer.volume]
+        return self._previews.get(layer, layer.volume)
 
     def is_stale(self, outcome: Outcome) -> bool:
         """Whether one of its inputs has since been changed or closed."""
@@ -159,6 +206,26 @@ class Workspace:
     def restyle(self, layer: Layer, **changes: Any) -> None:
         layer.display = replace(layer.display, **changes)
         self.display_changed.emit()
+
+    def outline(self, layer: Layer, wanted: bool) -> None:
+        """A fraction is outlined at 0.5, unless the user has chosen its threshold."""
+        display = layer.display
+        filled = layer.automatic.threshold
+        usual, instead = (filled, 0.5) if wanted else (0.5, filled)
+        threshold = (
+            instead if display.kind == "fraction" and display.threshold == usual else display.threshold
+        )
+        # Thin lines need their full colour.
+        opacity = 1.0 if wanted else layer.automatic.opacity
+        self.restyle(layer, outline=wanted, threshold=threshold, opacity=opacity)
+
+    def show_as(self, layer: Layer, look: Display) -> None:
+        """Take a layer's values to be of another kind."""
+        layer.automatic, layer.display = look, replace(look, visible=layer.display.visible)
+        self.layers_changed.emit()
+        self.display_changed.emit()
+        if self.scans and self.top(overlay=False) is None:
+            self.restyle(self.scans[-1], visible=True)
 
     def reset_window(self) -> None:
         if layer := self.selected:
@@ -180,14 +247,16 @@ class Workspace:
 
     def reveal(self, layer: Layer) -> None:
         """Select a layer. If it is out of sight, it takes the place of the scan or the overlays on show."""
-        drawn = self.drawn()
+        drawn, in_pane = self.drawn(), any(pane.scan is layer for pane in self.panes)
         if layer not in drawn or any(
             above.display.is_opaque_scan for above in drawn[drawn.index(layer) + 1 :]
         ):
+            if not layer.display.is_overlay:
+                self._stand_in = None if in_pane else layer
             others = (other for other in drawn if other.display.is_overlay != layer.display.is_overlay)
             self.show_only([layer, *others])
             grid = layer.volume.grid
-            stays = layer.display.is_overlay or self.placed(layer) is not layer.volume
+            stays = in_pane or layer.display.is_overlay or self.placed(layer) is not layer.volume
             if not stays and not (self.grid and self.grid.matches(grid)):
                 self.look_along(grid)
         self.select(layer)
@@ -195,11 +264,20 @@ class Workspace:
     def flicker(self, one: Layer, other: Layer) -> None:
         """Swap which of two scans is on show, and move nothing."""
         overlays = (layer for layer in self.drawn() if layer.display.is_overlay)
-        self.show_only([other if self.top(overlay=False) is one else one, *overlays])
+        self._stand_in = other if self.top(overlay=False) is one else one
+        self.show_only([self._stand_in, *overlays])
+
+    def checker(self, *pair: Layer) -> None:
+        """Show two scans in alternate squares, so that edges break where they are out of line. Or stop."""
+        self.checkered = pair
+        in_last_pane = all(pane.scan in pair for pane in self.shown_panes()[-1:])
+        if pair and not (in_last_pane and self.top(overlay=False) in pair):
+            self.flicker(*pair)
+        self.display_changed.emit()
 
     def compare(self, *panes: Pane) -> None:
-        """Offer these views side by side. With none, the views go back to three planes."""
-        self.panes = panes
+        """Offer these views side by side. With none, the views go back to their earlier layout."""
+        self.panes, self.checkered, self._stand_in = panes, (), None
         self.panes_changed.emit()
 
     def judge(self, outcome: Outcome, finding: int, verdict: Verdict | None) -> None:
@@ -230,7 +308,8 @@ class Workspace:
 
     @property
     def frames(self) -> int:
-        return max((layer.volume.frames for layer in self.drawn()), default=1)
+        shown = (*self.drawn(), *(pane.scan for pane in self.panes))
+        return max((layer.volume.frames for layer in shown), default=1)
 
     def go_to_frame(self, frame: int) -> None:
         self.frame = min(max(frame, 0), self.frames - 1)

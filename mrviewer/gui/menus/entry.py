@@ -1,6 +1,6 @@
-"""One command of the window."""
+"""One command of the window, and a list of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 
@@ -11,3 +11,11 @@ class Entry:
     keys: tuple[str, ...] = ()
     checked: Callable[[], bool] | None = None
     tip: str = ""
+
+
+@dataclass(frozen=True)
+class Submenu:
+    """None among its entries is a dividing line."""
+
+    text: str
+    entries: Sequence["Entry | Submenu | None"]

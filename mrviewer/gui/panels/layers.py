@@ -2,7 +2,7 @@
 
 from PyQt6.QtCore import QPoint, QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QKeyEvent
-from PyQt6.QtWidgets import QMenu, QTreeWidget, QTreeWidgetItem
+from PyQt6.QtWidgets import QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem
 
 from mrviewer.gui import theme
 from mrviewer.gui.widgets import tooltip
@@ -10,6 +10,7 @@ from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
 
 _Subject = Layer | Outcome
+_ROWS_WORTH_SEARCHING = 12
 
 
 def _describe(layer: Layer) -> str:
@@ -30,7 +31,14 @@ class LayerList(QTreeWidget):
         super().__init__()
         self._workspace = workspace
         self.rows: dict[_Subject, QTreeWidgetItem] = {}
+        self.search = QLineEdit()
+        self.search.setPlaceholderText("Find…")
+        self.search.setClearButtonEnabled(True)
+        self.search.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.search.hide()
+        self.search.textChanged.connect(self._filter)
         self.setHeaderHidden(True)
+        self.setUniformRowHeights(True)
         self.setIndentation(12)
         self.setExpandsOnDoubleClick(False)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -54,6 +62,8 @@ class LayerList(QTreeWidget):
             order += [outcome, *outcome.layers.values()]
         if order != list(self.rows):
             opened = {subject for subject, row in self.rows.items() if row.isExpanded()}
+            if any(isinstance(subject, Outcome) and subject not in self.rows for subject in order):
+                opened.clear()  # A new result folds the older ones away.
             with QSignalBlocker(self):
                 self.clear()
                 self.rows = {}
@@ -66,8 +76,22 @@ class LayerList(QTreeWidget):
                     else:
                         self.rows[subject] = QTreeWidgetItem(group or self, [subject.name])
                         self.rows[subject].setToolTip(0, tooltip(_describe(subject)))
+            self.search.setVisible(len(order) > _ROWS_WORTH_SEARCHING or bool(self.search.text()))
+            if self.search.text():
+                self._filter()
             self._show_selection()
         self._restyle()
+
+    def _filter(self) -> None:
+        """Keep the rows that have every word typed, in their own name or their result's."""
+        words = self.search.text().casefold().split()
+        found = {s for s in self.rows if all(word in s.title.casefold() for word in words)}
+        for subject, row in self.rows.items():
+            inside = isinstance(subject, Outcome) and not found.isdisjoint(subject.layers.values())
+            row.setHidden(not (inside or subject in found))
+            row.setExpanded(inside and bool(words))
+        if not words:
+            self._show_selection()
 
     def _restyle(self) -> None:
         with QSignalBlocker(self):
@@ -82,6 +106,9 @@ class LayerList(QTreeWidget):
                 row.setToolTip(
                     0, tooltip(subject.title + (". An input has changed or been closed." if stale else ""))
                 )
+                font = row.font(0)
+                font.setBold(any(layer.display.visible for layer in subject.layers.values()))
+                row.setFont(0, font)  # Even when it is folded, it says whose maps are on show.
                 row.setForeground(0, QColor(theme.WARNING if stale else theme.ACCENT))
 
     def _show_selection(self) -> None:
@@ -111,7 +138,10 @@ class LayerList(QTreeWidget):
             self._on_clicked(self.currentItem())
 
     def _close(self, subject: _Subject) -> None:
-        self._workspace.remove([subject] if isinstance(subject, Layer) else subject.layers.values())
+        if isinstance(subject, Layer):
+            self._workspace.remove([subject])
+        else:
+            self._workspace.discard(subject)
 
     def _open_menu(self, position: QPoint) -> None:
         subject = self._subject(self.itemAt(position))
@@ -126,5 +156,6 @@ class LayerList(QTreeWidget):
             )
             menu.addAction("Bring to front", lambda: self._workspace.bring_to_front(layer))
             menu.addAction("Save as NIfTI…", lambda: self.save_requested.emit(layer))
+        menu.addAction("Fold all results", self.collapseAll)
         menu.addAction("Close", lambda: self._close(subject))
         menu.popup(self.mapToGlobal(position))

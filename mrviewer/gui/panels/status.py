@@ -1,10 +1,11 @@
 """The status bar: the readout at the crosshair, and the progress of jobs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 
 from PyQt6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
+from mrviewer.algorithms.geometry.planes import place_text
 from mrviewer.core.about import DISCLAIMER
 from mrviewer.core.result import number_text
 from mrviewer.gui.jobs import Runner
@@ -12,13 +13,15 @@ from mrviewer.gui.widgets import OneLine, button, label, row
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
+_NOTICE_MILLISECONDS = 5000
+
 
 class JobProgress(QWidget):
     """The first busy runner's stage and progress. It shows only while there is one."""
 
-    def __init__(self, runners: Sequence[Runner]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._runners = runners
+        self._runners: list[Runner] = []
         self.stage = label(tone="muted")
         self.bar = QProgressBar()
         self.bar.setTextVisible(False)
@@ -26,9 +29,11 @@ class JobProgress(QWidget):
         self.cancel = button("Cancel", self._cancel)
         self.cancel.setFixedHeight(self.fontMetrics().height() + 4)
         self.setLayout(row(self.stage, self.bar, self.cancel))
-        for runner in runners:
-            runner.changed.connect(self._refresh)
         self._refresh()
+
+    def watch(self, runner: Runner) -> None:
+        self._runners.append(runner)
+        runner.changed.connect(self._refresh)
 
     def _busy(self) -> Runner | None:
         return next((runner for runner in self._runners if runner.busy), None)
@@ -46,11 +51,11 @@ class JobProgress(QWidget):
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, workspace: Workspace, runners: Sequence[Runner]) -> None:
+    def __init__(self, workspace: Workspace, layers: Callable[[], list[Layer]]) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._layers = workspace, layers
         self.readout = OneLine()
-        self.progress = JobProgress(runners)
+        self.progress = JobProgress()
         self.setSizeGripEnabled(False)
         self.setFixedHeight(self.fontMetrics().height() + 12)
         self.setContentsMargins(6, 0, 2, 0)
@@ -58,19 +63,23 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.progress)
         self.addPermanentWidget(label(f" {DISCLAIMER} ", "muted"))
         for signal in (workspace.cursor_moved, workspace.display_changed, workspace.layers_changed):
-            signal.connect(self._read_out)
+            signal.connect(self.read_out)
 
-    def _read_out(self) -> None:
+    def watch(self, runner: Runner) -> None:
+        """Show this runner's progress, and let the user cancel it."""
+        self.progress.watch(runner)
+
+    def notify(self, text: str) -> None:
+        self.showMessage(text, _NOTICE_MILLISECONDS)
+
+    def read_out(self) -> None:
         grid, cursor = self._workspace.grid, self._workspace.cursor
         index = grid.index_at(cursor) if grid else None
         if index is None:
             self.readout.clear()
             return
-        place = ", ".join(
-            f"{abs(mm):.1f} {sides[int(mm >= 0)]}"
-            for mm, sides in zip(cursor, ("LR", "PA", "IS"), strict=True)
-        )
-        values = (f"{layer.name}: {self._value(layer)}" for layer in self._workspace.drawn())
+        place = ", ".join(place_text(cursor, axis) for axis in range(3))
+        values = (f"{layer.name}: {self._value(layer)}" for layer in self._layers())
         self.readout.setText("   ·   ".join([f"Voxel {', '.join(map(str, index))}", f"{place} mm", *values]))
 
     def _value(self, layer: Layer) -> str:

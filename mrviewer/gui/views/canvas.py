@@ -1,125 +1,135 @@
 """The picture in a slice view: layers, the crosshair and the letters."""
 
-import numpy as np
-import pyqtgraph as pg
-from PyQt6.QtCore import QLineF, QPointF, QRectF, Qt
-from PyQt6.QtGui import QColor, QPainter, QPen, QResizeEvent, QTransform
+from functools import cached_property
 
-from mrviewer.algorithms.geometry.planes import PLANE_NAMES, Cut, Plane
-from mrviewer.core.arrays import Array
+import numpy as np
+from PyQt6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
+from PyQt6.QtGui import QColor, QHideEvent, QPainter, QPaintEvent, QPen, QRegion, QResizeEvent, QTransform
+from PyQt6.QtWidgets import QAbstractScrollArea, QFrame, QWidget
+
+from mrviewer.algorithms.geometry.planes import PLANE_NAMES, Cut, Plane, place_text
+from mrviewer.core.arrays import Array, as_vector
 from mrviewer.core.grid import Grid
 from mrviewer.gui import theme
 from mrviewer.gui.views.settings import ViewSettings
-from mrviewer.workspace.layers import Layer
+from mrviewer.gui.views.sheet import Sheet
+from mrviewer.workspace.colours import colour_table
+from mrviewer.workspace.layers import Layer, Pane
 from mrviewer.workspace.model import Workspace
 
 _MARGIN_PIXELS = 14
 _CROSSHAIR_GAP = 7
+_CHECKER_PIXELS = 48
 _ZOOM_LIMITS = (0.25, 40.0)
 _NO_GRID = Grid((1, 1, 1), np.eye(4))
+_SIDE = Qt.AlignmentFlag
+_LETTER_PLACES = (
+    _SIDE.AlignLeft | _SIDE.AlignVCenter,
+    _SIDE.AlignRight | _SIDE.AlignVCenter,
+    _SIDE.AlignBottom | _SIDE.AlignHCenter,
+    _SIDE.AlignTop | _SIDE.AlignHCenter,
+)
 
 
-class _Picture(pg.ImageItem):
-    """One layer's slice. `key` is everything that it was made from."""
-
-    def __init__(self) -> None:
-        super().__init__(axisOrder="row-major")
-        self.key: object = None
-        self.smooth = False
-
-    def paint(self, painter: QPainter, *arguments: object) -> None:
-        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, self.smooth)
-        super().paint(painter, *arguments)
+def draw_tag(painter: QPainter, area: QRectF, place: Qt.AlignmentFlag, text: str, colour: str) -> None:
+    """Words that stay legible over any image."""
+    painter.fillRect(painter.boundingRect(area, place, text).adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 200))
+    painter.setPen(QColor(colour))
+    painter.drawText(area, place, text)
 
 
-class SliceCanvas(pg.GraphicsView):
-    """The scene is in widget pixels, and one transform takes the plane's millimetres to them."""
+def draw_crosshair(painter: QPainter, centre: QPointF, reach: float) -> None:
+    colour = QColor(theme.ACCENT)
+    colour.setAlpha(130)
+    painter.setPen(QPen(colour, 1))
+    for direction in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+        painter.drawLine(QLineF(centre + direction * _CROSSHAIR_GAP, centre + direction * reach))
+
+
+class SliceCanvas(QAbstractScrollArea):
+    """Slices are cut when they are painted, so a hidden view, or a burst of changes, costs nothing."""
 
     def __init__(self, axis: int, workspace: Workspace, settings: ViewSettings) -> None:
+        super().__init__()
         self.axis, self.workspace, self.settings = axis, workspace, settings
-        self.plane = Plane(_NO_GRID, axis, np.zeros(3))
-        self._pictures: list[_Picture] = []
-        self._offset = np.zeros(2)
-        self._to_pixels = QTransform()
-        self._stage = pg.ItemGroup()
-        super().__init__(background="black")
-        self.addItem(self._stage)
-        self.setMinimumSize(120, 100)
-        for signal in (workspace.layers_changed, workspace.display_changed, workspace.cursor_moved):
+        self.pane: Pane | None = None  # What to draw, if not the layers on show.
+        self.slice: int | None = None  # The canonical slice to stay on, if not the crosshair's.
+        self._sheets: dict[object, Sheet | None] = {}  # By everything that each was made from.
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setMinimumSize(40, 40)
+        self.viewport().setMouseTracking(True)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        for signal in (workspace.layers_changed, workspace.display_changed, workspace.panes_changed):
+            signal.connect(self._repaint)
+        workspace.previewed.connect(self._repaint)
+        for signal in (workspace.cursor_moved, workspace.grid_changed):
             signal.connect(self.refresh)
-        workspace.grid_changed.connect(self.refresh)
         settings.events.connect(self.refresh, max_args=0)
 
+    def viewport(self) -> QWidget:
+        widget = super().viewport()
+        assert widget is not None
+        return widget
+
+    def aim(self, axis: int, pane: Pane | None = None, index: int | None = None) -> None:
+        self.axis, self.pane, self.slice = axis, pane, index
+        self.refresh()
+
     def refresh(self) -> None:
-        grid = (self.workspace.grid or _NO_GRID).canonical
-        self.plane = Plane(grid, self.axis, self.workspace.cursor)
-        layers = self.settings.shown(self.workspace.drawn())
-        while len(self._pictures) < len(layers):
-            self._pictures.append(_Picture())
-            self._pictures[-1].setParentItem(self._stage)
-        for picture in self._pictures[len(layers) :]:
-            picture.key = None
-            picture.clear()
-        for picture, layer in zip(self._pictures, layers, strict=False):
-            self._fill(picture, layer)
-        self._place()
-
-    def cut(self, layer: Layer) -> Cut | None:
-        volume = self.workspace.placed(layer)
-        nearest = layer.display.kind in ("labels", "p")
-        return Cut.through(volume.frame(self.workspace.frame), volume.grid, self.plane, nearest=nearest)
-
-    def _fill(self, picture: _Picture, layer: Layer) -> None:
-        display = layer.display
-        picture.smooth = self.settings.smooth and not display.is_overlay
-        frame = layer.volume.frame_index(self.workspace.frame)
-        key = (self.workspace.placed(layer), display, frame, self.plane.grid, round(self.plane.depth, 4))
-        if key == picture.key:
-            return
-        picture.key = key
-        cut = self.cut(layer)
-        if cut is None:
-            picture.clear()
-            return
-        picture.setImage(
-            display.colour_indices(cut.values), levels=None, autoLevels=False, lut=theme.colour_table(display)
-        )
-        picture.setTransform(QTransform(*cut.placement.T.ravel()))
-        picture.setOpacity(display.opacity)
-
-    def _place(self) -> None:
-        low, high = self.plane.bounds(self.plane.grid.corners)
-        size = np.array([self.width(), self.height()])
-        scale = float(np.min(np.maximum(size - 2 * _MARGIN_PIXELS, 1) / (high - low))) * self.settings.zoom
-        x, y = (low + high) / 2 + self._offset
-        self._to_pixels = QTransform(scale, 0, 0, -scale, size[0] / 2 - scale * x, size[1] / 2 + scale * y)
-        self._stage.setTransform(self._to_pixels)
+        for worked_out in ("plane", "to_pixels"):
+            self.__dict__.pop(worked_out, None)
         self._repaint()
 
     def _repaint(self) -> None:
         self.viewport().update()
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
-        super().resizeEvent(event)
-        if event is not None:
-            self._place()
+        self.refresh()
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        self._sheets = {}  # Its keys would keep closed scans in memory.
+
+    @cached_property
+    def plane(self) -> Plane:
+        grid, point = (self.workspace.grid or _NO_GRID).canonical, self.workspace.cursor
+        if self.slice is not None:
+            point = point + grid.affine[:3, self.axis] * (self.slice - grid.to_voxel(point)[self.axis])
+        return Plane(grid, self.axis, point, self.settings.neurological)
+
+    @cached_property
+    def to_pixels(self) -> QTransform:
+        """From the plane's millimetres."""
+        low, high = self.plane.bounds(self.plane.grid.corners)
+        size = np.array([self.width(), self.height()])
+        room = np.maximum(size - (2 * _MARGIN_PIXELS if self.slice is None else 0), 1)
+        scale = float(np.min(room / (high - low))) * self.settings.zoom
+        x, y = (low + high) / 2 + self.plane.project(self.settings.pans[self.axis])
+        return QTransform(scale, 0, 0, -scale, size[0] / 2 - scale * x, size[1] / 2 + scale * y)
+
+    def layers(self) -> list[Layer]:
+        """What this view draws, from the bottom up."""
+        if self.pane is None:
+            return self.settings.shown(self.workspace.drawn())
+        own, *over = self.workspace.drawn_in(self.pane)
+        return [own, *self.settings.shown(over)]
+
+    def cut(self, layer: Layer) -> Cut | None:
+        volume = self.workspace.placed(layer)
+        nearest = layer.display.kind in ("labels", "p")
+        return Cut.through(volume.frame(self.workspace.frame), volume.grid, self.plane, nearest=nearest)
 
     def to_plane(self, pixel: QPointF) -> Array:
-        point = self._to_pixels.inverted()[0].map(pixel)
+        point = self.to_pixels.inverted()[0].map(pixel)
         return np.array([point.x(), point.y()])
 
     def to_pixel(self, position: Array) -> QPointF:
-        return self._to_pixels.map(QPointF(*position))
+        return self.to_pixels.map(QPointF(*position))
 
     def pan(self, shift: Array) -> None:
-        self._offset = self._offset + shift
-        self._place()
-
-    def centre_towards_cursor(self) -> None:
-        """Put the crosshair where it would be in the whole picture, whatever the zoom."""
-        middle = self.plane.bounds(self.plane.grid.corners).mean(axis=0)
-        wanted = (self.plane.project(self.workspace.cursor) - middle) * (1 - 1 / self.settings.zoom)
-        self.pan(wanted - self._offset)
+        """Move every view of this plane."""
+        pans = list(self.settings.pans)
+        pans[self.axis] = as_vector(pans[self.axis] + shift @ self.plane.basis[:2])
+        self.settings.pans = tuple(pans)
 
     def zoom(self, factor: float, about: QPointF) -> None:
         """Zoom every view, keeping what is under `about` in place in this one."""
@@ -127,42 +137,65 @@ class SliceCanvas(pg.GraphicsView):
         self.settings.zoom = float(np.clip(self.settings.zoom * factor, *_ZOOM_LIMITS))
         self.pan(held - self.to_plane(about))
 
-    def drawForeground(self, painter: QPainter, _: QRectF) -> None:
-        if self.workspace.grid is None:
-            return
-        if self.settings.crosshair:
-            self._draw_crosshair(painter)
-        self.draw_marks(painter)
-        self._draw_letters(painter)
+    def paintEvent(self, event: QPaintEvent | None) -> None:
+        with QPainter(self.viewport()) as painter:
+            painter.fillRect(self.rect(), Qt.GlobalColor.black)
+            earlier, self._sheets = self._sheets, {}
+            if self.workspace.grid is None:
+                return
+            for layer in self.layers():
+                self._draw_layer(painter, layer, earlier)
+                if other := self.workspace.checkered_with(layer, self.pane):
+                    painter.setClipRegion(self._alternate_squares())
+                    self._draw_layer(painter, other, earlier)
+                    painter.setClipping(False)
+            holds_cursor = abs(self.plane.basis[2] @ self.workspace.cursor - self.plane.depth) < 1e-3
+            if self.settings.crosshair and holds_cursor:
+                draw_crosshair(painter, self.to_pixel(self.plane.project(self.workspace.cursor)), 10_000)
+            painter.save()
+            self.draw_marks(painter)
+            painter.restore()
+            self._draw_words(painter, holds_cursor)
+
+    def _draw_layer(self, painter: QPainter, layer: Layer, earlier: dict[object, Sheet | None]) -> None:
+        display, plane = layer.display, self.plane
+        place = (plane.grid, plane.axis, plane.neurological, round(plane.depth, 4))
+        key = (self.workspace.placed(layer), display, layer.volume.frame_index(self.workspace.frame), place)
+        sheet = self._sheets[key] = earlier[key] if key in earlier else self._colour_in(layer)
+        if sheet is not None:
+            smooth = self.settings.smooth and not display.is_overlay
+            sheet.paint(painter, self.to_pixels, display.opacity, smooth=smooth)
+
+    def _colour_in(self, layer: Layer) -> Sheet | None:
+        display, cut = layer.display, self.cut(layer)
+        if cut is None:
+            return None
+        indices = (display.regions if display.outline else display.colour_indices)(cut.values)
+        return Sheet(indices, cut.placement, colour_table(display), outline=display.outline)
+
+    def _alternate_squares(self) -> QRegion:
+        side, squares = _CHECKER_PIXELS, QRegion()
+        squares.setRects(
+            QRect(left, top, side, side)
+            for top in range(0, self.height(), side)
+            for left in range(top % (2 * side), self.width(), 2 * side)
+        )
+        return squares
 
     def draw_marks(self, painter: QPainter) -> None:
         """For a subclass to draw over the images and under the letters, in pixels."""
 
-    def _draw_crosshair(self, painter: QPainter) -> None:
-        centre = self.to_pixel(self.plane.project(self.workspace.cursor))
-        colour = QColor(theme.ACCENT)
-        colour.setAlpha(130)
-        painter.setPen(QPen(colour, 1))
-        for direction in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
-            painter.drawLine(QLineF(centre + direction * _CROSSHAIR_GAP, centre + direction * 10_000))
-
-    def _draw_letters(self, painter: QPainter) -> None:
-        side = Qt.AlignmentFlag
-        places = (
-            side.AlignLeft | side.AlignVCenter,
-            side.AlignRight | side.AlignVCenter,
-            side.AlignBottom | side.AlignHCenter,
-            side.AlignTop | side.AlignHCenter,
-        )
+    def _draw_words(self, painter: QPainter, holds_cursor: bool) -> None:
         area = QRectF(self.rect()).adjusted(4, 2, -4, -2)
-        painter.setPen(QColor(theme.MUTED))
-        painter.drawText(area, side.AlignLeft | side.AlignTop, PLANE_NAMES[self.axis])
+        corner, place = _SIDE.AlignLeft | _SIDE.AlignTop, place_text(self.plane.point, self.axis)
+        if self.slice is not None:
+            draw_tag(painter, area, corner, place, theme.ACCENT if holds_cursor else theme.MUTED)
+        else:
+            draw_tag(painter, area, corner, f"{PLANE_NAMES[self.axis]} · {place}", theme.MUTED)
         font = painter.font()
         font.setBold(True)
+        if self.slice is not None:
+            font.setPointSizeF(0.8 * font.pointSizeF())
         painter.setFont(font)
-        painter.setPen(QColor(theme.WARNING))
-        for letter, place in zip(self.plane.letters, places, strict=True):
-            painter.fillRect(
-                painter.boundingRect(area, place, letter).adjusted(-3, 0, 3, 0), QColor(0, 0, 0, 200)
-            )
-            painter.drawText(area, place, letter)
+        for letter, edge in zip(self.plane.letters, _LETTER_PLACES, strict=True):
+            draw_tag(painter, area, edge, letter, theme.WARNING)

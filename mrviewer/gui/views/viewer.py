@@ -1,82 +1,190 @@
-"""The three linked views, with their colour bars and the time slider."""
+"""The linked views in the chosen layout, with their colour bars and controls."""
 
 from functools import partial
 
-from PyQt6.QtCore import QSignalBlocker, Qt
-from PyQt6.QtWidgets import QGridLayout, QSlider, QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QImage
+from PyQt6.QtWidgets import QApplication, QBoxLayout, QButtonGroup, QStackedWidget, QToolButton, QWidget
 
+from mrviewer.algorithms.geometry.planes import PLANE_NAMES
+from mrviewer.core.arrays import as_vector
+from mrviewer.gui.views.cine import Cine
 from mrviewer.gui.views.colour_bars import ColourBars
-from mrviewer.gui.views.settings import ViewSettings
+from mrviewer.gui.views.layouts import Lightbox, Planes, SideBySide
+from mrviewer.gui.views.settings import CENTRED, Layout, ViewSettings
 from mrviewer.gui.views.slice_view import SliceView
-from mrviewer.gui.widgets import column, holder, label, row
+from mrviewer.gui.widgets import column, holder, row
+from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
+
+_PICTURE_SCALE = 2
 
 
 class Viewer(QWidget):
     def __init__(self, workspace: Workspace, settings: ViewSettings) -> None:
         super().__init__()
         self._workspace, self._settings = workspace, settings
-        self.views = self.sagittal, self.coronal, self.axial = [
-            SliceView(axis, workspace, settings) for axis in range(3)
-        ]
-        self._maximised: SliceView | None = None
-        self._grid = QGridLayout()
-        self._grid.setSpacing(3)
-        self._grid.addWidget(self.axial, 0, 0, 2, 1)
-        self._grid.addWidget(self.coronal, 0, 1)
-        self._grid.addWidget(self.sagittal, 1, 1)
-        self.time_slider = QSlider(Qt.Orientation.Horizontal)
-        self._time_label = label(tone="muted")
-        self._time_label.setMinimumWidth(self.fontMetrics().horizontalAdvance("Frame 000 of 000"))
-        self._time_row = holder(row(self._time_label, self.time_slider))
-        layout = column(self._grid, ColourBars(workspace, settings), self._time_row)
-        layout.setSpacing(0)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
+        self.planes = Planes(workspace, settings)
+        self.side_by_side = SideBySide(workspace, settings, self._enlarge)
+        self.lightbox = Lightbox(workspace, settings, self._enlarge)
+        self.views = self.sagittal, self.coronal, self.axial = self.planes.views
+        self.cine = Cine(workspace, settings)
+        self.time_slider = self.cine.slider
+        self._before_enlarging: Layout = "three"
+        self._before_comparing: Layout = "three"
+        self._pages = QStackedWidget()
+        for page in (self.planes, self.side_by_side, self.lightbox):
+            self._pages.addWidget(page)
+        self._pages.setMinimumSize(250, 200)
+        self._bars = ColourBars(workspace, settings, self.layers)
+        self._stage = holder(_tight(self._pages, self._bars))
+        self.plane_buttons = QButtonGroup(self)
+        for axis in (2, 1, 0):
+            self.plane_buttons.addButton(_plane_button(axis, self), axis)
+        options = (self.side_by_side.options, self.lightbox.options)
+        self._controls = holder(row(*self.plane_buttons.buttons(), *options, self.cine, margin=1))
+        self.setLayout(_tight(self._stage, self._controls))
 
         for view in self.views:
-            view.double_clicked.connect(partial(self._toggle_maximised, view))
-        self.time_slider.valueChanged.connect(workspace.go_to_frame)
-        workspace.grid_changed.connect(self._arrange)
-        for signal in (workspace.cursor_moved, workspace.display_changed, workspace.layers_changed):
-            signal.connect(self._show_time)
-        settings.events.zoom.connect(self._keep_cursor_in_view, max_args=0)
-        self._arrange()
+            view.double_clicked.connect(partial(self._enlarge, view))
+        self.plane_buttons.idClicked.connect(partial(setattr, settings, "axis"))
+        self.cine.play.toggled.connect(self._show_controls)
+        workspace.panes_changed.connect(self._follow_panes)
+        workspace.grid_changed.connect(self._follow_grid)
+        workspace.cursor_moved.connect(self._follow_cursor)
+        for signal in (workspace.display_changed, workspace.layers_changed, settings.events.axis):
+            signal.connect(self._show_controls, max_args=0)
+        settings.events.layout.connect(self._show_layout, max_args=0)
+        settings.events.zoom.connect(self._centre_towards_cursor, max_args=0)
+        self._show_layout()
+
+    @property
+    def all_views(self) -> list[SliceView]:
+        return [*self.views, *self.side_by_side.views, *self.lightbox.views]
+
+    @property
+    def visible_views(self) -> list[SliceView]:
+        return [view for view in self.all_views if view.isVisibleTo(self)]
+
+    def layers(self) -> list[Layer]:
+        """Every layer that is in sight, scans first."""
+        workspace = self._workspace
+        if self._settings.layout == "side":
+            panes = workspace.shown_panes()
+            over = [layer for pane in panes for layer in workspace.drawn_in(pane)[1:]]
+            layers = [*(pane.scan for pane in panes), *self._settings.shown(over)]
+        else:
+            layers = self._settings.shown(workspace.drawn())
+        if any(layer in workspace.checkered for layer in layers):
+            layers = [*workspace.checkered, *layers]
+        return list(dict.fromkeys(layers))
+
+    def picture(self) -> QImage:
+        """The views as they are, with their letters and colour bars, at twice their size."""
+        image = QImage(self._stage.size() * _PICTURE_SCALE, QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(_PICTURE_SCALE)
+        image.fill(Qt.GlobalColor.black)
+        self._stage.render(image)
+        image.setDevicePixelRatio(1)
+        return image
+
+    def choose_layout(self, layout: Layout) -> None:
+        if layout == "side" and not self._workspace.panes:
+            self.side_by_side.propose()  # The layout follows.
+        else:
+            self._settings.layout = self._before_comparing = layout
+
+    def take_focus(self) -> None:
+        if views := self.visible_views:
+            next((view for view in views if view.axis == self._settings.axis), views[0]).setFocus()
 
     def reset(self) -> None:
-        self._settings.zoom = 1.0
-        self._keep_cursor_in_view()
+        self._settings.zoom, self._settings.pans = 1.0, CENTRED
+        self.planes.surface.reset()
 
     def leave_tool(self) -> None:
-        for view in self.views:
+        for view in self.all_views:
             view.abandon_gesture()
         self._settings.tool = "crosshair"
 
-    def _keep_cursor_in_view(self) -> None:
-        """The views that are not being pointed at zoom about the crosshair."""
-        for view in self.views:
-            view.centre_towards_cursor()
+    def _centre_towards_cursor(self) -> None:
+        """Put the crosshair where it would be in the whole picture, whatever the zoom."""
+        if grid := self._workspace.grid:
+            shift = (self._workspace.cursor - grid.centre) * (1 - 1 / self._settings.zoom)
+            self._settings.pans = (as_vector(shift),) * 3
 
-    def _toggle_maximised(self, view: SliceView) -> None:
-        self._maximised = None if self._maximised else view
-        self._arrange()
-
-    def _arrange(self) -> None:
+    def _follow_grid(self) -> None:
         grid = self._workspace.grid
-        flat = [view for view in self.views if grid and grid.canonical.shape[view.axis] == 1]
-        alone = flat[-1] if flat else self._maximised
-        for view in self.views:
-            view.setVisible(alone in (None, view))
-        self._grid.setColumnStretch(0, 5 if self.axial.isVisibleTo(self) else 0)
-        self._grid.setColumnStretch(1, 0 if alone is self.axial else 4)
-        self._grid.setRowStretch(0, int(alone is not self.sagittal))
-        self._grid.setRowStretch(1, int(alone is not self.coronal))
+        if grid is None:
+            self.reset()
+        elif 1 in grid.shape:
+            self._settings.axis = 2 - grid.canonical.shape[::-1].index(1)
 
-    def _show_time(self) -> None:
-        frames = self._workspace.frames
-        frame = min(self._workspace.frame, frames - 1)
-        self._time_row.setVisible(frames > 1)
-        self._time_label.setText(f"Frame {frame + 1} of {frames}")
-        with QSignalBlocker(self.time_slider):
-            self.time_slider.setRange(0, frames - 1)
-            self.time_slider.setValue(frame)
+    def _follow_cursor(self) -> None:
+        """A jump to a finding, or a click in another view, must not leave the crosshair out of sight."""
+        if self._settings.zoom > 1:
+            cursor, dragging = self._workspace.cursor, bool(QApplication.mouseButtons())
+            for view in self.visible_views:
+                view.refresh()
+                position = view.plane.project(cursor)
+                held = dragging and view.axis == getattr(QApplication.focusWidget(), "axis", None)
+                if not held and not view.rect().contains(view.to_pixel(position).toPoint()):
+                    view.pan(position - view.to_plane(view.rect().toRectF().center()))
+
+    def _enlarge(self, view: SliceView) -> None:
+        settings = self._settings
+        if settings.layout == "one":
+            self.choose_layout(self._before_enlarging)
+            self._before_enlarging = "three"
+            return
+        if view.slice is not None:
+            self._workspace.move_cursor(view.plane.point)
+        if view.pane is not None:
+            self._workspace.reveal(view.pane.scan)
+        self._before_enlarging, settings.axis, settings.layout = settings.layout, view.axis, "one"
+
+    def _follow_panes(self) -> None:
+        settings = self._settings
+        if self._workspace.panes:
+            settings.layout = "side"
+        elif settings.layout == "side":
+            settings.layout = "three" if self._before_comparing == "side" else self._before_comparing
+        self._bars.update()
+
+    def _show_layout(self) -> None:
+        layout = self._settings.layout
+        had_focus = self.isAncestorOf(QApplication.focusWidget())
+        self._pages.setCurrentWidget(
+            {"side": self.side_by_side, "lightbox": self.lightbox}.get(layout, self.planes)
+        )
+        self._show_controls()
+        if had_focus:
+            self.take_focus()
+
+    def _show_controls(self) -> None:
+        layout = self._settings.layout
+        one_plane = layout in ("one", "side", "lightbox")
+        for button in self.plane_buttons.buttons():
+            button.setVisible(one_plane)
+            if self.plane_buttons.id(button) == self._settings.axis:
+                button.setChecked(True)
+        self.side_by_side.options.setVisible(layout == "side")
+        self.lightbox.options.setVisible(layout == "lightbox")
+        self._controls.setVisible(one_plane or self._workspace.frames > 1 or self.cine.play.isChecked())
+
+
+def _plane_button(axis: int, parent: QWidget) -> QToolButton:
+    button, name = QToolButton(parent), PLANE_NAMES[axis]
+    button.setText(name)
+    button.setToolTip(f"Show {name.lower()} slices (Shift+{name[0]})")
+    button.setCheckable(True)
+    button.setProperty("tone", "flat")
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return button
+
+
+def _tight(main: QWidget, under: QWidget) -> QBoxLayout:
+    layout = column(main, under)
+    layout.setSpacing(0)
+    layout.setStretch(0, 1)
+    return layout
