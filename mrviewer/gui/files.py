@@ -1,145 +1,131 @@
-"""Opening and saving from the window, off the UI thread."""
+"""The window's one way in and out for files."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from importlib import import_module
-from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from PyQt6.QtCore import QObject, Qt, QTimer, pyqtSignal
-from PyQt6.QtWidgets import QFileDialog, QWidget
+from PyQt6.QtCore import QObject, pyqtSignal
 
-from mrviewer.core.grid import Grid
-from mrviewer.core.result import Result
-from mrviewer.core.roi import Roi
+from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.exports import Exports
 from mrviewer.gui.jobs import Runner
+from mrviewer.gui.session import WORKSPACE_FILTER, Session
+from mrviewer.io.tables import TABLE_SUFFIXES, read_table
+from mrviewer.workspace.contents import SUFFIX
 from mrviewer.workspace.display import Display, default_display
-from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
 
-_FILTER = "NIfTI images (*.nii *.nii.gz *.hdr *.hdr.gz);;All files (*)"
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
+
+SCAN_FILTER = "Scans (*.nii *.nii.gz *.hdr *.hdr.gz);;All files (*)"
 
 
-def _read(path: Path, task: Task) -> tuple[Volume, Display]:
-    from mrviewer.io.images import load
+class Opening(QObject):
+    warned = pyqtSignal(str)
 
-    task.stage(f"Opening {path.name}", 0, 1)
-    volume = load(path)
-    import_module("scipy.ndimage")  # An oblique slice needs it, and should not wait for it.
-    return volume, default_display(volume)
+    def __init__(self, window: "MainWindow", workspace: Workspace) -> None:
+        super().__init__(window)
+        self._workspace, self.reader = workspace, Runner(self, keep_all=True)
 
+    def open(self, paths: list[Path]) -> None:
+        def read(path: Path, task: Task) -> tuple[Volume, Display]:
+            from mrviewer.io.images import load
 
-def _write_volume(volume: Volume, path: Path, keep: list[Volume], task: Task) -> Path:
-    from mrviewer.io.results import save_volume
+            task.stage(f"Opening {path.name}", 0, 1)
+            volume = load(path)
+            return volume, default_display(volume)
 
-    save_volume(volume, path, task.stage("Saving", 0, 1), keep=keep)
-    return path
+        def add(opened: tuple[Volume, Display]) -> None:
+            layer = self._workspace.add(*opened)
+            for warning in layer.volume.warnings:
+                self.warned.emit(f"{layer.name}: {warning}")
 
-
-def _write_roi(roi: Roi, grid: Grid, path: Path, keep: list[Volume], task: Task) -> Path:
-    return _write_volume(Volume(roi.mask(grid), grid, kind="labels"), path, keep, task)
-
-
-def _write_result(result: Result, parent: Path, _keep: list[Volume], task: Task) -> Path:
-    from mrviewer.io.results import save
-
-    folder = next(
-        path for number in count(1) if not (path := parent / f"{result.analysis}_{number}").exists()
-    )
-    save(result, folder, task.stage("Saving", 0, 1))
-    return folder
+        for path in paths:
+            self.reader.submit(partial(read, path), add)
 
 
-def _file_name(title: str) -> str:
-    return re.sub(r"[^\w-]+", "_", title).strip("_")[:80] or "mrviewer"
+_ANYTHING = SCAN_FILTER.replace("(", f"and workspaces (*{SUFFIX} ", 1)
+
+
+def _read_table(path: Path, _task: Task) -> Table:
+    return read_table(path)
 
 
 class Files(QObject):
     reported = pyqtSignal(str)
     warned = pyqtSignal(str)
 
-    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+    def __init__(self, window: "MainWindow", workspace: Workspace) -> None:
         super().__init__(window)
-        self._window, self._workspace = window, workspace
-        self._folder = Path.cwd()
-        self.reader = Runner(self, keep_all=True)
-        self.writer = Runner(self, keep_all=True)
+        self._window = window
+        self._dialogs = Dialogs(window)
+        self.opening = Opening(window, workspace)
+        self.reader, self.writer = self.opening.reader, Runner(self, keep_all=True)
+        self.session = Session(window, workspace, self._dialogs, self.reader, self.writer)
+        self.exports = Exports(window, self._dialogs, self.writer, self.session)
+        self.may_close, self.close_without_asking = self.session.may_close, self.session.close_without_asking
+        self.save_layer, self.save_outcome = self.exports.save_layer, self.exports.save_outcome
+        self.save_image, self.save_table = self.exports.save_image, self.exports.save_table
+        for part in (self.session, self.exports):
+            part.reported.connect(self.reported)
+        for source in (self.opening, self.session, self.exports):
+            source.warned.connect(self.warned)
 
     def start(self, paths: list[Path], demo: str | None) -> None:
-        self.open(paths)
-        if demo is not None:
+        """What a crash left comes back, unless the user has asked for something else."""
+        if demo is None:
+            self.session.recover(paths, partial(self.open, paths))
+        else:
             self._window.demo.start(demo)
 
-    def may_close(self) -> bool:
-        if self.writer.busy:
-            QTimer.singleShot(50, self._window.close)
-        return not self.writer.busy
+    def recover(self) -> None:
+        self.session.recover([], partial(self.reported.emit, "There is no unsaved work to recover."))
 
-    def close_without_asking(self) -> None:
-        self._workspace.rois.entries.clear()
-        self._window.close()
+    def locate(self) -> None:
+        if not self.session.locator.offer():
+            self.reported.emit("No file is missing.")
 
     def open(self, paths: Iterable[Path]) -> None:
-        for path in paths:
-            self._folder = path.parent
-            self.reader.submit(partial(_read, path), self._add)
+        """Scans, DICOM folders, tables and one workspace, in any mixture."""
+        paths = list(paths)
+        for path in paths[-1:]:
+            self._dialogs.folder = path.parent
+        workspaces = [path for path in paths if path.suffix.lower() == SUFFIX and not path.is_dir()]
+        tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
+        if workspaces:
+            if len(workspaces) > 1:
+                self.warned.emit(f"A window holds one workspace, so only {workspaces[0].name} is opened.")
+            rest = [path for path in paths if path not in workspaces]
+            self.session.open(workspaces[0], partial(self.open, rest))
+            return
+        if scans := [path for path in paths if path not in tables]:
+            self.opening.open(scans)
+        for path in tables:
+            self.reader.submit(partial(_read_table, path), self._take_table)
 
-    def _add(self, opened: tuple[Volume, Display]) -> None:
-        layer = self._workspace.add(*opened)
-        for warning in layer.volume.warnings:
-            self.warned.emit(f"{layer.name}: {warning}")
+    def _take_table(self, table: Table) -> None:
+        for panel in (self._window.task, *self._window.tasks.values()):
+            if take := getattr(panel, "take_table", None):
+                self._window.choose_task(panel)
+                take(table)
+                return
+
+    def show_task(self, title: str) -> None:
+        self._window.choose_task(self._window.tasks[title])
 
     def choose_to_open(self) -> None:
-        dialog = self._dialog("Open scans", _FILTER)
-        dialog.setFileMode(QFileDialog.FileMode.ExistingFiles)
-        dialog.filesSelected.connect(lambda names: self.open(map(Path, names)))
-        dialog.open()
+        self._dialogs.open_files("Open scans or a workspace", _ANYTHING, self.open)
 
-    def save_outcome(self, outcome: Outcome) -> None:
-        dialog = self._dialog("Choose where to put a new folder of results", "")
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        self._save(dialog, partial(_write_result, outcome.result))
+    def choose_folder(self) -> None:
+        self._dialogs.open_folder("Open a DICOM folder", lambda folder: self.open([folder]))
 
-    def save_layer(self, layer: Layer) -> None:
-        self._save(self._image_dialog("Save the layer", layer.name), partial(_write_volume, layer.volume))
+    def choose_workspace(self) -> None:
+        self._dialogs.open_file("Open a workspace", WORKSPACE_FILTER, lambda path: self.open([path]))
 
-    def save_selected_roi(self) -> None:
-        rois, grid = self._workspace.rois, self._workspace.grid
-        if rois.selected is not None and grid is not None:
-            roi = rois.selected.roi
-            dialog = self._image_dialog("Save the ROI as a mask", roi.name)
-            self._save(dialog, partial(_write_roi, roi, grid), lambda: rois.saved.add(roi))
-
-    def _save(
-        self,
-        dialog: QFileDialog,
-        write: Callable[[Path, list[Volume], Task], Path],
-        on_saved: Callable[[], object] | None = None,
-    ) -> None:
-        def start(chosen: str) -> None:
-            self._folder = Path(chosen).parent
-            open_volumes = [layer.volume for layer in self._workspace.layers]
-            self.writer.submit(partial(write, Path(chosen), open_volumes), finish)
-
-        def finish(written: Path) -> None:
-            if on_saved is not None:
-                on_saved()
-            self.reported.emit(f"Saved {written}")
-
-        dialog.fileSelected.connect(start)
-        dialog.open()
-
-    def _image_dialog(self, title: str, name: str) -> QFileDialog:
-        dialog = self._dialog(title, "NIfTI images (*.nii.gz *.nii)")
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("nii.gz")
-        dialog.selectFile(f"{_file_name(name)}.nii.gz")
-        return dialog
-
-    def _dialog(self, title: str, name_filter: str) -> QFileDialog:
-        dialog = QFileDialog(self._window, title, str(self._folder), name_filter)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        return dialog
+    def choose_image(self, title: str, on_chosen: Callable[[Path], object]) -> None:
+        self._dialogs.open_file(title, SCAN_FILTER, on_chosen)

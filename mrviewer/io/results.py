@@ -1,47 +1,134 @@
-"""A result as a folder of files."""
+"""A result as a folder of files, which holds all that a report needs."""
 
+import csv
 import json
 import math
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+
+import numpy as np
 
 from mrviewer.core.about import DISCLAIMER, VERSION
+from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
-from mrviewer.core.result import Result
-from mrviewer.core.table import Named
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.table import Cell, Named, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.io.arrays import read_array, write_array
+from mrviewer.io.images import load
 from mrviewer.io.nifti import write_nifti
+from mrviewer.io.plain import parse, plain, revive
+from mrviewer.io.privacy import aliases, rewording
 from mrviewer.io.sidecar import sidecar_text
 from mrviewer.io.staging import Writer, write_together
 from mrviewer.io.tables import write_csv
 
+_WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings", "parameters")
+_REFERENCE_ROLES = ("after", "fixed")
+_DEEPEST_FOLDER = 3
+# As Python writes a float, so that subject 007 or 12345 stays text.
+_FLOAT = re.compile(r"-?(\d+\.\d+|\d(\.\d+)?e[+-]\d+|inf)|nan")
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A result as it leaves the program: it names no folder, and only describes its inputs.
+
+    `backdrop` is the scan that the maps lie on.
+    """
+
+    result: Result
+    inputs: dict[str, list[dict[str, Any]]]
+    backdrop: Volume | None
+    version: str = VERSION
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        reword = rewording(aliases(inputs_of(result)))
+        roles = dict.fromkeys([*result.inputs, *result.files])
+        inputs = {role: [*result.inputs.get(role, ()), *result.files.get(role, ())] for role in roles}
+        return cls(
+            replace(result, **{name: reword(getattr(result, name)) for name in _WORDED}),
+            reword({role: list(map(describe_input, group)) for role, group in inputs.items()}),
+            _reference(result),
+        )
+
+
+def inputs_of(result: Result) -> list[Volume | Named]:
+    return [item for group in (*result.inputs.values(), *result.files.values()) for item in group]
+
+
+def describe_input(item: Volume | Named) -> dict[str, Any]:
+    source = item.source
+    described = {"name": source.name if source else item.name, "sha256": source.sha256 if source else None}
+    time = item.acquisition.time if isinstance(item, Volume) else None
+    return described | ({"acquired": time.isoformat(timespec="minutes")} if time else {})
+
+
+def _reference(result: Result) -> Volume | None:
+    grids = [volume.grid for volume in result.maps.values()][:1]
+    roles = sorted(result.inputs, key=lambda role: role not in _REFERENCE_ROLES)
+    scans = (scan for role in roles for scan in result.inputs[role] if scan.kind == "scan")
+    return next((scan for scan in scans for grid in grids if scan.grid.matches(grid)), None)
+
 
 def save(result: Result, folder: str | os.PathLike[str], task: Task | None = None) -> None:
     """Write a result's maps, tables and `result.json` into `folder`, creating it. No input is overwritten."""
-    folder = Path(folder).expanduser()
-    texts = result.documents | _other_record(folder, result.analysis)
+    folder, task, saved = Path(folder).expanduser(), task or Task(), Saved.of(result)
+    result = saved.result
     writers: dict[str, Writer] = {}
     for key, volume in result.maps.items():
-        writers[f"{key}.nii.gz"] = partial(write_nifti, volume)
-        if sidecar := sidecar_text(volume.timing):
-            texts[f"{key}.json"] = sidecar
+        writers |= _image_writers(volume, f"{key}.nii.gz")
     tables = {key: chart.table for key, chart in result.charts.items()} | result.tables
     writers |= {f"{key}.csv": partial(write_csv, table) for key, table in tables.items()}
-    texts["result.json"] = json.dumps(_record(result), indent=2) + "\n"
-    writers |= {name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()}
-    inputs = [item for group in _inputs(result).values() for item in group]
-    write_together(folder, writers, inputs, task or Task())
+    texts = result.documents | _other_record(folder, result.analysis)
+    record = _record(saved)
+    if saved.backdrop is not None:
+        record["backdrop"] = f"{result.analysis}_backdrop.npy.gz"
+        writers[record["backdrop"]] = partial(_write_backdrop, saved.backdrop, task)
+    if result.charts:
+        record["charts"] = f"{result.analysis}_charts.json"
+        texts[record["charts"]] = json.dumps(plain(result.charts))
+    texts["result.json"] = json.dumps(record, indent=2) + "\n"
+    writers |= {name: _text_writer(text) for name, text in texts.items()}
+    write_together(folder, writers, inputs_of(result), task)
 
 
-def save_volume(volume: Volume, path: Path, task: Task, *, keep: Iterable[Volume] = ()) -> None:
+def save_volume(volume: Volume, path: Path, task: Task, *, keep: Iterable[Volume | Named] = ()) -> None:
     if not path.name.lower().endswith((".nii", ".nii.gz")):
         raise InputError(f"{path}: the name must end in .nii or .nii.gz.")
-    write_together(path.parent, {path.name: partial(write_nifti, volume)}, keep, task)
+    write_together(path.parent, _image_writers(volume, path.name), keep, task)
+
+
+def _text_writer(text: str) -> Writer:
+    return partial(Path.write_text, data=text, encoding="utf-8")
+
+
+def _image_writers(volume: Volume, name: str) -> dict[str, Writer]:
+    writers: dict[str, Writer] = {name: partial(write_nifti, volume)}
+    if sidecar := sidecar_text(volume.timing):
+        writers[f"{name[: name.lower().rindex('.nii')]}.json"] = _text_writer(sidecar)
+    return writers
+
+
+def _write_backdrop(scan: Volume, task: Task, path: Path) -> None:
+    """In 8 bits, which is all that a picture shows."""
+    data = scan.frame(0)
+    sample = data[::3, ::3, ::3]
+    sample = sample[np.isfinite(sample) & (sample != 0)].astype(np.float32)
+    low, high = np.percentile(sample, [0.5, 99.9]) if sample.size else (0, 1)
+    low = 0 if 0 < low < high / 2 or low == high else low
+    with np.errstate(over="ignore", invalid="ignore"), path.open("wb") as file:
+        scaled = np.subtract(data, low, dtype=np.float32)
+        scaled *= np.float32(255 / (high - low))
+        write_array(np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled).astype(np.uint8), file, task)
 
 
 def _other_record(folder: Path, analysis: str) -> dict[str, str]:
@@ -49,17 +136,13 @@ def _other_record(folder: Path, analysis: str) -> dict[str, str]:
     with suppress(OSError, ValueError, LookupError, TypeError):
         text = (folder / "result.json").read_text(encoding="utf-8")
         other = str(json.loads(text)["analysis"])
-        if other != analysis and other.isidentifier():
+        if other != analysis and other.replace("-", "_").isidentifier():
             return {f"result_{other}.json": text}
     return {}
 
 
-def _inputs(result: Result) -> dict[str, tuple[Volume | Named, ...]]:
-    roles = dict.fromkeys([*result.inputs, *result.files])
-    return {role: (*result.inputs.get(role, ()), *result.files.get(role, ())) for role in roles}
-
-
-def _record(result: Result) -> dict[str, Any]:
+def _record(saved: Saved) -> dict[str, Any]:
+    result = saved.result
     return {
         "analysis": result.analysis,
         "measures": {
@@ -67,11 +150,14 @@ def _record(result: Result) -> dict[str, Any]:
             for key, measure in result.measures.items()
         },
         "units": {key: measure.unit for key, measure in result.measures.items()},
+        "labels": {key: measure.label for key, measure in result.measures.items()},
         "maps": {key: _describe_map(volume) for key, volume in result.maps.items()},
+        "tables": {key: table.name for key, table in result.tables.items()},
+        "failed": bool(result.failed),
         "notes": result.notes,
         "warnings": result.warnings,
         "parameters": result.parameters,
-        "inputs": {role: list(map(_describe_input, group)) for role, group in _inputs(result).items()},
+        "inputs": saved.inputs,
         "version": VERSION,
         "disclaimer": DISCLAIMER,
     }
@@ -81,7 +167,91 @@ def _describe_map(volume: Volume) -> dict[str, Any]:
     return {"name": volume.name, "unit": volume.unit} | ({"labels": volume.labels} if volume.labels else {})
 
 
-def _describe_input(volume: Volume | Named) -> dict[str, str | None]:
-    # Folders are left out, because they are often named after the patient.
-    source = volume.source
-    return {"name": source.path.name if source else volume.name, "sha256": source.sha256 if source else None}
+def result_folders(folder: Path, depth: int = _DEEPEST_FOLDER) -> Iterator[Path]:
+    """The folder if it holds results, then those below it that do."""
+    with suppress(OSError):
+        if (folder / "result.json").is_file():
+            yield folder
+        for inner in sorted(folder.iterdir()) if depth else ():
+            if inner.is_dir() and not inner.name.startswith("."):
+                yield from result_folders(inner, depth - 1)
+
+
+def read_results(folder: Path) -> list[Saved]:
+    """The latest result of each analysis that wrote here. A file that has gone becomes a warning."""
+    found: dict[str, Saved] = {}
+    for path in [folder / "result.json", *sorted(folder.glob("result_*.json"))]:
+        if path.stem.removeprefix("result_") in found:
+            continue
+        try:
+            saved = _read(json.loads(path.read_bytes()), folder)
+        except OSError as error:
+            raise InputError(f"{path}: it cannot be opened ({error.strerror}).") from None
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise InputError(f"{path}: this is not a record of an mrviewer result, or is damaged.") from None
+        found.setdefault(saved.result.analysis, saved)
+    return list(found.values())
+
+
+def _read(record: dict[str, Any], folder: Path) -> Saved:
+    lost: list[str] = []
+
+    def part(name: str, read: Any) -> Any:
+        try:
+            return read(folder / Path(name).name)
+        except (InputError, OSError, ValueError, TypeError, csv.Error):
+            lost.append(f"{name} is missing or damaged, and is left out.")
+            return None
+
+    maps = {
+        key: replace(volume, name=str(about["name"]), source=None)
+        for key, about in record["maps"].items()
+        if (volume := part(f"{key}.nii.gz", load))
+    }
+    # The first release did not list its tables.
+    names = record["tables"] if "tables" in record else {path.stem: "" for path in folder.glob("*.csv")}
+    tables = {
+        key: replace(table, name=name) for key, name in names.items() if (table := part(f"{key}.csv", _table))
+    }
+    charts = part(record["charts"], _charts) if "charts" in record else None
+    backdrop = None
+    if maps and "backdrop" in record:
+        backdrop = part(record["backdrop"], partial(_backdrop, next(iter(maps.values()))))
+    labels = record.get("labels", {})
+    measures = {
+        key: Measure(labels.get(key, key), math.nan if value is None else float(value), record["units"][key])
+        for key, value in record["measures"].items()
+    }
+    result = Result(
+        maps,
+        measures,
+        tables,
+        charts or {},
+        notes=tuple(map(str, record["notes"])),
+        warnings=(*map(str, record["warnings"]), *lost),
+        failed=record.get("failed", False),
+        analysis=str(record["analysis"]),
+        parameters=dict(record["parameters"]),
+    )
+    inputs = {role: list(map(dict, group)) for role, group in record["inputs"].items()}
+    return Saved(result, inputs, backdrop, str(record["version"]))
+
+
+def _table(path: Path) -> Table:
+    def cell(text: str) -> Cell:
+        return float(text) if _FLOAT.fullmatch(text) else re.sub(r"^'(?=[=+@\t\r-])", "", text)
+
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        header, *rows = ([*map(cell, row)] for row in csv.reader(file))
+    if any(len(row) != len(header) for row in rows):
+        raise ValueError("uneven rows")
+    return Table(tuple(map(str, header)), tuple(map(tuple, rows)))
+
+
+def _charts(path: Path) -> dict[str, Chart]:
+    return {key: revive(Chart, chart) for key, chart in parse(path.read_bytes()).items()}
+
+
+def _backdrop(like: Volume, path: Path) -> Volume:
+    with path.open("rb") as file:
+        return Volume(read_array(file), like.grid, "Scan")

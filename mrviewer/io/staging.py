@@ -1,6 +1,9 @@
 """Writing a set of files so that either all of them appear or none does."""
 
+import os
+import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,23 +15,27 @@ from mrviewer.core.volume import Volume
 
 Writer = Callable[[Path], object]
 
+_STAGING = ".mrviewer-writing-"
+_ABANDONED_SECONDS = 24 * 3600
+
 
 def write_together(
     folder: Path, writers: Mapping[str, Writer], inputs: Iterable[Volume | Named], task: Task
 ) -> None:
     """Call each writer on a temporary path, then rename all into `folder`. No input is overwritten."""
-    sources = [volume.source.path for volume in inputs if volume.source]
     created: list[Path] = []
     try:
-        for target in (folder / name for name in writers):
-            if target.is_dir():
-                raise InputError(f"{target}: a folder is in the way of this output. Save somewhere else.")
-            if target.exists() and any(source.exists() and target.samefile(source) for source in sources):
-                raise InputError(f"{target}: this input would be overwritten. Save somewhere else.")
+        _require_room([folder / name for name in writers], inputs)
         created = [parent for parent in (folder, *folder.parents) if not parent.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as staging:
-            task.map(lambda name: writers[name](Path(staging, name)), writers)
+        _sweep(folder)
+        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+
+            def write(name: str) -> None:
+                writers[name](Path(staging, name))
+
+            # One file need not queue for the pool behind an analysis.
+            task.map(write, writers) if len(writers) > 1 else write(*writers)
             for name in writers:
                 Path(staging, name).replace(folder / name)
     except FileExistsError:
@@ -39,3 +46,39 @@ def write_together(
         for parent in created:
             with suppress(OSError):
                 parent.rmdir()  # Succeeds only if nothing was written.
+
+
+def write_file(path: Path, writer: Writer, inputs: Iterable[Volume | Named] = ()) -> None:
+    """One file, which is on the disk before it takes the place of the last."""
+
+    def write(staged: Path) -> None:
+        writer(staged)
+        with staged.open("rb+") as file:
+            os.fsync(file.fileno())
+
+    write_together(path.parent, {path.name: write}, inputs, Task())
+
+
+def _require_room(targets: list[Path], inputs: Iterable[Volume | Named]) -> None:
+    sources = [item.source for item in inputs if item.source]
+    taken = [target for target in targets if target.exists()]
+    read = {path for source in sources for path in (source.path, *source.files)} if taken else set()
+    identities = {_identity(path) for path in read if path.exists()}
+    for target in taken:
+        if target.is_dir():
+            raise InputError(f"{target}: a folder is in the way of this output. Save somewhere else.")
+        if _identity(target) in identities:
+            raise InputError(f"{target}: this input would be overwritten. Save somewhere else.")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _sweep(folder: Path) -> None:
+    """Remove what a killed process left half written."""
+    for staging in folder.glob(f"{_STAGING}*"):
+        with suppress(OSError):
+            if time.time() - staging.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(staging)

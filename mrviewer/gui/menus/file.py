@@ -10,14 +10,25 @@ if TYPE_CHECKING:
 
 def entries(window: "MainWindow") -> list[Entry | None]:
     workspace, files = window.workspace, window.files
+    session, exports = files.session, files.exports
     return [
-        Entry("Open…", files.choose_to_open, ("Ctrl+O",), tip="Open NIfTI scans"),
+        Entry("Open…", files.choose_to_open, ("Ctrl+O",), tip="Open scans or a workspace"),
+        Entry("Open a DICOM folder…", files.choose_folder, ("Ctrl+Shift+O",)),
         Entry("Open the demo", window.demo.start),
+        Entry("Locate missing files…", files.locate),
+        Entry("Recover unsaved work", files.recover),
         None,
-        Entry("Save results…", lambda: window.task.save_button.click(), ("Ctrl+S",)),
-        Entry("Save layer…", lambda: files.save_layer(workspace.selected) if workspace.selected else None),
-        Entry("Save ROI as a mask…", files.save_selected_roi),
+        Entry("Save workspace", session.save, ("Ctrl+S",)),
+        Entry("Save workspace as…", session.save_as, ("Ctrl+Shift+S",)),
+        None,
+        Entry("Save a report…", exports.save_report, ("Ctrl+P",)),
+        Entry("Save results…", lambda: window.task.save_button.click()),
+        Entry("Save layer…", lambda: exports.save_layer(workspace.selected)),
+        Entry("Save ROI as a mask…", lambda: window.roi_panel.edits.export_selected()),
+        Entry("Save a table or plot as CSV…", exports.choose_table),
+        Entry("Save a picture of the views…", exports.save_picture),
         None,
         Entry("Close layer", lambda: workspace.remove(filter(None, [workspace.selected])), ("Ctrl+W",)),
+        Entry("Close workspace", session.clear, ("Ctrl+Shift+W",)),
         Entry("Quit", window.close, ("Ctrl+Q",)),
     ]

@@ -1,22 +1,116 @@
-"""What the empty window shows."""
+"""What the empty window shows: where to drop, the demos, and recent workspaces."""
 
 from collections.abc import Callable
-from typing import Any
+from datetime import datetime
+from functools import partial
+from pathlib import Path
 
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtCore import Qt
+from PyQt6.QtGui import QKeyEvent, QShowEvent
+from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
-from mrviewer.gui.widgets import button, column, label, row
+from mrviewer.core.about import DISCLAIMER
+from mrviewer.core.task import Task
+from mrviewer.gui.files import Files
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.widgets import button, column, holder, label, row, tooltip
+from mrviewer.workspace import demo
+
+_ACTION = Qt.ItemDataRole.UserRole
+
+
+def _look_up(_task: Task) -> tuple[dict[str, str], dict[Path, datetime]]:
+    from mrviewer.workspace.recent import recent_workspaces
+
+    titles = {part: demo.title(part) for part in demo.parts("all")}
+    return titles, {path: datetime.fromtimestamp(path.stat().st_mtime) for path in recent_workspaces()}
+
+
+class _Choices(QListWidget):
+    """One click, or Enter, chooses."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setStyleSheet(
+            "QListWidget::item { padding: 4px 6px; } QListWidget::item:hover { background: palette(button); }"
+        )
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.itemClicked.connect(self._choose)
+
+    def offer(self, text: str, tip: str, action: Callable[[], object] | None) -> None:
+        item = QListWidgetItem(text, self)
+        item.setToolTip(tooltip(tip))
+        item.setData(_ACTION, action)
+        if action is None:
+            item.setFlags(Qt.ItemFlag.NoItemFlags)
+
+    def _choose(self, item: QListWidgetItem | None) -> None:
+        if item is not None and (action := item.data(_ACTION)):
+            action()
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event is not None and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self._choose(self.currentItem())
+        else:
+            super().keyPressEvent(event)
 
 
 class StartScreen(QWidget):
-    def __init__(self, files: Any, start_demo: Callable[[], object]) -> None:
+    def __init__(self, files: Files, start_demo: Callable[[str], object]) -> None:
         super().__init__()
-        self.open_button = button("Open scans…", getattr(files, "choose_to_open", files), "primary")
-        self.demo_button = button("Try the demo", start_demo)
+        self._files, self._start_demo = files, start_demo
+        self._runner = Runner(self)
+        self.open_button = button("Open scans…", files.choose_to_open, "primary")
+        self.folder_button = button("Open a DICOM folder…", files.choose_folder)
+        self.workspace_button = button("Open a workspace…", files.choose_workspace)
+        self.table_button = button("Classify a cohort table…", partial(files.show_task, "Classify"))
+        self.demo_button = button("Try the demo", partial(start_demo, demo.DEFAULT))
+        self.demo_button.setToolTip(tooltip("The four analyses of the paper, one after another."))
+        self.demos, self.recent = _Choices(), _Choices()
+        lists = row(
+            column(row(label("Demos, on simulated scans", "heading"), None, self.demo_button), self.demos),
+            column(row(label("Recent workspaces", "heading"), None, self.workspace_button), self.recent),
+        )
+        em = self.fontMetrics().height()
+        lists.setSpacing(2 * em)
+        lists.setStretch(0, 5)
+        lists.setStretch(1, 4)
+        choices = holder(lists)
+        choices.setMaximumSize(66 * em, 18 * em)
+        middle = row(None, choices, None, margin=em)
+        middle.setStretch(1, 100)
         lines = (
             [label("Drop brain scans here", "title")],
-            [label("NIfTI files, one or several. They never leave this computer.", "muted")],
+            [
+                label(
+                    "DICOM folders, NIfTI and other images, or a workspace. They never leave this computer.",
+                    "muted",
+                )
+            ],
             [label()],
-            [self.open_button, self.demo_button],
+            [self.open_button, self.folder_button, self.table_button],
+            [label()],
         )
-        self.setLayout(column(None, *(row(None, *line, None) for line in lines), None))
+        notice = row(None, label(DISCLAIMER, "muted"), None)
+        self.setLayout(
+            column(None, *(row(None, *line, None) for line in lines), middle, None, notice, margin=8)
+        )
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self._runner.submit(_look_up, self._fill)
+
+    def _fill(self, found: tuple[dict[str, str], dict[Path, datetime]]) -> None:
+        titles, recent = found
+        self.demos.clear()
+        self.recent.clear()
+        for part, title in titles.items():
+            self.demos.offer(
+                title, f"{title}. From a terminal: mrviewer demo {part}", partial(self._start_demo, part)
+            )
+        for path, saved in recent.items():
+            text = f"{path.stem}  ·  {path.parent.name}  ·  {saved:%d %b %Y}"
+            self.recent.offer(text, str(path), partial(self._files.open, [path]))
+        if not recent:
+            self.recent.offer("Workspaces that you save (Ctrl+S) will be listed here.", "", None)

@@ -1,0 +1,91 @@
+"""Questions and file dialogs. None of them blocks, and all show users' text as text."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
+
+OnChosen = Callable[[Path], object]
+_Role = QMessageBox.ButtonRole
+_Standard = QMessageBox.StandardButton
+
+
+def file_name(title: str) -> str:
+    return re.sub(r"[^\w-]+", "_", title).strip("_")[:60] or "mrviewer"
+
+
+def _show(dialog: QDialog) -> None:
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.open()
+
+
+class Dialogs:
+    def __init__(self, window: QWidget) -> None:
+        self._window = window
+        self.folder = Path.cwd()  # Where the next file dialog starts.
+
+    def ask(
+        self,
+        title: str,
+        text: str,
+        answers: Mapping[str | _Standard, Callable[[], object]],
+        no: str = "Cancel",
+    ) -> None:
+        """The first answer is the default."""
+        box = QMessageBox(QMessageBox.Icon.Warning, title, text, _Standard.Cancel, self._window)
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        buttons = {
+            box.addButton(label, _Role.AcceptRole) if isinstance(label, str) else box.addButton(label): act
+            for label, act in answers.items()
+        }
+        box.setDefaultButton(next(iter(buttons)))
+        if cancel := box.button(_Standard.Cancel):
+            cancel.setText(no)
+        box.finished.connect(lambda: [act() for each, act in buttons.items() if each is box.clickedButton()])
+        _show(box)
+
+    def pick(self, title: str, text: str, options: list[str], on_picked: Callable[[int], object]) -> None:
+        dialog = QInputDialog(self._window)
+        numbered = [f"{number}.  {option}" for number, option in enumerate(options, 1)]
+        dialog.setWindowTitle(title)
+        dialog.setLabelText(text)
+        dialog.setOption(QInputDialog.InputDialogOption.UseListViewForComboBoxItems)
+        dialog.setComboBoxItems(numbered)
+        dialog.resize(36 * dialog.fontMetrics().height(), 22 * dialog.fontMetrics().height())
+        dialog.textValueSelected.connect(lambda chosen: on_picked(numbered.index(chosen)))
+        _show(dialog)
+
+    def open_files(self, title: str, kinds: str, on_chosen: Callable[[list[Path]], object]) -> None:
+        dialog = self._dialog(title, kinds, QFileDialog.FileMode.ExistingFiles)
+        dialog.filesSelected.connect(lambda names: on_chosen(list(map(Path, names))))
+        _show(dialog)
+
+    def open_file(self, title: str, kinds: str, on_chosen: OnChosen) -> None:
+        self._choose(self._dialog(title, kinds, QFileDialog.FileMode.ExistingFile), on_chosen)
+
+    def open_folder(self, title: str, on_chosen: OnChosen) -> None:
+        self._choose(self._dialog(title, "", QFileDialog.FileMode.Directory), on_chosen)
+
+    def save_file(self, title: str, name: str, kinds: Mapping[str, str], on_chosen: OnChosen) -> None:
+        """`kinds` gives each filter the ending that a bare name takes."""
+        dialog = self._dialog(title, ";;".join(kinds), QFileDialog.FileMode.AnyFile)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(next(iter(kinds.values())))
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind]))
+        dialog.selectFile(f"{file_name(name)}.{dialog.defaultSuffix()}")
+        self._choose(dialog, on_chosen)
+
+    def _choose(self, dialog: QFileDialog, on_chosen: OnChosen) -> None:
+        def chosen(name: str) -> None:
+            self.folder = Path(name).parent
+            on_chosen(Path(name))
+
+        dialog.fileSelected.connect(chosen)
+        _show(dialog)
+
+    def _dialog(self, title: str, kinds: str, mode: QFileDialog.FileMode) -> QFileDialog:
+        dialog = QFileDialog(self._window, title, str(self.folder), kinds)
+        dialog.setFileMode(mode)
+        return dialog

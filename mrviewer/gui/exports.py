@@ -1,0 +1,171 @@
+"""Layers, results, tables, pictures and reports out of the window, written off the UI thread."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PyQt6.QtCore import QBuffer, QObject, pyqtSignal
+from PyQt6.QtGui import QImage
+from PyQt6.QtWidgets import QWidget
+
+from mrviewer.core.chart import Chart
+from mrviewer.core.errors import InputError
+from mrviewer.core.table import Named, Table
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.session import Session
+from mrviewer.workspace.contents import Contents, is_lost, judged
+from mrviewer.workspace.layers import Layer, Outcome
+
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
+
+# Given the chosen path and the inputs to spare. It may answer with where it really wrote.
+_Write = Callable[[Path, list[Volume | Named], Task], Path | None]
+
+
+def _require_ending(path: Path, ending: str) -> None:
+    if path.suffix.lower() != ending:
+        raise InputError(f"{path}: the name must end in {ending}.")
+
+
+def _new_folder(parent: Path, name: str) -> Path:
+    return next(path for number in count(1) if not (path := parent / f"{name}_{number}").exists())
+
+
+def _write_image(
+    make: Callable[[Task], Volume], path: Path, inputs: list[Volume | Named], task: Task
+) -> None:
+    from mrviewer.io.results import save_volume
+
+    save_volume(make(task), path, task, keep=inputs)
+
+
+def _write_table(data: Table | Chart, path: Path, inputs: list[Volume | Named], _task: Task) -> None:
+    from mrviewer.io.privacy import aliases, rewording
+    from mrviewer.io.staging import write_file
+    from mrviewer.io.tables import write_csv
+
+    _require_ending(path, ".csv")
+    table = rewording(aliases(inputs))(data.table if isinstance(data, Chart) else data)
+    write_file(path, partial(write_csv, table), inputs)
+
+
+def _write_picture(picture: QImage, path: Path, inputs: list[Volume | Named], _task: Task) -> None:
+    from mrviewer.io.staging import write_file
+
+    _require_ending(path, ".png")
+    png = QBuffer()
+    picture.save(png, "PNG")
+    write_file(path, partial(Path.write_bytes, data=png.data().data()), inputs)
+
+
+def _write_outcome(outcome: Outcome, parent: Path, _inputs: object, task: Task) -> Path:
+    from mrviewer.io.results import save
+
+    folder = _new_folder(parent, outcome.result.analysis)
+    save(judged(outcome), folder, task)
+    return folder
+
+
+def _write_report(contents: Contents, path: Path, _inputs: object, task: Task) -> None:
+    from mrviewer.report.document import write_report
+
+    write_report(contents, path, task=task)
+
+
+class Exports(QObject):
+    reported = pyqtSignal(str)
+    warned = pyqtSignal(str)
+
+    def __init__(self, window: "MainWindow", dialogs: Dialogs, writer: Runner, session: Session) -> None:
+        super().__init__(window)
+        self._window, self._dialogs, self._writer, self._session = window, dialogs, writer, session
+
+    def save_image(
+        self,
+        title: str,
+        name: str,
+        make: Callable[[Task], Volume],
+        on_saved: Callable[[], object] | None = None,
+    ) -> None:
+        """`make` runs on the writer's thread."""
+        start = partial(self._start, partial(_write_image, make), on_saved=on_saved)
+        self._dialogs.save_file(title, name, {"NIfTI images (*.nii.gz *.nii)": "nii.gz"}, start)
+
+    def save_layer(self, layer: Layer | None) -> None:
+        if layer is None or is_lost(layer.volume):
+            self.warned.emit("Select a layer to save." if layer is None else f"{layer.name} has no data.")
+            return
+        volume = layer.volume
+        self.save_image("Save the layer", layer.name, lambda _: volume)
+
+    def save_outcome(self, outcome: Outcome) -> None:
+        contents = self._session.contents()
+        kept = contents.outcomes[self._window.workspace.outcomes.index(outcome)]
+        on_saved = partial(self._session.note_saved, Contents(outcomes=(kept,)))
+        start = partial(self._start, partial(_write_outcome, kept), on_saved=on_saved)
+        self._dialogs.open_folder("Choose where to put a new folder of results", start)
+
+    def save_table(self, table: Table | Chart, name: str) -> None:
+        start = partial(self._start, partial(_write_table, table))
+        self._dialogs.save_file("Save as CSV", name, {"CSV tables (*.csv)": "csv"}, start)
+
+    def choose_table(self) -> None:
+        if not (tables := list(self._tables())):
+            self.warned.emit("There is no table or plot to save yet.")
+            return
+        self._dialogs.pick(
+            "Save as CSV",
+            "Choose a table or a plot:",
+            [f"{name}  ({where})" for _, name, where in tables],
+            lambda at: self.save_table(*tables[at][:2]),
+        )
+
+    def _tables(self) -> Iterator[tuple[Table | Chart, str, str]]:
+        """Each with its name and where it is."""
+        known: list[Table | Chart] = []
+        for outcome in sorted(
+            self._window.workspace.outcomes, key=lambda o: o is not self._window.task.outcome
+        ):
+            result = judged(outcome)
+            known += [*outcome.result.tables.values(), *result.charts.values()]
+            if measures := tuple((each.label, each.value, each.unit) for each in result.measures.values()):
+                yield Table(("measure", "value", "unit"), measures), "measures", outcome.title
+            yield from ((table, key, outcome.title) for key, table in result.tables.items())
+            yield from ((chart, chart.title, outcome.title) for chart in result.charts.values())
+        for widget in filter(QWidget.isVisible, self._window.findChildren(QWidget)):
+            for shown in (getattr(widget, "chart", None), getattr(widget, "table", None)):
+                if isinstance(shown, Chart) and shown not in known:
+                    yield shown, shown.title, "on show"
+                elif isinstance(shown, Table) and shown.rows and shown not in known:
+                    yield shown, shown.name or ", ".join(shown.columns[:3]), "on show"
+
+    def save_picture(self) -> None:
+        if not self._window.workspace.layers:
+            self.warned.emit("Open a scan first.")
+            return
+        start = partial(self._start, partial(_write_picture, self._window.viewer.picture()))
+        self._dialogs.save_file("Save a picture of the views", "view", {"PNG pictures (*.png)": "png"}, start)
+
+    def save_report(self) -> None:
+        contents = self._session.contents()
+        if not (contents.layers or contents.outcomes):
+            self.warned.emit("There is nothing to report yet.")
+            return
+        kinds = {"PDF (*.pdf)": "pdf", "Web page (*.html)": "html"}
+        start = partial(self._start, partial(_write_report, contents))
+        self._dialogs.save_file("Save a report", "report", kinds, start)
+
+    def _start(self, write: _Write, path: Path, on_saved: Callable[[], object] | None = None) -> None:
+        def finish(written: Path | None) -> None:
+            if on_saved is not None:
+                on_saved()
+            self.reported.emit(f"Saved {written or path}")
+
+        inputs = self._session.contents().files
+        self._writer.submit(lambda task: write(path, inputs, task.stage("Saving", 0, 1)), finish)

@@ -1,0 +1,89 @@
+"""Asking where a workspace's missing or changed files are now."""
+
+from functools import partial
+from pathlib import Path
+
+from PyQt6.QtCore import QObject, pyqtSignal
+
+from mrviewer.core.table import Named
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.jobs import Runner
+from mrviewer.workspace.contents import Contents, Lost
+from mrviewer.workspace.model import Workspace
+
+_Item = Volume | Named
+_MOST_NAMED = 8
+
+
+def _search(lost: list[Lost], place: Path, task: Task) -> list[_Item | Lost]:
+    """What is at `place`, in the stead of the first, then whichever of the others moved with it."""
+    from mrviewer.workspace.locating import find, places_near, read_again
+
+    task.stage("Looking for the files", 0, 1)
+    first, *others = lost
+    return [read_again(first, place, task), *(find(each, places_near(each, place), task) for each in others)]
+
+
+class Locator(QObject):
+    located = pyqtSignal()
+
+    def __init__(self, parent: QObject, workspace: Workspace, dialogs: Dialogs, reader: Runner) -> None:
+        super().__init__(parent)
+        self._workspace, self._dialogs, self._reader = workspace, dialogs, reader
+
+    def _lost(self) -> list[tuple[_Item, Lost]]:
+        """A scan that had been closed is not missed."""
+        shown = {layer.volume for layer in self._workspace.layers}
+        wanted = (i for i in Contents.of(self._workspace).files if isinstance(i, Named) or i in shown)
+        return [(item, item.source) for item in wanted if isinstance(item.source, Lost)]
+
+    def offer(self) -> bool:
+        if lost := self._lost():
+            listed = "\n".join(f"•  {source.name} {source.problem}." for _, source in lost[:_MOST_NAMED])
+            self._dialogs.ask(
+                "Missing files",
+                f"{listed}\n\nThe ROIs, results and verdicts are intact. Locate the first file, and any"
+                " others that moved with it will be found too.",
+                {"Locate…": partial(self._choose, lost)},
+                no="Later",
+            )
+        return bool(lost)
+
+    def _choose(self, lost: list[tuple[_Item, Lost]]) -> None:
+        def search(place: Path) -> None:
+            sources = [source for _, source in lost]
+            self._reader.submit(partial(_search, sources, place), partial(self._check, lost))
+
+        first = lost[0][1]
+        if first.in_folder:
+            self._dialogs.open_folder(f"Locate the folder that holds {first.name}", search)
+        else:
+            self._dialogs.open_file(f"Locate {first.name}", "All files (*)", search)
+
+    def _check(self, lost: list[tuple[_Item, Lost]], found: list[_Item | Lost]) -> None:
+        stand_in, source = lost[0]
+        put_back = partial(self._put_back, lost, found)
+        if not isinstance(found[0], Lost) and source.is_of(found[0]):
+            put_back()
+            return
+        anyway = isinstance(stand_in, Volume) and isinstance(found[0], Volume)
+        self._dialogs.ask(
+            "A different file",
+            f"This is not the {source.name} that the workspace was saved with: its contents differ."
+            + (
+                " If you use it, the ROIs may not fit it, and its results are marked stale." if anyway else ""
+            ),
+            {"Choose another…": partial(self._choose, lost)}
+            | ({"Use it anyway": put_back} if anyway else {}),
+        )
+
+    def _put_back(self, lost: list[tuple[_Item, Lost]], found: list[_Item | Lost]) -> None:
+        from mrviewer.workspace.locating import put_back
+
+        for (stand_in, _), item in zip(lost, found, strict=True):
+            if not isinstance(item, Lost):
+                put_back(self._workspace, stand_in, item)
+        self.located.emit()
+        self.offer()

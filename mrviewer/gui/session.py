@@ -1,0 +1,227 @@
+"""The window's workspace as a file: saving it, opening another, and never losing work unasked."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from PyQt6.QtCore import QObject, QTimer, pyqtSignal
+from PyQt6.QtWidgets import QMessageBox
+
+from mrviewer.core.result import Result
+from mrviewer.core.task import Task
+from mrviewer.gui.autosaver import Autosaver, Claim, abandoned
+from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.locator import Locator
+from mrviewer.io.plain import accepted, plain_fields
+from mrviewer.workspace.contents import SUFFIX, Contents
+from mrviewer.workspace.layers import Outcome, Verdict
+from mrviewer.workspace.model import Workspace
+
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
+
+WORKSPACE_FILTER = f"mrviewer workspaces (*{SUFFIX})"
+_MOST_NAMED = 6
+
+Then = Callable[[], object]
+
+
+def _nothing() -> None:
+    pass
+
+
+def _write(contents: Contents, path: Path, task: Task) -> None:
+    from mrviewer.workspace.recent import remember
+    from mrviewer.workspace.saving import save_workspace
+
+    save_workspace(contents, path, task.stage("Saving the workspace", 0, 1))
+    remember(path)
+
+
+def _read(path: Path, task: Task) -> Contents:
+    from mrviewer.workspace.opening import open_workspace
+    from mrviewer.workspace.recent import remember
+
+    contents = open_workspace(path, task.stage(f"Opening {path.name}", 0, 1)).contents
+    remember(path)
+    return contents
+
+
+def _recover(paths: list[Path], task: Task) -> tuple[tuple[Claim, Contents, Path | None] | None, bool]:
+    """The latest abandoned work on these paths, and whether there is any other."""
+    if not (claims := abandoned()):
+        return None, False
+    from mrviewer.workspace.autosave import concerns, read_autosave
+
+    wanted = next((claim for claim in claims if concerns(claim.folder, paths)), None)
+    others = [claim for claim in claims if claim is not wanted]
+    for claim in others:
+        claim.release()
+    found = wanted and (wanted, *read_autosave(wanted.folder, task.stage("Recovering unsaved work", 0, 1)))
+    return found, bool(others)
+
+
+class Session(QObject):
+    reported = pyqtSignal(str)
+    warned = pyqtSignal(str)
+
+    def __init__(
+        self, window: "MainWindow", workspace: Workspace, dialogs: Dialogs, reader: Runner, writer: Runner
+    ) -> None:
+        super().__init__(window)
+        self._window, self._workspace, self._dialogs = window, workspace, dialogs
+        self._reader, self._writer = reader, writer
+        self.path: Path | None = None
+        self._saved: WeakKeyDictionary[Result, dict[int, Verdict]] = WeakKeyDictionary()
+        self._may_lose_work = False
+        self.locator = Locator(self, workspace, dialogs, reader)
+        self.autosaver = Autosaver(self, lambda: (self.contents(), self.path) if self.unsaved() else None)
+        self.autosaver.warned.connect(self.warned)
+        self.locator.located.connect(self._hand_over_results)
+        workspace.rois.changed.connect(self._on_changing)
+        for signal in (workspace.rois.committed, workspace.verdicts_changed, workspace.layers_changed):
+            signal.connect(self._on_changed)
+
+    def contents(self) -> Contents:
+        settings = plain_fields(self._window.settings, skip={"tool"})
+        return Contents.of(self._workspace, settings, self._window.task.command)
+
+    def unsaved(self) -> list[str]:
+        """In the user's words. A result on simulated scans is no loss until it has verdicts."""
+        names = [entry.title for entry in self._workspace.rois.unsaved]
+        for outcome in self._workspace.outcomes:
+            result = outcome.result
+            inputs = [item for group in (*result.inputs.values(), *result.files.values()) for item in group]
+            if outcome.verdicts != self._saved.get(result, {}):
+                names.append(f"Verdicts on {outcome.title}")
+            elif result not in self._saved and any(item.source for item in inputs):
+                names.append(outcome.title)
+        return names
+
+    def note_saved(self, contents: Contents) -> None:
+        self._workspace.rois.saved.update(entry.roi for entry in contents.rois)
+        self._saved.update({outcome.result: dict(outcome.verdicts) for outcome in contents.outcomes})
+        self._on_changed()
+
+    def _on_changing(self) -> None:
+        self.autosaver.soon()
+
+    def _on_changed(self) -> None:
+        self.autosaver.now()
+        name = f"{self.path.stem.replace('[*]', '[*][*]')}[*] – mrviewer" if self.path else "mrviewer[*]"
+        self._window.setWindowTitle(name)
+        self._window.setWindowModified(bool(self.unsaved()))
+
+    def save(self, then: Then = _nothing) -> None:
+        self.save_as(then) if self.path is None else self._save_to(self.path, then)
+
+    def save_as(self, then: Then = _nothing) -> None:
+        name = self.path.stem if self.path else "workspace"
+        kinds = {WORKSPACE_FILTER: SUFFIX[1:]}
+        self._dialogs.save_file("Save the workspace", name, kinds, partial(self._save_to, then=then))
+
+    def _save_to(self, path: Path, then: Then) -> None:
+        path = path if path.suffix.lower() == SUFFIX else path.with_name(path.name + SUFFIX)
+        contents = self.contents()
+
+        def finish(_: None) -> None:
+            self.path = path
+            self.note_saved(contents)
+            self.reported.emit(f"Saved {path}")
+            then()
+
+        self._writer.submit(partial(_write, contents, path), finish)
+
+    def _ask_first(self, saved: Then, discarded: Then) -> None:
+        if self._writer.busy:  # It may be saving this very work.
+            QTimer.singleShot(50, partial(self._ask_first, saved, discarded))
+        elif names := self.unsaved():
+            more = [f"and {len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
+            listed = "\n".join(f"•  {name}" for name in [*names[:_MOST_NAMED], *more])
+            buttons = QMessageBox.StandardButton
+            self._dialogs.ask(
+                "Unsaved work",
+                f"Save the workspace first? This is not saved:\n\n{listed}",
+                {buttons.Save: partial(self.save, saved), buttons.Discard: discarded},
+            )
+        else:
+            discarded()
+
+    def may_close(self) -> bool:
+        """If not, the window is closed again once the user has answered and any save is done."""
+        if self._writer.busy:
+            QTimer.singleShot(50, self._window.close)
+            return False
+        if self.unsaved() and not self._may_lose_work:
+            self._ask_first(self._window.close, self.close_without_asking)
+            return False
+        self.autosaver.stop()
+        return True
+
+    def close_without_asking(self) -> None:
+        self._may_lose_work = True
+        self._window.close()
+
+    def clear(self) -> None:
+        self._ask_first(self.clear, partial(self._show, Contents(), None))
+
+    def open(self, path: Path, then: Then = _nothing) -> None:
+        def take(contents: Contents) -> None:
+            self._show(contents, path.absolute())
+            self.note_saved(contents)
+            then()
+
+        # After a save it is read again, since that may have been to this file.
+        again = partial(self.open, path, then)
+        self._reader.submit(partial(_read, path), lambda read: self._ask_first(again, partial(take, read)))
+
+    def recover(self, paths: list[Path], otherwise: Then) -> None:
+        """Bring back the latest work that a crash left. With `paths`, only if it was on those."""
+
+        def take(claim: Claim, contents: Contents, origin: Path | None) -> None:
+            self._show(contents, origin)
+            self._saved.clear()
+            self.autosaver.inherit(claim)
+            self.warned.emit(
+                "mrviewer did not close properly last time. Your unsaved work has been recovered."
+            )
+
+        def finish(answer: tuple[tuple[Claim, Contents, Path | None] | None, bool]) -> None:
+            found, more = answer
+            self._ask_first(partial(take, *found), partial(take, *found)) if found else otherwise()
+            if more:
+                self.warned.emit("Other unsaved work was left by a crash. Choose File, Recover unsaved work.")
+
+        self._reader.submit(partial(_recover, paths), finish)
+
+    def _show(self, contents: Contents, path: Path | None) -> None:
+        window, workspace = self._window, self._workspace
+        for runner in (window.demo.runner, *(panel.runner for panel in window.tasks.values())):
+            runner.cancel()
+        self.path = path
+        looks = {layer: layer.display for layer in contents.layers}
+        workspace.rois.saved.clear()
+        contents.put_into(workspace)
+        self._hand_over_results(contents.view.selected)
+        for panel in window.tasks.values():
+            if panel.command == contents.view.command:
+                window.choose_task(panel)
+        for layer, look in looks.items():  # A panel presents its result in its own way.
+            layer.display = look
+        workspace.display_changed.emit()
+        contents.arrange(workspace)
+        for name, value in accepted(type(window.settings), contents.view.settings).items():
+            setattr(window.settings, name, value)
+        self._on_changed()
+        self.locator.offer()
+
+    def _hand_over_results(self, selected: object = None) -> None:
+        selected = selected or self._workspace.selected
+        ordered = sorted(self._workspace.outcomes, key=lambda outcome: selected in outcome.layers.values())
+        latest: dict[str, Outcome] = {outcome.analysis.command: outcome for outcome in ordered}
+        for panel in self._window.tasks.values():
+            if outcome := latest.get(panel.command):
+                panel.adopt(outcome)
