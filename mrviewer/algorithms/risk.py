@@ -1,0 +1,39 @@
+"""From evidence to a decision: Bayes' rule, and the action of least expected cost."""
+
+import numpy as np
+
+from mrviewer.core.arrays import Array
+
+_LEAST_P = float(np.finfo(np.float32).smallest_subnormal)
+
+
+def posteriors(log_likelihoods: Array, priors: Array) -> Array:
+    """P(h | x) ∝ P(h)·L(h), shape (cases, hypotheses).
+
+    A case is NaN if any of its evidence is, or if no hypothesis is left possible.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        joint = log_likelihoods + np.log(priors)
+        joint = np.exp(joint - joint.max(axis=1, keepdims=True))
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def least_risk(posterior: Array, costs: Array) -> tuple[Array, Array]:
+    """Each case's best action (the first of equals; -1 without a posterior) and every action's risk.
+
+    `costs` is (actions, hypotheses), and the risk of action a is Σ_h costs[a, h]·P(h | x).
+    """
+    risks = posterior @ costs.T
+    return np.where(np.isnan(risks[:, 0]), -1, risks.argmin(axis=1)), risks
+
+
+def log_evidence_for(p: Array) -> Array:
+    """ln of the likelihood of a p-value's own hypothesis, over that of its being false.
+
+    If it is true, p is flat. If not, p is given the density κ·p^(κ-1), with the strength κ unknown and
+    flat on (0, 1). That averages to (1 - p + p·ln p) / (p·ln² p): 1/2 at p = 1, and 1.8 at p = 0.05.
+    """
+    surprise = -np.log(np.clip(p, _LEAST_P, 1), dtype=float)
+    # The formula is 0/0 at p = 1.
+    surprise = np.maximum(surprise, 1e-6)
+    return -np.log((np.expm1(surprise) - surprise) / surprise**2)

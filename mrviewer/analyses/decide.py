@@ -1,0 +1,170 @@
+"""Decisions by Bayes risk, the last stage of the paper's chain (section 6)."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mrviewer.algorithms.risk import least_risk, posteriors
+from mrviewer.analyses.base import Analysis, Image, TableFile, Use
+from mrviewer.analyses.steps import columns, stakes
+from mrviewer.analyses.steps.evidence import Scale, from_maps, from_table
+from mrviewer.analyses.steps.stakes import Costs
+from mrviewer.core.arrays import Array
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.table import Table
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+_VOXELS_PER_CHUNK = 1 << 17
+
+
+class Decide(Analysis):
+    """Choose the action of least risk for each voxel or case, from evidence, priors and costs."""
+
+    command: ClassVar[str] = "decide"
+
+    evidence: Annotated[
+        tuple[Image | TableFile, ...],
+        Use.POSITIONAL,
+        Field(
+            min_length=1,
+            description="A map for each hypothesis, named for it or in the costs' order; one map of p-values"
+            " for two hypotheses; or tables with a column for each.",
+        ),
+    ]
+    costs: Annotated[
+        TableFile,
+        Field(description="A table with a row for each action, and a column of costs for each hypothesis."),
+    ]
+    priors: Annotated[
+        Literal["equal"] | TableFile,
+        Field(description="Hypotheses alike, or a table of their names and priors."),
+    ] = "equal"
+    scale: Annotated[
+        Literal["auto", Scale],
+        Use.EXPERT,
+        Field(
+            description="What the evidence is. Auto takes a lone map, or maps marked as p-values, as p, and"
+            " other maps as likelihoods. A column goes by its name."
+        ),
+    ] = "auto"
+    null: Annotated[
+        str | None,
+        Use.EXPERT,
+        Field(
+            title="Null hypothesis",
+            description="What a lone p-value tests, unless a name such as unchanged or normal shows it.",
+        ),
+    ] = None
+
+    def compute(self, task: Task) -> Result:
+        maps = tuple(item for item in self.evidence if isinstance(item, Volume))
+        tables = tuple(item for item in self.evidence if isinstance(item, Table))
+        if maps and tables:
+            raise InputError(
+                f"{tables[0].origin}: a table cannot be weighed with maps. Give one or the other."
+            )
+        costs = stakes.read_costs(self.costs)
+        count = len(costs.hypotheses)
+        if isinstance(self.priors, Table):
+            priors = stakes.read_priors(self.priors, costs.hypotheses)
+        else:
+            priors = np.full(count, 1 / count)
+        result = self._voxels(maps, costs, priors, task) if maps else self._cases(tables, costs, priors)
+        stated = {"priors": stakes.priors_table(costs.hypotheses, priors), "costs": costs.table}
+        shares = ", ".join(
+            f"{name} {prior:.3g}" for name, prior in zip(costs.hypotheses, priors, strict=True)
+        )
+        return replace(result, tables=result.tables | stated, notes=(*result.notes, f"The priors: {shares}."))
+
+    @property
+    def _asked(self) -> Scale | None:
+        return None if self.scale == "auto" else self.scale
+
+    def _voxels(self, maps: tuple[Volume, ...], costs: Costs, priors: Array, task: Task) -> Result:
+        evidence = task.reuse(from_maps, maps, costs.hypotheses, self._asked, self.null)
+        grid, covered, count = maps[0].grid, evidence.covered, len(evidence.log_likelihoods)
+        assert covered is not None
+        best = np.empty(count, np.uint8)
+        risks, beliefs = (np.empty((count, size), np.float32) for size in costs.values.shape)
+
+        def weigh(part: slice) -> None:
+            beliefs[part] = posterior = posteriors(evidence.log_likelihoods[part], priors)
+            action, risk = least_risk(posterior, costs.values)
+            best[part], risks[part] = action + 1, risk
+
+        task.map_chunks(weigh, count, _VOXELS_PER_CHUNK, report=False)
+        if not best.any():
+            raise InputError(
+                f"{maps[0].origin}: in no voxel do the evidence and priors allow any hypothesis."
+            )
+
+        def image(values: Array, outside: float) -> Array:
+            task.check()
+            out = np.full(covered.shape, outside, values.dtype)
+            out[covered] = values
+            return grid.from_canonical(out)
+
+        labels = dict(enumerate(costs.actions, 1))
+        made = {"action": Volume(image(best, 0), grid, "Least-risk action", "labels", labels=labels)}
+        for quantity, names, values in (
+            ("risk", costs.actions, risks),
+            ("posterior", costs.hypotheses, beliefs),
+        ):
+            for key, name, column in zip(_keys(names), names, values.T, strict=True):
+                title = f"{quantity.capitalize()} of {name}"
+                made[f"{quantity}_{key}"] = Volume(image(column, np.nan), grid, title, "parameter")
+        voxels = np.bincount(best, minlength=len(labels) + 1)[1:].tolist()
+        rows = [(label, labels[label], n, n * grid.voxel_ml) for label, n in enumerate(voxels, 1)]
+        return Result(
+            maps=made,
+            measures={
+                f"{key}_ml": Measure(name, ml, "ml")
+                for key, (_, name, _, ml) in zip(_keys(costs.actions), rows, strict=True)
+            },
+            tables={"actions": Table(("label", "action", "voxels", "ml"), tuple(rows))},
+            notes=evidence.notes,
+            warnings=evidence.warnings,
+        )
+
+    def _cases(self, tables: tuple[Table, ...], costs: Costs, priors: Array) -> Result:
+        found = [from_table(table, costs.hypotheses, self._asked, self.null) for table in tables]
+        log_likelihoods = np.concatenate([evidence.log_likelihoods for evidence in found])
+        names = [
+            f"{table.name}: " * (len(tables) > 1) + name
+            for table in tables
+            for name in columns.row_names(table)
+        ]
+        decided = stakes.decision_columns(posteriors(log_likelihoods, priors), costs)
+        evidence = stakes.named_columns("log_likelihood", costs.hypotheses, log_likelihoods)
+        simulated = any(map(columns.is_simulated, tables))
+        warnings = [warning for each in found for warning in each.warnings]
+        weighed = ~np.isnan(log_likelihoods).any(axis=1)
+        pairs = zip(names, decided["action"], weighed, strict=True)
+        if impossible := [name for name, action, whole in pairs if whole and not action]:
+            warnings.append(f"The evidence and priors allow no hypothesis for {columns.listing(impossible)}.")
+        return Result(
+            measures={
+                f"{key}_cases": Measure(name, decided["action"].count(name), "cases")
+                for key, name in zip(_keys(costs.actions), costs.actions, strict=True)
+            },
+            tables={
+                "decisions": columns.marked(
+                    stakes.table_of({"case": names, **evidence, **decided}), simulated
+                )
+            },
+            notes=tuple(dict.fromkeys(note for each in found for note in each.notes)),
+            warnings=(*["The evidence is SIMULATED."] * simulated, *warnings),
+        )
+
+
+def _keys(names: Sequence[str]) -> list[str]:
+    """The user's names, made safe and distinct as parts of file names."""
+    keys = [re.sub(r"\W+", "_", name.casefold())[:40].strip("_") for name in names]
+    distinct = "" not in keys and len(set(keys)) == len(keys)
+    return keys if distinct else [f"{number}_{key}".rstrip("_") for number, key in enumerate(keys, 1)]
