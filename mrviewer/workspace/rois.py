@@ -88,6 +88,7 @@ class RoiSet:
     committed = Signal()  # An edit was finished, undone or redone.
     lit_changed = Signal()
     keep_wanted = Signal()  # The user asked for the lit voxels as an ROI.
+    seeded = Signal(object)  # A `Seed` to grow from, or None to drop the last one.
 
     def __init__(self) -> None:
         self.entries: list[RoiEntry] = []

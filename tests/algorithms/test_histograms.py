@@ -26,3 +26,12 @@ def test_evenly_used_levels_give_even_bins(levels, step):
     values = np.repeat(np.arange(levels) * step, 8).astype(np.float32)
     counts = np.histogram(values, bin_edges(values, (0, values.max()), 100))[0]
     assert counts.sum() == values.size and len(set(counts[:-1])) == 1
+
+
+def test_columns_and_marginals_count_what_lies_past_the_other_axis():
+    x, y = np.random.default_rng(0).normal(size=(2, 5000))
+    edges = np.linspace(-1, 1, 9)
+    joint = Joint.of(x, y, edges, edges, Task())
+    for counts, values in zip(joint.marginals, (x, y), strict=True):
+        np.testing.assert_array_equal(counts, np.histogram(values, edges)[0])
+    np.testing.assert_allclose(joint.column_shares.sum(axis=0), 0.683, atol=0.07)

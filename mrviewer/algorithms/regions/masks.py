@@ -19,7 +19,8 @@ from mrviewer.core.volume import Volume
 Region = Roi | Volume
 Operation = Literal["union", "intersection", "difference"]
 
-MOST_LABELS = 500
+_MOST_LABELS = 1200
+_MOST_SPREAD = 40
 _FIRST_VOXEL = (slice(0, 1),) * 3
 
 
@@ -157,33 +158,39 @@ def split_labels(volume: Volume, task: Task) -> list[Volume]:
 
     if volume.frames > 1:
         raise InputError(f"{volume.origin}: this is a series of {volume.frames} frames, not a mask.")
-    grid = volume.grid.canonical
-    data = np.nan_to_num(volume.grid.to_canonical(volume.frame(0)), posinf=0, neginf=0)
-    low, high = float(data.min()), float(data.max())
-    if volume.kind != "p" and low > -0.01 and high < 1.01:
-        masks = [as_mask(data > 0.5, grid, volume.labels.get(1, volume.name))]
-    else:
-        found = np.unique(data[np.abs(data) >= 0.5])
-        values = np.unique(np.rint(found))
-        if volume.kind == "p" or values.size > MOST_LABELS or (np.abs(found - np.rint(found)) > 0.05).any():
-            raise InputError(
-                f"{volume.origin}: this is not a mask or an image of up to {MOST_LABELS} whole-number"
-                " labels. Use the Threshold tool to make an ROI from its values."
-            )
-        numbers = np.zeros(grid.shape, dtype=np.int16)
-        for plane, out in zip(data, numbers, strict=True):
-            task.check()
-            used = np.abs(plane) >= 0.5
-            out[used] = np.searchsorted(values, np.rint(plane[used])) + 1
-        masks = []
-        for number, box in enumerate(ndimage.find_objects(numbers), 1):
-            task.check()
-            value = int(values[number - 1])
-            name = volume.labels.get(value, f"{volume.name} {value}" if values.size > 1 else volume.name)
-            masks.append(as_mask(numbers[box] == number, grid.cropped(box), name))
-    if all(map(is_empty, masks)):
+    not_labels = InputError(
+        f"{volume.origin}: this is not a mask, or an image of up to {_MOST_LABELS} labels. Open it, and"
+        " use the Threshold tool to make an ROI from its values."
+    )
+    grid, data = volume.grid.canonical, volume.grid.to_canonical(volume.frame(0))
+    is_fraction = not any((np.isfinite(plane) & (np.abs(plane - 0.5) > 0.51)).any() for plane in data)
+    numbers, found = np.zeros(grid.shape, dtype=np.int16), {0: 0}
+    for plane, out in zip(data, numbers, strict=True):
+        task.check()
+        used = np.isfinite(plane) & (np.abs(plane) > 0.5)
+        values, which = np.unique(np.rint(plane[used]), return_inverse=True)
+        is_whole = is_fraction or np.allclose(values[which], plane[used], atol=0.05, rtol=1e-4)
+        if volume.kind == "p" or not is_whole or len(found.keys() | values.tolist()) > _MOST_LABELS + 1:
+            raise not_labels
+        out[used] = np.array([found.setdefault(int(value), len(found)) for value in values], np.int16)[which]
+    boxes = ndimage.find_objects(numbers)
+    if not boxes:
         raise InputError(f"{volume.origin}: the mask is empty.")
+    # The grey levels of an 8-bit scan are whole numbers too, but each is spread all over it.
+    spread = sum(numbers[box].size for box in boxes) / numbers[tuple(map(_span, *boxes))].size
+    if spread > _MOST_SPREAD:
+        raise not_labels
+    masks = []
+    for value in sorted(found.keys() - {0}):
+        task.check()
+        name = volume.labels.get(value, f"{volume.name} {value}" if len(boxes) > 1 else volume.name)
+        box = boxes[found[value] - 1]
+        masks.append(as_mask(numbers[box] == found[value], grid.cropped(box), name))
     return masks
+
+
+def _span(*parts: slice) -> slice:
+    return slice(min(part.start for part in parts), max(part.stop for part in parts))
 
 
 def label_image(regions: Sequence[Region], grid: Grid, task: Task) -> Volume:

@@ -91,3 +91,23 @@ class Selection:
     def mask(self, task: Task) -> Volume:
         inside = np.concatenate(list(self._slabs(task)), axis=2)
         return as_mask(inside, self.volumes[0].grid.canonical, self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Seed:
+    """The voxels of `volume` that `rule` accepts and that are joined to the one at a world point."""
+
+    source: Volume
+    volume: Volume
+    frame: int
+    point: Array
+    rule: Callable[[Array], Mask]
+    is_final: bool = False  # Otherwise it is only a preview.
+
+    def mask(self, task: Task) -> Volume:
+        from mrviewer.algorithms.regions.morphology import grown
+
+        return grown(self.volume.frame(self.frame), self.volume.grid, self.point, self.rule, task)
+
+    def preview(self, task: Task) -> Selection:
+        return Selection("Grown", (self.source,), (self.mask(task),), 0, Between(1, 1))

@@ -68,7 +68,7 @@ def roi_bounds(roi: Roi, plane: Plane) -> Array:
     return plane.bounds(np.vstack([ring - axes[2], ring + axes[2]]))
 
 
-def roi_in_box(name: str, outline: Outline, plane: Plane, box: Array, slices: int) -> Roi:
+def roi_in_box(name: str, outline: Outline, plane: Plane, box: Array, slices: float) -> Roi:
     """An ROI that fills a box of the plane and runs through an odd number of slices centred on it."""
     width, height = box[1] - box[0]
     return Roi(
@@ -78,7 +78,7 @@ def roi_in_box(name: str, outline: Outline, plane: Plane, box: Array, slices: in
         (
             as_vector(plane.basis[0] * width / 2),
             as_vector(plane.basis[1] * height / 2),
-            as_vector(plane.voxel_step(0, 0, slices) / 2),
+            as_vector(plane.voxel_step(0, 0, 1) * slices / 2),
         ),
     )
 
@@ -88,12 +88,14 @@ def encloses_area(points: Array) -> bool:
     return len(points) > 2 and np.linalg.matrix_rank(points - points[0], tol=0.05) == 2
 
 
-def polygon_in(name: str, plane: Plane, points: Array) -> Roi:
-    """A polygon in one slice, from points of its plane."""
+def polygon_in(name: str, plane: Plane, points: Array, slices: float) -> Roi:
+    """A polygon from points of a plane, through so many slices centred on it."""
     box = np.array([points.min(axis=0), points.max(axis=0)])
     vertices = (points - box.mean(axis=0)) / (box[1] - box[0]) * 2
     return replace(
-        roi_in_box(name, "rectangle", plane, box, 1), outline="polygon", vertices=tuple(map(tuple, vertices))
+        roi_in_box(name, "rectangle", plane, box, slices),
+        outline="polygon",
+        vertices=tuple(map(tuple, vertices)),
     )
 
 
