@@ -52,12 +52,12 @@ def test_an_ellipse_holds_its_share_of_the_box(drawn):
 
 
 def test_the_range_of_slices_can_be_typed(drawn):
-    panel = drawn.window.roi_panel
+    panel = drawn.window.roi_panel.options
     assert (panel.first.value(), panel.last.value()) == (14, 18)
     drawn.type_into(panel.last, "25")
     drawn.type_into(panel.first, "20")
     assert extent(drawn) == ([2, 2, 8], [20, 20, 18])
-    assert not drawn.axial.outlines()
+    assert np.ptp(drawn.colour_at(drawn.axial, (1, 7, 0))) < 10
 
 
 def test_a_click_inside_places_the_crosshair_and_escape_leaves_the_tool(drawn):

@@ -13,9 +13,6 @@ def entries(window: "MainWindow") -> list[Entry | None]:
     return [
         Entry("Undo ROI edit", rois.undo, ("Ctrl+Z",)),
         Entry("Redo ROI edit", rois.redo, ("Ctrl+Shift+Z", "Ctrl+Y")),
-        Entry(
-            "Delete ROI",
-            lambda: rois.remove(rois.selected) if rois.selected else None,
-            ("Del", "Backspace"),
-        ),
+        None,
+        *window.roi_panel.commands(),
     ]

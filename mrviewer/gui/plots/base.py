@@ -99,6 +99,7 @@ class SelectingPlot(Plot):
         super().__init__(box)
         self._rois = rois
         self.traced = box.traced
+        self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 2)
         self.setCursor(Qt.CursorShape.CrossCursor)
         rois.lit_changed.connect(self._stop_if_put_out)
 

@@ -9,7 +9,7 @@ from mrviewer.algorithms.histograms import Joint
 from mrviewer.core.arrays import Array
 from mrviewer.gui import theme
 from mrviewer.gui.plots.base import SelectingPlot
-from mrviewer.gui.theme import named_colours
+from mrviewer.workspace.colours import named_colours
 from mrviewer.workspace.display import COLOURS
 from mrviewer.workspace.rois import RoiSet
 

@@ -1,165 +1,216 @@
 """A slice view's mouse and keys."""
 
-from itertools import product
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
 
-from PyQt6.QtCore import QPointF, QRectF, Qt, pyqtSignal
-from PyQt6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPen, QPolygonF, QWheelEvent
+from PyQt6.QtCore import QEvent, QPointF, Qt, pyqtSignal
+from PyQt6.QtGui import QKeyEvent, QKeySequence, QMouseEvent, QPainter, QWheelEvent
 
-from mrviewer.algorithms.geometry.planes import roi_bounds, roi_section
-from mrviewer.core.arrays import Array
-from mrviewer.core.roi import Outline
-from mrviewer.gui.views import gestures
+from mrviewer.algorithms.regions.shapes import encloses_area
+from mrviewer.gui.views import gestures, painting, shaping
 from mrviewer.gui.views.canvas import SliceCanvas
-from mrviewer.gui.views.gestures import WHOLE, Gesture, Grip
+from mrviewer.gui.views.gestures import Gesture
+from mrviewer.gui.views.marks import Marks
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.workspace.model import Workspace
-from mrviewer.workspace.rois import RoiEntry
 
-_GRIP_PIXELS = 8
+_Begin = Callable[[SliceCanvas, QPointF], Gesture]
+_Key, _Held, _Button = Qt.Key, Qt.KeyboardModifier, Qt.MouseButton
+
 _WHEEL_NOTCH = 120
-_KEY_STEPS = {
-    Qt.Key.Key_Left: (-1, 0, 0),
-    Qt.Key.Key_Right: (1, 0, 0),
-    Qt.Key.Key_Up: (0, 1, 0),
-    Qt.Key.Key_Down: (0, -1, 0),
-    Qt.Key.Key_PageUp: (0, 0, 1),
-    Qt.Key.Key_PageDown: (0, 0, -1),
+_KEY_STEPS: dict[int, tuple[int, int, int]] = {
+    _Key.Key_Left: (-1, 0, 0),
+    _Key.Key_Right: (1, 0, 0),
+    _Key.Key_Up: (0, 1, 0),
+    _Key.Key_Down: (0, -1, 0),
+    _Key.Key_PageUp: (0, 0, 1),
+    _Key.Key_PageDown: (0, 0, -1),
 }
+_LEFT_BUTTON: dict[str, _Begin] = {
+    "crosshair": gestures.Crosshair,
+    "window": gestures.WindowLevel,
+    "window_box": gestures.WindowFromBox,
+    "rectangle": shaping.DrawRectangle,
+    "ellipse": shaping.DrawEllipse,
+    "sphere": shaping.DrawSphere,
+    "brush": painting.Paint,
+    "eraser": painting.Erase,
+    "threshold": painting.Threshold,
+    "grow": painting.Grow,
+    "ruler": shaping.Measure,
+}
+_RIGHT_BUTTON: dict[str, _Begin] = {
+    "brush": painting.Erase,
+    "eraser": painting.Erase,
+    "ruler": shaping.RemoveRuler,
+}
+_BRUSHES = ("brush", "eraser")
 
 
 class SliceView(SliceCanvas):
     double_clicked = pyqtSignal()
 
     def __init__(self, axis: int, workspace: Workspace, settings: ViewSettings) -> None:
-        self._gesture: Gesture | None = None
-        self._wheel_angle = 0
-        self._band: tuple[Outline, Array] | None = None
-        self._cursor_before_click = workspace.cursor
         super().__init__(axis, workspace, settings)
+        self.draft, self._marks = painting.Draft(self), Marks(self)
+        self._gesture: Gesture | None = None
+        self._hover: QPointF | None = None
+        self._wheel_angle = 0
+        self._cursor_before_click = workspace.cursor
         self.setFocusPolicy(Qt.FocusPolicy.WheelFocus)
         self.setAcceptDrops(False)  # Files go to the window.
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         workspace.rois.changed.connect(self._repaint)
-
-    def show_band(self, band: tuple[Outline, Array] | None) -> None:
-        self._band = band
-        self._repaint()
-
-    def outlines(self) -> dict[RoiEntry, QPolygonF]:
-        """The ROIs that this slice cuts, in pixels."""
-        sections = {entry: roi_section(entry.roi, self.plane) for entry in self.workspace.rois.entries}
-        return {
-            entry: QPolygonF(map(self.to_pixel, points)) for entry, points in sections.items() if len(points)
-        }
-
-    def handles(self, entry: RoiEntry) -> dict[Grip, QPointF]:
-        """The corners and the middles of the sides of an ROI's box."""
-        low, high = roi_bounds(entry.roi, self.plane)
-        return {
-            ((x == 0, y == 0), (x == 1, y == 1)): self.to_pixel(low + (high - low) * (x, y))
-            for x, y in product((0, 0.5, 1), repeat=2)
-            if (x, y) != (0.5, 0.5)
-        }
+        workspace.rois.lit_changed.connect(self._repaint)
+        workspace.rois.brush.events.connect(self._repaint, max_args=0)
+        settings.events.tool.connect(self._change_tool, max_args=0)
 
     def draw_marks(self, painter: QPainter) -> None:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for entry, outline in self.outlines().items():
-            # A dark rim keeps the outline visible on any overlay.
-            for colour, width in (("#c0000000", 4), (entry.colour, 2)):
-                painter.setPen(QPen(QColor(colour), width))
-                painter.drawPolygon(outline)
-            if entry is self.workspace.rois.selected:
-                for handle in self.handles(entry).values():
-                    painter.fillRect(QRectF(handle.x() - 4, handle.y() - 4, 8, 8), QColor("black"))
-                    painter.fillRect(QRectF(handle.x() - 3, handle.y() - 3, 6, 6), QColor(entry.colour))
-        if self._band is not None:
-            shape, box = self._band
-            painter.setPen(QPen(QColor("white"), 1, Qt.PenStyle.DashLine))
-            rectangle = QRectF(*map(self.to_pixel, box)).normalized()
-            (painter.drawEllipse if shape == "ellipse" else painter.drawRect)(rectangle)
-
-    def grip_at(self, pixel: QPointF) -> tuple[RoiEntry, Grip] | None:
-        outlines, selected = self.outlines(), self.workspace.rois.selected
-        if selected is not None and selected in outlines:
-            distances = {grip: (at - pixel).manhattanLength() for grip, at in self.handles(selected).items()}
-            nearest = min(distances, key=distances.__getitem__)
-            # A thin ROI keeps a middle to move it by.
-            to_middle = (outlines[selected].boundingRect().center() - pixel).manhattanLength()
-            if distances[nearest] <= min(_GRIP_PIXELS, to_middle):
-                return selected, nearest
-        under = [
-            entry
-            for entry, outline in outlines.items()
-            if outline.containsPoint(pixel, Qt.FillRule.OddEvenFill)
-        ]
-        if not under:
-            return None
-        return selected if selected is not None and selected in under else under[-1], WHOLE
+        self._marks.draw(painter)
+        self.draft.draw(painter, self._hover)
+        if self._gesture is not None:
+            self._gesture.draw(painter)
+        if self._hover is not None and self.settings.tool in _BRUSHES:
+            radius = self.workspace.rois.brush.diameter_mm / 2
+            shaping.draw_circle(painter, self, self.to_plane(self._hover), radius)
 
     def abandon_gesture(self) -> None:
-        if self._gesture is not None:
-            self._gesture.abandon()
-            self._gesture = None
+        gesture, self._gesture = self._gesture, None
+        if gesture is not None:
+            gesture.abandon()
+        self._change_tool()
 
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.buttons() == event.button():  # A second button changes nothing.
-            self._cursor_before_click = self.workspace.cursor
-            self._gesture = gestures.begin(self, event.position(), event.button(), event.modifiers())
+    def repeat_outline(self) -> None:
+        """Open the last polygon again on this slice, to adjust and close."""
+        points = self.workspace.rois.last_outline
+        if points is not None and encloses_area(self.plane.project(points)):
+            self.settings.tool = "polygon"
+            self.draft.start_from(points)
+            self.setFocus()
+            self._repaint()
 
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._gesture is not None:
-            self._gesture.move(event.position())
-        elif self.settings.tool != "crosshair" and event.modifiers() == Qt.KeyboardModifier.ShiftModifier:
-            gestures.point_at(self, event.position())
+    def _change_tool(self) -> None:
+        self.draft.clear()
+        self.viewport().setCursor(self._pointer(None))
+        self._repaint()
+
+    def _hold_at(self, pixel: QPointF) -> shaping.Hold | None:
+        tool = self.settings.tool
+        rulers = shaping.ruler_holds(self, pixel) if tool in ("crosshair", "ruler") else ()
+        return next(chain(rulers, shaping.shape_holds(self, pixel) if tool == "crosshair" else ()), None)
+
+    def _pointer(self, hold: shaping.Hold | None) -> Qt.CursorShape:
+        if hold is not None:
+            return hold.pointer
+        return Qt.CursorShape.ArrowCursor if self.settings.tool == "crosshair" else Qt.CursorShape.CrossCursor
+
+    def _gesture_for(self, event: QMouseEvent) -> _Begin:
+        keys, tool = event.modifiers(), self.settings.tool
+        if event.button() == _Button.MiddleButton or keys & _Held.AltModifier:
+            return gestures.Pan
+        if event.button() == _Button.RightButton:
+            return _RIGHT_BUTTON.get(tool, gestures.Zoom)
+        if keys & _Held.ShiftModifier:
+            return gestures.WindowLevel if keys & _Held.ControlModifier else gestures.Crosshair
+        if hold := self._hold_at(event.position()):
+            return hold.begin
+        return partial(painting.Trace, self.draft) if tool == "polygon" else _LEFT_BUTTON[tool]
+
+    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+        buttons = (_Button.LeftButton, _Button.RightButton, _Button.MiddleButton)
+        # A second button changes nothing.
+        if event is None or event.buttons() not in buttons or self.workspace.grid is None:
+            return
+        self._cursor_before_click = self.workspace.cursor
+        if event.button() == _Button.RightButton and self.draft:
+            self.draft.back()
         else:
-            self.viewport().setCursor(self._pointer(event.position()))
+            self._gesture = self._gesture_for(event)(self, event.position())
+            self._gesture.press()
+        self._repaint()
 
-    def _pointer(self, pixel: QPointF) -> Qt.CursorShape:
-        shape = Qt.CursorShape
-        if self.settings.tool != "crosshair":
-            return shape.CrossCursor
-        held = self.grip_at(pixel)
-        if held is None:
-            return shape.ArrowCursor
-        if held[1] == WHOLE:
-            return shape.SizeAllCursor
-        (left, bottom), (right, top) = held[1]
-        if not (bottom or top):
-            return shape.SizeHorCursor
-        if not (left or right):
-            return shape.SizeVerCursor
-        return shape.SizeBDiagCursor if left == bottom else shape.SizeFDiagCursor
+    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
+        if event is None:
+            return
+        self._hover = pixel = event.position()
+        if self._gesture is not None:
+            self._gesture.move(pixel)
+        elif self.settings.tool != "crosshair" and event.modifiers() == _Held.ShiftModifier:
+            gestures.point_at(self, pixel)
+        else:
+            self.viewport().setCursor(self._pointer(self._hold_at(pixel)))
+        if self._gesture is not None or self.draft or self.settings.tool in _BRUSHES:
+            self._repaint()
 
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self._gesture is not None and event.buttons() == Qt.MouseButton.NoButton:
+    def leaveEvent(self, event: QEvent | None) -> None:
+        self._hover = None
+        self._repaint()
+
+    def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
+        if event is not None and self._gesture is not None and event.buttons() == _Button.NoButton:
             gesture, self._gesture = self._gesture, None
-            gesture.finish(event.position())
+            if event.position() != gesture.pixel:
+                gesture.move(event.position())
+            gesture.finish()
+            self._repaint()
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton:
+    def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
+        if event is None:
+            return
+        if self.settings.tool in _BRUSHES or event.button() != _Button.LeftButton:
+            self.mousePressEvent(event)  # Quick dabs are still dabs.
+        elif self.settings.tool == "polygon":
+            self.draft.close()
+            self._repaint()
+        else:
             self.workspace.move_cursor(self._cursor_before_click)
             self.double_clicked.emit()
 
-    def wheelEvent(self, event: QWheelEvent) -> None:
+    def wheelEvent(self, event: QWheelEvent | None) -> None:
+        if event is None:
+            return
         # Some systems turn Shift + wheel into a sideways scroll.
         angle = event.angleDelta().y() or event.angleDelta().x()
-        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        if event.modifiers() & _Held.ControlModifier:
             self.zoom(1.2 ** (angle / _WHEEL_NOTCH), event.position())
             return
         # A touchpad sends fractions of a notch.
         self._wheel_angle += angle
         steps = int(self._wheel_angle / _WHEEL_NOTCH)
         self._wheel_angle -= steps * _WHEEL_NOTCH
-        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+        if event.modifiers() & _Held.ShiftModifier:
             self.workspace.go_to_frame(self.workspace.frame + steps)
         elif steps:
             self._step(0, 0, steps)
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if step := next((step for key, step in _KEY_STEPS.items() if key == event.key()), None):
+    def _takes_back_a_vertex(self, event: QKeyEvent) -> bool:
+        is_back = event.key() in (_Key.Key_Backspace, _Key.Key_Delete)
+        return bool(self.draft) and (is_back or event.matches(QKeySequence.StandardKey.Undo))
+
+    def event(self, event: QEvent | None) -> bool:
+        # While an outline is open, these keys must not reach the menu and delete or undo a whole ROI.
+        is_offer = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride
+        if isinstance(event, QKeyEvent) and is_offer and self._takes_back_a_vertex(event):
+            event.accept()
+            return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent | None) -> None:
+        if event is None:
+            return
+        is_enter = event.key() in (_Key.Key_Return, _Key.Key_Enter)
+        if step := _KEY_STEPS.get(event.key()):
             self._step(*step)
+        elif self._takes_back_a_vertex(event):
+            self.draft.back()
+        elif is_enter and self.draft:
+            self.draft.close(erase=bool(event.modifiers() & _Held.ShiftModifier))
+        elif is_enter:
+            self.workspace.rois.keep_wanted.emit()
         else:
             event.ignore()
+        self._repaint()
 
     def _step(self, right: int, up: int, through: int) -> None:
         self.workspace.move_cursor(self.workspace.cursor + self.plane.voxel_step(right, up, through))
