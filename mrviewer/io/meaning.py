@@ -13,6 +13,9 @@ from mrviewer.core.volume import Kind, Volume
 # Other programs understand these two.
 _INTENTS: dict[Kind, int] = {"p": 22, "labels": 1002}
 _MARK = b"mrviewer "
+_NUDGE = 0.02
+_SAMPLE = 20_000
+_MOST_LABELS = 128
 
 
 class Meaning(BaseModel):
@@ -44,4 +47,21 @@ def read_meaning(header: Any, data: Array) -> tuple[Meaning, Array]:
         return (meaning, whole) if np.allclose(data, whole, atol=0.01, equal_nan=True) else (Meaning(), data)
     if meaning.kind in ("p", "fraction") and ((data < -0.01) | (data > 1.01)).any():
         return Meaning(), data
+    if meaning == Meaning() and _are_nudged_labels(data):
+        return Meaning(kind="labels"), np.rint(data) + 0  # Adding nothing turns -0 into 0.
     return meaning, data
+
+
+def _are_nudged_labels(data: Array) -> bool:
+    """Whether a background and a few whole numbers have been scaled slightly off, as in 0.9999."""
+    flat = data.ravel(order="K")
+    if np.unique(flat[:: 1 + 2 * (flat.size // _SAMPLE)]).size > _MOST_LABELS:
+        return False  # A sample settles it for nearly every scan.
+    parts = np.array_split(flat, 1 + flat.size // (10 * _SAMPLE))
+    if all(np.array_equal(part, np.rint(part)) for part in parts):
+        return False
+    levels = np.unique(flat)
+    whole = np.rint(levels)
+    if not (1 < np.unique(whole).size == levels.size <= _MOST_LABELS and np.isfinite(levels).all()):
+        return False
+    return bool(np.abs(levels - whole).max() <= _NUDGE and abs(levels[0]) < 1e-4 * levels[-1])

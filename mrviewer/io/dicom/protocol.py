@@ -1,0 +1,78 @@
+"""What the scanner recorded about a series, in BIDS's keys and units."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mrviewer.core.volume import Acquisition
+from mrviewer.io.dicom.image import Image, start_of_series
+from mrviewer.io.identity import patient_key, without_identifiers
+
+# Each BIDS key's attributes, where they are not just the one of the same name. The first that is set counts.
+_TEXTS = {
+    "Modality": (),
+    "ManufacturersModelName": ("ManufacturerModelName",),
+    "DeviceSerialNumber": (),
+    "StationName": (),
+    "SoftwareVersions": (),
+    "PatientPosition": (),
+    "MRAcquisitionType": (),
+    "ScanningSequence": (),
+    "SequenceVariant": (),
+    "SequenceName": ("SequenceName", "PulseSequenceName", "GeSequence"),
+    "ReceiveCoilName": (),
+    "ContrastBolusAgent": (),
+}
+_NUMBERS = {
+    "MagneticFieldStrength": (),
+    "ImagingFrequency": ("ImagingFrequency", "TransmitterFrequency"),
+    "SeriesNumber": (),
+    "SliceThickness": (),
+    "SpacingBetweenSlices": (),
+    "FlipAngle": (),
+    "NumberOfAverages": (),
+    "EchoTrainLength": (),
+    "PixelBandwidth": (),
+}
+_MILLISECONDS = {
+    "EchoTime": ("EffectiveEchoTime", "EchoTime"),
+    "RepetitionTime": (),
+    "InversionTime": ("InversionTime", "InversionTimes"),
+}
+_EXACT = ("ImagingFrequency", "SeriesNumber")  # The rest have passed through float32.
+_SIEMENS_COIL = re.compile(rb'sCoilElementID\.tCoilID\s*=\s*"+([\w .-]{1,64})"')
+_TYPED_BY_STAFF = ("SeriesDescription", "ProtocolName")
+_MAKERS = {"SIEMENS": "Siemens", "GE": "GE", "PHILIPS": "Philips", "CANON": "Canon", "TOSHIBA": "Toshiba"}
+_UNITS = {"BQML": "Bq/mL", "CNTS": "counts", "GML": "g/mL", "CPS": "counts/s"}
+
+
+def acquisition(image: Image) -> Acquisition:
+    header = image.header
+    identifiers = [header.text(name) for name in ("PatientName", "PatientID", "PatientBirthDate")]
+    maker = header.text("Manufacturer")
+    protocol: dict[str, Any] = {"Manufacturer": _MAKERS.get(re.split(r"[\W_]", maker.upper())[0], maker)}
+    for key in _TYPED_BY_STAFF:
+        protocol[key] = without_identifiers(header.text(key), *identifiers)
+    for key, names in _TEXTS.items():
+        protocol[key] = next(filter(None, map(header.text, names or [key])), "")
+    for table, scale in ((_NUMBERS, 1), (_MILLISECONDS, 1000)):
+        for key, names in table.items():
+            value = next(filter(None, map(header.number, names or [key])), 0) / scale
+            value = float(f"{value:.{9 if key in _EXACT else 6}g}")
+            protocol[key] = int(value) if value.is_integer() else value
+    protocol["InPlanePhaseEncodingDirectionDICOM"] = header.text("InPlanePhaseEncodingDirection")[:3]
+    if protocol["Manufacturer"] == "Siemens" and not protocol["ReceiveCoilName"]:
+        protocol["ReceiveCoilName"] = _siemens_coil(image)
+    protocol["ImageType"] = list(filter(None, header.text("ImageType").split("\\")))
+    protocol["Units"] = "HU" if protocol["Modality"] == "CT" else _UNITS.get(header.text("Units"), "")
+    recorded = {key: value for key, value in protocol.items() if value}
+    return Acquisition(patient_key(*identifiers), start_of_series(header), recorded)
+
+
+def _siemens_coil(image: Image) -> str:
+    """Classic Siemens files name the coil only in a private dump of the protocol, too large to keep."""
+    with suppress(OSError), Path(image.file.path).open("rb") as file:
+        if found := _SIEMENS_COIL.search(file.read(image.file.pixels_at)):
+            return found[1].decode()
+    return ""
