@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
@@ -109,11 +109,10 @@ class Files(QObject):
             self.reader.submit(partial(_read_table, path), self._take_table)
 
     def _take_table(self, table: Table) -> None:
-        for panel in (self._window.task, *self._window.tasks.values()):
-            if take := getattr(panel, "take_table", None):
-                self._window.choose_task(panel)
-                take(table)
-                return
+        window = self._window
+        panel: Any = window.task if hasattr(window.task, "take_table") else window.tasks["Classify"]
+        window.choose_task(panel)
+        panel.take_table(table)
 
     def show_task(self, title: str) -> None:
         self._window.choose_task(self._window.tasks[title])

@@ -50,8 +50,9 @@ class Saved:
     version: str = VERSION
 
     @classmethod
-    def of(cls, result: Result) -> Self:
-        reword = rewording(aliases(inputs_of(result)))
+    def of(cls, result: Result, among: Iterable[Volume | Named] = ()) -> Self:
+        """Results `among` the same files call each by the same name."""
+        reword = rewording(aliases([*among, *inputs_of(result)]))
         roles = dict.fromkeys([*result.inputs, *result.files])
         inputs = {role: [*result.inputs.get(role, ()), *result.files.get(role, ())] for role in roles}
         return cls(

@@ -70,8 +70,8 @@ def _read(store: _Store, path: Path, folder: Path, task: Task) -> Opened:
         raise ValueError("another format")
     if record["version"] > FORMAT_VERSION:
         raise InputError(
-            f"{path}: it was saved by a newer mrviewer ({record.get('written_by')}, format {record['version']})."
-            f" This is {VERSION}, which reads up to format {FORMAT_VERSION}. Update mrviewer to open it."
+            f"{path}: it was saved by a newer mrviewer, {record.get('written_by')}, in format version"
+            f" {record['version']}. This is {VERSION}, which reads up to {FORMAT_VERSION}. Update mrviewer."
         )
 
     def fetch(entry: dict[str, Any]) -> Any:

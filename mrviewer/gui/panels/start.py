@@ -9,7 +9,6 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QKeyEvent, QShowEvent
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
-from mrviewer.core.about import DISCLAIMER
 from mrviewer.core.task import Task
 from mrviewer.gui.files import Files
 from mrviewer.gui.jobs import Runner
@@ -93,10 +92,7 @@ class StartScreen(QWidget):
             [self.open_button, self.folder_button, self.table_button],
             [label()],
         )
-        notice = row(None, label(DISCLAIMER, "muted"), None)
-        self.setLayout(
-            column(None, *(row(None, *line, None) for line in lines), middle, None, notice, margin=8)
-        )
+        self.setLayout(column(None, *(row(None, *line, None) for line in lines), middle, None, margin=8))
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._runner.submit(_look_up, self._fill)

@@ -1,0 +1,1 @@
+"""Results as HTML and PDF, made without a display."""

@@ -1,0 +1,77 @@
+"""The parts of a report, as plain data that either format can set. Their text is never markup."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from mrviewer.core.chart import Chart
+from mrviewer.core.result import number_text
+from mrviewer.core.table import Cell, Table
+
+TONES = {"plain": "#1c2128", "muted": "#59636e", "warning": "#8a5a00", "error": "#b3261e", "good": "#1a7040"}
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: Literal[1, 2] = 1
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    tone: Literal["plain", "muted", "warning", "error", "good"] = "plain"
+
+
+@dataclass(frozen=True)
+class Link:
+    """To a file, by its path from the report's folder."""
+
+    text: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`legend` has a name and a colour for each label in the picture."""
+
+    png: bytes
+    caption: str = ""
+    legend: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class Figure:
+    """Pictures in rows of `columns`, under a title."""
+
+    pictures: tuple[Picture, ...]
+    title: str = ""
+    columns: int = 3
+
+
+Block = Heading | Text | Link | Figure | Table | Chart
+
+
+def cell_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else number_text(cell)
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    """Which columns to set flush right."""
+    return [
+        any(not isinstance(row[at], str) or row[at].isdigit() for row in table.rows)
+        and all(not isinstance(row[at], str) or not row[at] or row[at].isdigit() for row in table.rows)
+        for at in range(len(table.columns))
+    ]
+
+
+def charts_together(
+    blocks: Iterable[Block],
+) -> Iterator[Heading | Text | Link | Figure | Table | list[Chart]]:
+    """Neighbouring charts become one list, to be set side by side."""
+    for _, group in groupby(blocks, key=lambda block: isinstance(block, Chart)):
+        run = list(group)
+        if charts := [block for block in run if isinstance(block, Chart)]:
+            yield charts
+        yield from (block for block in run if not isinstance(block, Chart))

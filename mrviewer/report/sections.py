@@ -1,0 +1,171 @@
+"""What a report says about a result, a folder of results or a workspace."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mrviewer.analyses import COMMANDS, declaration
+from mrviewer.core.about import VERSION
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Result, number_text
+from mrviewer.core.table import Table
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.io.privacy import aliases, rewording
+from mrviewer.io.results import Saved, describe_input, read_results, result_folders
+from mrviewer.report.blocks import Block, Heading, Text
+from mrviewer.report.key_images import MOST_FINDINGS, KeyImages, region_figure, scan_figure
+from mrviewer.workspace.contents import Contents, Lost, is_lost, judged
+from mrviewer.workspace.display import Display
+from mrviewer.workspace.model import Workspace
+
+_MOST_ROWS = 120
+_TITLES = {"self_test": "Self-test", "qa": "QA"}
+
+
+def _words(key: str) -> str:
+    return _TITLES.get(key) or (key[:1].upper() + key[1:]).replace("_", " ").replace("-", " ")
+
+
+def _table(key: str, table: Table) -> Iterator[Block]:
+    rows = table.rows if key == "findings" else table.rows[:_MOST_ROWS]
+    yield Heading(table.name or _words(key), 2)
+    columns = tuple(name.replace("_", " ") for name in table.columns)
+    yield Table(columns, rows) if rows else Text("None.")
+    if len(rows) < len(table.rows):
+        yield Text(
+            f"These are the first {len(rows)} of {len(table.rows):,} rows. {key}.csv has them all.", "muted"
+        )
+
+
+def _value_text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        centre = ", ".join(map(number_text, value.get("centre", ())))
+        return f"{value.get('name')} ({value.get('outline')} at {centre} mm)"
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_value_text, value)) or "not given"
+    return "not given" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)
+
+
+def _inputs_table(rows: list[tuple[str, Mapping[str, Any]]], first: str) -> Table:
+    columns = {"name": "Name", "acquired": "Acquired", "sha256": "SHA-256"}
+    used = [key for key in columns if any(item.get(key) for _, item in rows)]
+    cells = ((lead, *(str(item.get(key) or "") for key in used)) for lead, item in rows)
+    return Table((first, *map(columns.__getitem__, used)), tuple(cells))
+
+
+def result_blocks(
+    result: Result | Saved, title: str = "", looks: Mapping[str, Display] | None = None
+) -> Iterator[Block]:
+    """All that there is to say of one result, with what a reader needs most first."""
+    saved = result if isinstance(result, Saved) else Saved.of(result)
+    result = saved.result
+    yield Heading(title or _words(result.analysis) or "Result")
+    if result.analysis in COMMANDS:
+        yield Text(declaration(result.analysis).summary(), "muted")
+    if result.failed:
+        yield Text("Failed: something is outside its limits.", "error")
+    yield from (Text(f"Warning: {warning}", "warning") for warning in result.warnings)
+    if result.measures:
+        measures = tuple((each.label, each.value, each.unit) for each in result.measures.values())
+        yield Table(("Measure", "Value", "Unit"), measures)
+    yield from map(Text, result.notes)
+    images = KeyImages(saved, looks) if result.maps else None
+    if images:
+        yield images.overview()
+    if (findings := result.tables.get("findings")) and findings.rows:
+        yield from _table("findings", findings)
+        if len(findings.rows) > MOST_FINDINGS:
+            yield Text(f"{MOST_FINDINGS} are pictured: those marked real, then the strongest.", "muted")
+    if images:
+        yield from images.findings()
+        if (others := images.others()).pictures:
+            yield others
+    for is_self_test in (False, True):
+        for key, table in result.tables.items():
+            if key != "findings" and key.startswith("self_test") == is_self_test:
+                yield from _table(key, table)
+        yield from (
+            chart for key, chart in result.charts.items() if key.startswith("self_test") == is_self_test
+        )
+    yield Heading("How it was made", 2)
+    if inputs := [(_words(role), item) for role, group in saved.inputs.items() for item in group]:
+        yield _inputs_table(inputs, "Input")
+    parameters = ((name, _value_text(value)) for name, value in result.parameters.items())
+    yield Table(
+        ("Parameter", "Value"), (("command", result.analysis), *parameters, ("version", saved.version))
+    )
+
+
+def folder_blocks(folder: Path, task: Task, *, folder_names: bool) -> Iterator[Block]:
+    """A folder below is called by its number, since its name is often a patient's."""
+    folders = list(result_folders(folder))
+    if not folders:
+        raise InputError(f"{folder}: there is no result.json here or in the folders below.")
+    numbers: dict[str, int] = {}
+    for done, inner in enumerate(folders):
+        task.report(done / len(folders))
+        parts = inner.relative_to(folder).parts
+        place = "/".join(parts or [folder.resolve().name]) if folder_names else ""
+        if parts and not folder_names:
+            place = f"Folder {numbers.setdefault(parts[0], len(numbers) + 1)}"
+        try:
+            found = read_results(inner)
+        except InputError as error:
+            if len(folders) == 1:
+                raise
+            yield Heading(place or "Result")
+            yield Text(str(error).replace(str(inner), "…"), "error")
+            continue
+        for saved in found:
+            yield from result_blocks(saved, ": ".join(filter(None, [place, _words(saved.result.analysis)])))
+
+
+def workspace_blocks(contents: Contents, task: Task, version: str = VERSION) -> Iterator[Block]:
+    reword, workspace = rewording(aliases(contents.files)), Workspace()
+    contents.put_into(workspace)
+    for item in contents.files:
+        if isinstance(item.source, Lost):
+            yield Text(f"Warning: {item.source.name} {item.source.problem}, so it is not shown.", "warning")
+    for done, outcome in enumerate(contents.outcomes):
+        task.report(done / len(contents.outcomes))
+        saved = Saved.of(judged(outcome), contents.files)
+        saved = replace(saved, version=version, backdrop=None if is_lost(saved.backdrop) else saved.backdrop)
+        looks = {key: layer.display for key, layer in outcome.layers.items()}
+        title, *blocks = result_blocks(saved, reword(outcome.title), looks)
+        yield title
+        if workspace.is_stale(outcome):
+            yield Text("Stale: an input has been changed or closed since this result was made.", "warning")
+        yield from blocks
+    yield from map(reword, _roi_blocks(contents))
+    if opened := [layer for layer in contents.layers if not layer.group]:
+        yield Heading("Scans")
+        yield reword(_inputs_table([(layer.name, describe_input(layer.volume)) for layer in opened], "Layer"))
+    for layer in () if contents.outcomes else opened:
+        task.check()
+        if not is_lost(layer.volume):
+            yield reword(scan_figure((layer.volume, layer.display), layer.name))
+
+
+def _roi_blocks(contents: Contents) -> Iterator[Block]:
+    scans = [layer for layer in contents.layers if not layer.display.is_overlay and not is_lost(layer.volume)]
+    scans.sort(key=lambda layer: layer.display.visible)
+    under = (scans[-1].volume, scans[-1].display) if scans else None
+    if contents.rulers:
+        yield Heading("Rulers")
+        lengths = (ruler.length_mm for ruler in contents.rulers)
+        yield Table(("Ruler", "Length (mm)"), tuple(enumerate(lengths, 1)))
+    if not contents.rois or (grid := contents.grid) is None:
+        return
+    masks = [
+        each.roi if isinstance(each.roi, Volume) else Volume(each.roi.mask(grid), grid, each.title)
+        for each in contents.rois
+    ]
+    yield Heading("ROIs")
+    yield Table(
+        ("ROI", "Volume (ml)"), tuple((m.name, np.count_nonzero(m.data) * m.grid.voxel_ml) for m in masks)
+    )
+    yield from (region_figure(mask, under, mask.name) for mask in masks[:MOST_FINDINGS] if mask.data.any())
