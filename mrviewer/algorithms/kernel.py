@@ -1,6 +1,7 @@
 """The one way to compile a loop."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -20,3 +21,13 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable.
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+@kernel
+def wake() -> None:
+    """The first call of any kernel sets numba up, which takes a moment even if all are cached."""
+
+
+def cache_folder() -> Path | None:
+    path = cast(Any, wake).stats.cache_path
+    return Path(path) if path else None

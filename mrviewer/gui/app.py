@@ -1,6 +1,7 @@
 """Starting the program, with a plain message where Qt would abort."""
 
 import ctypes
+import gc
 import os
 import re
 import signal
@@ -8,8 +9,12 @@ import sys
 import traceback
 from pathlib import Path
 from types import TracebackType
+from typing import TYPE_CHECKING, cast
 
 from mrviewer.core.errors import InputError
+
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
 
 _HEADLESS = "Analyses need no window: see 'mrviewer --help', or try 'mrviewer demo -o DIR'."
 _DEBIAN_PACKAGES = {
@@ -20,21 +25,30 @@ _DEBIAN_PACKAGES = {
 }
 
 
+def make_window() -> "MainWindow":
+    """The themed window of an application that has been made."""
+    from PyQt6.QtWidgets import QApplication
+
+    from mrviewer.gui.theme import apply_theme
+    from mrviewer.gui.upkeep import Upkeep
+    from mrviewer.gui.window import MainWindow
+
+    apply_theme(cast(QApplication, QApplication.instance()))
+    window = MainWindow()
+    Upkeep(window)
+    return window
+
+
 def launch(paths: list[Path], demo: str | None) -> int:
     _require_window_system()
+    gc.disable()  # Imports would set off collections that find nothing. `Upkeep` takes over.
 
     import pyqtgraph as pg
     from PyQt6.QtWidgets import QApplication
-    from pyqtgraph.util.garbage_collector import GarbageCollector
-
-    from mrviewer.gui.theme import apply_theme
-    from mrviewer.gui.window import MainWindow
 
     app = QApplication(["mrviewer"])
-    apply_theme(app)
-    # Collection on a worker thread could destroy Qt objects there, so a timer does it on this one.
-    collector = GarbageCollector(interval=2.0)
-    window = MainWindow()
+    app.setDesktopFileName("mrviewer")
+    window = make_window()
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         traceback.print_exception(kind, error, trace)
@@ -45,7 +59,6 @@ def launch(paths: list[Path], demo: str | None) -> int:
     window.show()
     window.files.start(paths, demo)
     status = app.exec()
-    collector.timer.stop()
     pg.cleanup()
     return status
 

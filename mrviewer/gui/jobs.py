@@ -1,5 +1,7 @@
 """Work off the UI thread."""
 
+import os
+import sys
 import traceback
 from collections import deque
 from collections.abc import Callable
@@ -25,6 +27,7 @@ class Request:
 class Job(QThread):
     progressed = pyqtSignal(float, str)
     previewed = pyqtSignal(object)
+    niceness = 0
 
     def __init__(self, request: Request, memo: Memo) -> None:
         super().__init__()
@@ -34,6 +37,8 @@ class Job(QThread):
         self.error: str | None = None
 
     def run(self) -> None:
+        if sys.platform == "linux":
+            os.nice(self.niceness)  # There it is this thread's alone, and Qt's priorities do nothing.
         try:
             self.answer = self.request.work(self.task)
         except Cancelled:
@@ -120,7 +125,7 @@ class Runner(QObject):
             self._job.progressed.connect(self._on_progress)
             self._job.previewed.connect(self._on_preview)
             self._job.finished.connect(self._on_finished)
-            self._job.start()
+            self._job.start(QThread.Priority.LowPriority)
         self.changed.emit()
 
     def _is_wanted(self) -> bool:

@@ -22,10 +22,12 @@ QToolBar QToolButton, QToolButton[tone="flat"] {{ padding: 3px 5px; border-radiu
 QToolBar QToolButton:hover, QToolButton[tone="flat"]:hover {{ background: {RAISED}; }}
 QToolBar QToolButton:checked, QToolButton[tone="flat"]:checked {{ background: #2b4a68; }}
 QTreeWidget, QListWidget {{ border: 1px solid {RAISED}; }}
-QCheckBox::indicator, QTreeView::indicator {{
+QCheckBox::indicator, QAbstractItemView::indicator {{
     width: 9px; height: 9px; border: 1px solid #697180; border-radius: 2px;
 }}
-QCheckBox::indicator:checked, QTreeView::indicator:checked {{ background: {ACCENT}; border-color: {ACCENT}; }}
+QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{
+    background: {ACCENT}; border-color: {ACCENT};
+}}
 QTreeView::item {{ padding: 1px 0; }}
 QSlider::groove:horizontal {{ height: 4px; background: #454c59; border-radius: 2px; }}
 QSlider::handle:horizontal {{ width: 12px; margin: -4px 0; background: {MUTED}; border-radius: 6px; }}

@@ -72,6 +72,7 @@ class MainWindow(QMainWindow):
             runner.failed.connect(self.banner.tell)
         for runner in (*(panel.runner for panel in self.tasks.values()), *background):
             self.status.watch(runner)
+        self.status.watch(self.roi_panel.edits.runner)
         self.files.warned.connect(self.banner.tell)
         self.files.reported.connect(self.status.notify)
         self.layer_list.save_requested.connect(self.files.save_layer)

@@ -189,7 +189,7 @@ class Workspace:
         compared = [*(pane.scan for pane in self.shown_panes()), *self.checkered]
         # The latest result is the likeliest to be the one that is compared.
         for other in (*over, *(compared if layer in compared else ())):
-            for outcome in sorted(moved[::-1], key=lambda outcome: other not in outcome.layers.values()):
+            for outcome in reversed([each for each in moved if other in each.layers.values()] or moved):
                 if any(each.grid is other.volume.grid for each in outcome.result.maps.values()):
                     return outcome.aligned[layer.volume]
         return self._previews.get(layer, layer.volume)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mrviewer.core.arrays import Array
+from mrviewer.algorithms.geometry.camera import Camera
+from mrviewer.core.arrays import Array, as_vector
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.workspace.colours import colour_table, named_colours
@@ -31,6 +32,15 @@ class Part:
     glass: bool = False
 
 
+@dataclass(frozen=True, eq=False)
+class Shot:
+    """What `render` gives, and from where."""
+
+    camera: Camera
+    picture: Array
+    depth: Array
+
+
 def scene(workspace: Workspace, layers: list[Layer]) -> tuple[Part, ...]:
     """The overlays, inside glass that shows where they are. With no overlay, the scan's own surface."""
 
@@ -53,7 +63,23 @@ def scene(workspace: Workspace, layers: list[Layer]) -> tuple[Part, ...]:
     return (*marks, *(part(layer, glass=bool(marks)) for layer in scans))
 
 
-def build(parts: tuple[Part, ...], task: Task) -> list["Surface"]:
+def shoot(
+    parts: tuple[Part, ...], angles: tuple[float, float], zoom: float, shape: tuple[int, int], task: Task
+) -> Shot | None:
+    """`angles` are a `Camera`'s turn and tilt. None if no part has a surface."""
+    from mrviewer.algorithms.geometry.surfaces import render
+
+    surfaces = task.reuse(_build, parts)
+    if not surfaces:
+        return None
+    corners = np.vstack([surface.grid.corners for surface in surfaces])
+    middle = as_vector((corners.min(axis=0) + corners.max(axis=0)) / 2)
+    longest = max(np.max(surface.grid.spacing * surface.grid.shape) for surface in surfaces)
+    camera = Camera(middle, 1.15 * max(longest, 0.8 * np.ptp(corners, axis=0).max()) / zoom, *angles)
+    return Shot(camera, *render(surfaces, camera, shape, task))
+
+
+def _build(parts: tuple[Part, ...], task: Task) -> list["Surface"]:
     from scipy.ndimage import gaussian_filter
 
     from mrviewer.algorithms.geometry.surfaces import Surface

@@ -1,6 +1,6 @@
-"""Flat cuts through images and ROIs, for display. Nothing here needs compiling."""
+"""Flat cuts through images, for display. Nothing here needs compiling."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -8,16 +8,14 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 from numpy.typing import ArrayLike
 
-from mrviewer.core.arrays import Array, as_vector
+from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
-from mrviewer.core.roi import Outline, Roi
 
 PLANE_NAMES = ("Sagittal", "Coronal", "Axial")
 # For each plane, the canonical axes that run across and up the screen.
 _SCREEN_AXES = ((1, 2), (0, 2), (0, 1))
 _LETTERS = ("LR", "PA", "IS")
 _MOST_OBLIQUE_PIXELS = 512
-_ELLIPSE_SIDES = 72
 
 
 def place_text(point: Array, axis: int) -> str:
@@ -181,74 +179,3 @@ def boundaries(regions: Array) -> tuple[Array, Array]:
         segments.append(ends.reshape(-1, 2, 2)[..., :: -1 if turned else 1])
         owners.append(values[starts])
     return np.concatenate(segments).astype(float), np.concatenate(owners)
-
-
-def _rims(roi: Roi) -> tuple[Array, Array]:
-    """World points round the two ends of an ROI."""
-    if roi.outline == "ellipse":
-        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_SIDES, endpoint=False)
-        outline = np.column_stack([np.cos(angles), np.sin(angles)])
-    else:
-        outline = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
-    axes = np.array(roi.half_axes)
-    ring = outline @ axes[:2] + roi.centre
-    return ring - axes[2], ring + axes[2]
-
-
-def roi_section(roi: Roi, plane: Plane) -> Array:
-    """The polygon in which the plane cuts an ROI, shape (N, 2). It is empty if the plane misses."""
-    near, far = _rims(roi)
-    starts = np.vstack([near, near, far])
-    ends = np.vstack([far, np.roll(near, 1, axis=0), np.roll(far, 1, axis=0)])
-    start_height, end_height = (points @ plane.basis[2] - plane.depth for points in (starts, ends))
-    crossing = (start_height < 0) != (end_height < 0)
-    share = start_height[crossing] / (start_height - end_height)[crossing]
-    points = plane.project(starts[crossing] + share[:, None] * (ends - starts)[crossing])
-    if len(points) == 0:
-        return points
-    offsets = points - points.mean(axis=0)
-    return points[np.argsort(np.arctan2(offsets[:, 1], offsets[:, 0]))]
-
-
-def roi_bounds(roi: Roi, plane: Plane) -> Array:
-    return plane.bounds(np.vstack(_rims(roi)))
-
-
-def roi_in_box(name: str, outline: Outline, plane: Plane, box: Array, slices: int) -> Roi:
-    """An ROI that fills a box of the plane and runs through an odd number of slices centred on it."""
-    width, height = box[1] - box[0]
-    return Roi(
-        name,
-        outline,
-        as_vector(plane.to_world(box.mean(axis=0))),
-        (
-            as_vector(plane.basis[0] * width / 2),
-            as_vector(plane.basis[1] * height / 2),
-            as_vector(plane.voxel_step(0, 0, slices) / 2),
-        ),
-    )
-
-
-def roi_refitted(roi: Roi, plane: Plane, box: Array) -> Roi:
-    """The ROI moved and stretched along the plane until its bounds there are `box`."""
-    old = roi_bounds(roi, plane)
-    stretch = plane.basis.T @ np.diag([*(box[1] - box[0]) / (old[1] - old[0]), 1]) @ plane.basis
-    first, second, third = (as_vector(stretch @ axis) for axis in roi.half_axes)
-    shift = (box.mean(axis=0) - old.mean(axis=0)) @ plane.basis[:2]
-    return replace(roi, centre=as_vector(roi.centre + shift), half_axes=(first, second, third))
-
-
-def roi_slices(roi: Roi, grid: Grid) -> tuple[int, int, int]:
-    """The stored axis of `grid` that an ROI's range runs along, and its first and last slice there."""
-    reach = grid.inverse[:3, :3] @ roi.half_axes[2]
-    axis = int(np.argmax(np.abs(reach) * grid.spacing))
-    middle, half = grid.to_voxel(roi.centre)[axis], abs(reach[axis])
-    return axis, int(np.ceil(middle - half)), int(np.floor(middle + half))
-
-
-def roi_over_slices(roi: Roi, grid: Grid, first: int, last: int) -> Roi:
-    axis, *_ = roi_slices(roi, grid)
-    per_slice = np.array(roi.half_axes[2]) / (grid.inverse[axis, :3] @ roi.half_axes[2])
-    centre = roi.centre + per_slice * ((first + last) / 2 - grid.to_voxel(roi.centre)[axis])
-    half = as_vector(per_slice * (last - first + 1) / 2)
-    return replace(roi, centre=as_vector(centre), half_axes=(*roi.half_axes[:2], half))

@@ -1,6 +1,5 @@
 """The 3D view. Its rays are cast off the UI thread, and need no graphics card."""
 
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -19,44 +18,17 @@ from PyQt6.QtGui import (
 from PyQt6.QtWidgets import QWidget
 
 from mrviewer.algorithms.geometry.camera import Camera
-from mrviewer.core.arrays import Array, as_vector
-from mrviewer.core.task import Task
 from mrviewer.gui import theme
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.views.canvas import draw_crosshair, draw_tag
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.workspace.model import Workspace
-from mrviewer.workspace.scene import Part, build, scene
+from mrviewer.workspace.scene import Part, Shot, scene, shoot
 
 _FIRST_ANGLES = (50.0, 20.0)
 _DEGREES_A_PIXEL = 0.5
 _DRAG_PIXELS = 4
 _ROWS_WHILE_TURNING, _MOST_ROWS = 240, 1000
-
-
-@dataclass(frozen=True, eq=False)
-class _Shot:
-    camera: Camera
-    image: QImage
-    depth: Array
-
-
-def _shoot(
-    parts: tuple[Part, ...], angles: tuple[float, float], zoom: float, shape: tuple[int, int], task: Task
-) -> _Shot | None:
-    from mrviewer.algorithms.geometry.surfaces import render
-
-    surfaces = task.reuse(build, parts)
-    if not surfaces:
-        return None
-    corners = np.vstack([surface.grid.corners for surface in surfaces])
-    middle = as_vector((corners.min(axis=0) + corners.max(axis=0)) / 2)
-    longest = max(np.max(surface.grid.spacing * surface.grid.shape) for surface in surfaces)
-    camera = Camera(middle, 1.15 * max(longest, 0.8 * np.ptp(corners, axis=0).max()) / zoom, *angles)
-    picture, depth = render(surfaces, camera, shape, task)
-    pixels = picture.tobytes()
-    image = QImage(pixels, shape[1], shape[0], 3 * shape[1], QImage.Format.Format_RGB888).copy()
-    return _Shot(camera, image, depth)
 
 
 class SurfaceView(QWidget):
@@ -66,7 +38,7 @@ class SurfaceView(QWidget):
         super().__init__()
         self._workspace, self._settings = workspace, settings
         self.runner = Runner(self)
-        self.shot: _Shot | None = None
+        self.shot: Shot | None = None
         self._angles, self._zoom = _FIRST_ANGLES, 1.0
         self._parts: tuple[Part, ...] = ()
         self._asked: object = None
@@ -99,10 +71,10 @@ class SurfaceView(QWidget):
         request = (parts, self._angles, self._zoom, shape)
         if request != self._asked:
             self._asked = request
-            self.runner.submit(partial(_shoot, *request), partial(self._show, parts))
+            self.runner.submit(partial(shoot, *request), partial(self._show, parts))
         self.update()
 
-    def _show(self, parts: tuple[Part, ...], shot: _Shot | None) -> None:
+    def _show(self, parts: tuple[Part, ...], shot: Shot | None) -> None:
         self.shot = shot
         if parts == self._parts:
             self._tell("" if shot else "What is on show has no surface.")
@@ -128,7 +100,9 @@ class SurfaceView(QWidget):
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
             if shot := self.shot:
                 painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
-                painter.drawImage(self.rect(), shot.image)
+                (rows, columns), pixels = shot.depth.shape, shot.picture.tobytes()
+                image = QImage(pixels, columns, rows, 3 * columns, QImage.Format.Format_RGB888)
+                painter.drawImage(self.rect(), image)
                 if self._settings.crosshair:
                     at = QPointF(*shot.camera.to_pixel(self._workspace.cursor, self._shape))
                     draw_crosshair(painter, at, 30)

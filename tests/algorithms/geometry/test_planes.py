@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,10 +6,6 @@ from mrviewer import Grid
 from mrviewer.algorithms.geometry.planes import (
     Cut,
     Plane,
-    roi_in_box,
-    roi_over_slices,
-    roi_section,
-    roi_slices,
 )
 from tests.scans import affine_for, world_of
 
@@ -35,18 +30,3 @@ def test_each_pixel_of_a_cut_shows_the_value_at_its_place(view_degrees, image_de
     interior = ((voxels >= 0) & (voxels <= np.array(SHAPE) - 1)).all(axis=-1)
     assert interior.sum() > 100
     np.testing.assert_allclose(cut.values[interior], (places @ slope)[interior], atol=1e-3)
-
-
-@given(angles, st.integers(0, 2), st.integers(0, 7), st.integers(7, 14))
-def test_an_roi_covers_exactly_its_range_of_slices(degrees, axis, first, last):
-    grid = grid_at(degrees, shear=0.3)
-    plane = Plane(grid.canonical, axis, grid.centre)
-    middle = plane.project(grid.centre)
-    roi = roi_over_slices(
-        roi_in_box("a", "ellipse", plane, middle + np.array([[-5, -4], [5, 4]]), 3), grid, first, last
-    )
-    stored_axis, *ends = roi_slices(roi, grid)
-    assert ends == [first, last]
-    assert np.unique(np.nonzero(roi.mask(grid))[stored_axis]).tolist() == list(range(first, last + 1))
-    x, y = roi_section(roi, Plane(grid.canonical, axis, np.array(roi.centre))).T
-    assert abs(x @ np.roll(y, 1) - y @ np.roll(x, 1)) / 2 == pytest.approx(np.pi * 20, rel=0.01)

@@ -1,0 +1,77 @@
+"""Chores that keep the window quick. They wait until it has nothing else to do."""
+
+import gc
+import sys
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+
+from PyQt6.QtCore import QObject, QTimer
+from PyQt6.QtWidgets import QApplication
+
+from mrviewer.core.task import Task
+from mrviewer.gui.jobs import Job, Runner
+from mrviewer.gui.window import MainWindow
+
+_TICK_MILLISECONDS = 100
+_QUIET_TICKS = 3
+_QUIET_TICKS_FOR_FULL_COLLECTION = 10
+# The UI thread gives up the GIL in most calls of Qt and numpy, and waits this long for it each time.
+_SWITCH_SECONDS = 2e-4
+_LIBRARIES = ("numba", "scipy.ndimage", "scipy.special", "scipy.optimize", "SimpleITK")
+
+
+def _load(library: str, _: Task) -> None:
+    import_module(library)
+
+
+def _warm(_: Task) -> object:
+    from mrviewer.algorithms.kernel import wake
+    from mrviewer.workspace import warming
+
+    wake()
+    return warming.start()
+
+
+class Upkeep(QObject):
+    """Garbage is collected here, because a collection on a worker thread could destroy Qt objects there."""
+
+    def __init__(self, window: MainWindow) -> None:
+        super().__init__(window)
+        gc.disable()
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        Job.niceness = 5  # With every core at work, the UI thread still gets one at once.
+        self._runners = window.findChildren(Runner)
+        self._runner = Runner(self)
+        self._quiet = 0
+        self._untidy = False
+        self._held: list[object] = []  # The warming process runs for as long as it is held.
+        work = (*(partial(_load, library) for library in _LIBRARIES), _warm)
+        self.chores: deque[Callable[[], object]] = deque(
+            [
+                *(partial(self._runner.submit, each, self._held.append) for each in work),
+                *(panel.declaration.model_rebuild for panel in window.tasks.values()),
+                gc.freeze,  # Full collections then skip the libraries' objects, which are nearly all.
+            ]
+        )
+        window.workspace.layers_changed.connect(self._note_change)
+        timer = QTimer(self)
+        timer.timeout.connect(self._tick)
+        timer.start(_TICK_MILLISECONDS)
+
+    def _note_change(self) -> None:
+        self._untidy = True
+
+    def _tick(self) -> None:
+        gc.collect(1)  # Little and often.
+        busy = QApplication.mouseButtons() or any(runner.busy for runner in self._runners)
+        self._quiet = 0 if busy else self._quiet + 1
+        self._untidy = self._untidy or bool(busy)
+        if self._quiet < _QUIET_TICKS or self._runner.busy:
+            return
+        if self.chores:
+            self.chores.popleft()()
+        elif self._untidy and self._quiet >= _QUIET_TICKS_FOR_FULL_COLLECTION:
+            self._untidy = False
+            gc.collect()
