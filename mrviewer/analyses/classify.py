@@ -35,7 +35,7 @@ class _Evidence:
     names: list[str]
     log_likelihoods: Array
     p_values: Array
-    places: Array
+    in_overview: Array
     warnings: tuple[str, ...] = ()
 
 
@@ -174,8 +174,8 @@ class Classify(Analysis):
         measures = {}
         for key, value, low, high in scores:
             measures[key] = Measure(_SCORES[key], value)
-            measures[f"{key}_low"] = Measure(f"{_SCORES[key]}, lower 95% limit", low)
-            measures[f"{key}_high"] = Measure(f"{_SCORES[key]}, upper 95% limit", high)
+            measures[f"{key}_low"] = Measure(f"{_SCORES[key]}, low", low)
+            measures[f"{key}_high"] = Measure(f"{_SCORES[key]}, high", high)
         truths = [model.classes[label] for label in cohort.labels]
         corner = "simulated class" if model.simulated else "true class"
         rows = ((name, *row) for name, row in zip(model.classes, counts.tolist(), strict=True))
@@ -194,7 +194,7 @@ class Classify(Analysis):
             documents={"model.json": trained.saved},
             notes=(
                 "In the confusion matrix, rows are the truth and columns the most probable class under"
-                f" {whose} priors, with each person left out in turn.",
+                f" {whose} priors, with each person left out in turn. Low and high are 95% limits.",
             ),
             warnings=training.warnings,
         )
@@ -218,6 +218,7 @@ class Classify(Analysis):
                     for p in evidence.p_values
                 ],
                 **stakes.decision_columns(posteriors(evidence.log_likelihoods, priors), costs),
+                **named_columns("overview", "xy", evidence.in_overview),
             }
         )
         return columns.marked(table, model.simulated)
@@ -248,7 +249,7 @@ def _train(table: Table, roles: Roles, width: float | None, task: Task) -> _Trai
         *training.notes,
         f"The kernels are round, and {width:g} sd wide."
         if width
-        else f"The kernels are {parzen.kernel.width:g} of the spread within classes"
+        else f"The kernel width is {parzen.kernel.width:g} times the spread within classes"
         f"{', with long tails shortened' * bool(parzen.kernel.tails)}. That was chosen again inside the"
         " cross-validation.",
     ]
@@ -259,7 +260,12 @@ def _train(table: Table, roles: Roles, width: float | None, task: Task) -> _Trai
         )
     simulated = columns.is_simulated(table)
     model = Model(learnt.classifier, training.classes, training.features, roles.age, simulated, tuple(about))
-    held_out = _Evidence(training.names, learnt.log_likelihoods, learnt.p_values, parzen.members)
+    held_out = _Evidence(
+        training.names,
+        learnt.log_likelihoods,
+        learnt.p_values,
+        parzen.members @ learnt.classifier.best_view(),
+    )
     return _Trained(model, model.to_json(), training, held_out)
 
 
@@ -280,18 +286,23 @@ def _weigh(model: "Model", table: Table, task: Task) -> _Evidence:
     features = values[whole, : len(model.features)]
     ages = values[whole, -1] if model.age else np.zeros(len(features))
     log_likelihoods, p_values = np.full((2, len(values), len(model.classes)), np.nan)
+    places = np.full(values[:, : len(model.features)].shape, np.nan)
     log_likelihoods[whole], p_values[whole] = model.classifier.judge(features, ages, task)
-    places = model.classifier.parzen.places(features, ages)
+    places[whole] = model.classifier.parzen.places(features, ages)
     warnings = columns.gap_warnings(table, gaps, "were not classified")
-    return _Evidence(columns.row_names(table), log_likelihoods, p_values, places, warnings)
+    return _Evidence(
+        columns.row_names(table), log_likelihoods, p_values, places @ model.classifier.best_view(), warnings
+    )
 
 
 def _overview(model: "Model", new: _Evidence | None) -> Chart:
     parzen, view = model.classifier.parzen, model.classifier.best_view()
-    groups = [(name, parzen.members[parzen.labels == label]) for label, name in enumerate(model.classes)]
+    groups = [
+        (name, parzen.members[parzen.labels == label] @ view) for label, name in enumerate(model.classes)
+    ]
     series = []
-    for name, places in [*groups, *([("New cases", new.places)] if new else [])]:
-        x, y = (places[:: -(-len(places) // _MOST_PLOTTED)] @ view).T.tolist()
+    for name, places in [*groups, *([("New cases", new.in_overview)] if new else [])]:
+        x, y = places[:: -(-len(places) // _MOST_PLOTTED)].T.tolist()
         series.append(Series(name, tuple(x), tuple(y), "points"))
     title = f"The {'SIMULATED ' * model.simulated}cohort, where its classes differ most"
     return Chart(title, "First direction (sd)", "Second direction (sd)", tuple(series))

@@ -11,10 +11,11 @@ from pydantic import Field
 from mrviewer.algorithms.risk import least_risk, posteriors
 from mrviewer.analyses.base import Analysis, Image, TableFile, Use
 from mrviewer.analyses.steps import columns, stakes
-from mrviewer.analyses.steps.evidence import Scale, from_maps, from_table
+from mrviewer.analyses.steps.evidence import Evidence, Scale, from_maps, from_table
 from mrviewer.analyses.steps.stakes import Costs
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
+from mrviewer.core.grid import Grid
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
@@ -87,9 +88,8 @@ class Decide(Analysis):
         return None if self.scale == "auto" else self.scale
 
     def _voxels(self, maps: tuple[Volume, ...], costs: Costs, priors: Array, task: Task) -> Result:
-        evidence = task.reuse(from_maps, maps, costs.hypotheses, self._asked, self.null)
-        grid, covered, count = maps[0].grid, evidence.covered, len(evidence.log_likelihoods)
-        assert covered is not None
+        evidence, weighed = task.reuse(_place, maps, costs.hypotheses, self._asked, self.null)
+        grid, count = maps[0].grid, len(evidence.log_likelihoods)
         best = np.empty(count, np.uint8)
         risks, beliefs = (np.empty((count, size), np.float32) for size in costs.values.shape)
 
@@ -104,21 +104,15 @@ class Decide(Analysis):
                 f"{maps[0].origin}: in no voxel do the evidence and priors allow any hypothesis."
             )
 
-        def image(values: Array, outside: float) -> Array:
-            task.check()
-            out = np.full(covered.shape, outside, values.dtype)
-            out[covered] = values
-            return grid.from_canonical(out)
-
         labels = dict(enumerate(costs.actions, 1))
-        made = {"action": Volume(image(best, 0), grid, "Least-risk action", "labels", labels=labels)}
-        for quantity, names, values in (
-            ("risk", costs.actions, risks),
-            ("posterior", costs.hypotheses, beliefs),
-        ):
-            for key, name, column in zip(_keys(names), names, values.T, strict=True):
-                title = f"{quantity.capitalize()} of {name}"
-                made[f"{quantity}_{key}"] = Volume(image(column, np.nan), grid, title, "parameter")
+        made = {
+            "action": Volume(
+                _image(best, 0, evidence, grid), grid, "Least-risk action", "labels", labels=labels
+            ),
+            **weighed,
+            **_maps("posterior", costs.hypotheses, beliefs, evidence, grid, task),
+            **_maps("risk", costs.actions, risks, evidence, grid, task),
+        }
         voxels = np.bincount(best, minlength=len(labels) + 1)[1:].tolist()
         rows = [(label, labels[label], n, n * grid.voxel_ml) for label, n in enumerate(voxels, 1)]
         return Result(
@@ -161,6 +155,34 @@ class Decide(Analysis):
             notes=tuple(dict.fromkeys(note for each in found for note in each.notes)),
             warnings=(*["The evidence is SIMULATED."] * simulated, *warnings),
         )
+
+
+def _place(
+    maps: tuple[Volume, ...], hypotheses: tuple[str, ...], scale: Scale | None, null: str | None, task: Task
+) -> tuple[Evidence, dict[str, Volume]]:
+    evidence = from_maps(maps, hypotheses, scale, null, task)
+    return evidence, _maps(
+        "log_likelihood", hypotheses, evidence.log_likelihoods, evidence, maps[0].grid, task
+    )
+
+
+def _image(values: Array, outside: float, evidence: Evidence, grid: Grid) -> Array:
+    image = np.full(grid.canonical.shape, outside, values.dtype)
+    image[evidence.covered] = values
+    return grid.from_canonical(image)
+
+
+def _maps(
+    quantity: str, names: Sequence[str], values: Array, evidence: Evidence, grid: Grid, task: Task
+) -> dict[str, Volume]:
+    def make(at: int) -> Volume:
+        title = f"{quantity.capitalize().replace('_', ' ')} of {names[at]}"
+        return Volume(
+            _image(values[:, at].astype(np.float32), np.nan, evidence, grid), grid, title, "parameter"
+        )
+
+    made = task.map(make, range(len(names)), report=False)
+    return {f"{quantity}_{key}": volume for key, volume in zip(_keys(names), made, strict=True)}
 
 
 def _keys(names: Sequence[str]) -> list[str]:

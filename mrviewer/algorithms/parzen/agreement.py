@@ -6,9 +6,6 @@ from mrviewer.core.arrays import Array
 
 _DRAWS = 2000
 _DRAWS_PER_CHUNK = 100
-# Each person helps to classify all the others, so cross-validated answers are not independent. Near
-# chance that about doubles the variance of a rate, and less elsewhere.
-_DEPENDENCE = 2.0
 
 
 def confusion(truth: Array, answers: Array, classes: int) -> Array:
@@ -37,16 +34,19 @@ def intervals(truth: Array, answers: Array, people: Array, classes: int) -> Arra
     records, repeats = np.unique(
         [np.bincount(own, minlength=classes**2) for own in cells.values()], axis=0, return_counts=True
     )
+    # Each person helps to classify all the others, so cross-validated answers are not independent. At
+    # chance that about doubles the variance of a rate, and it fades as the classes come apart.
+    found = agreement(confusion(truth, answers, classes))
+    dependence = 1 + min(1, (1 - found[1]) / (1 - 1 / classes)) ** 2
     random = np.random.default_rng(0)
     right = np.eye(classes)
     imagined = np.array([(1 - right) / (classes - 1), right]) * len(truth) / len(cells)
     drawn = []
     for _ in range(_DRAWS // _DRAWS_PER_CHUNK):
-        counts = random.gamma(repeats / _DEPENDENCE, size=(_DRAWS_PER_CHUNK, len(repeats))) @ records
+        counts = random.gamma(repeats / dependence, size=(_DRAWS_PER_CHUNK, len(repeats))) @ records
         extra = random.gamma(1 / classes, size=(_DRAWS_PER_CHUNK, 1, classes, 1))
         drawn.append(agreement(counts.reshape(-1, 1, classes, classes) + extra * imagined))
     low, high = np.concatenate(drawn).swapaxes(0, 1)
-    found = agreement(confusion(truth, answers, classes))
     return np.transpose(
         [
             np.minimum(np.quantile(low, 0.025, axis=0), found),

@@ -11,8 +11,11 @@ from mrviewer.core.table import Table, folded
 # A column of this name that says yes marks a table, and all that comes of it, as simulated.
 SIMULATED = "simulated"
 PERSON_COLUMNS = ("subject", "subject_id", "participant_id", "participant", "patient_id", "patient")
+AGE_COLUMNS = ("age", "age_years", "age_at_scan")
+CLASS_COLUMNS = ("diagnosis", "dx", "class", "group", "label")
 _ROW_COLUMNS = ("case", *PERSON_COLUMNS, "case_id", "id", "name")
 _NO_NAME = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
+_NORMAL_NAMES = {"normal", "normals", "healthy", "control", "controls", "healthycontrol", "hc", "cn", "nc"}
 _LARGEST = 1e50
 _MOST_LISTED = 8
 
@@ -36,8 +39,13 @@ def position_of(name: str, names: Sequence[str]) -> int | None:
     return None
 
 
+def is_normal_name(name: str) -> bool:
+    return folded(name) in _NORMAL_NAMES
+
+
 def first_column(table: Table, names: Sequence[str]) -> str | None:
-    return next((table.columns[at] for name in names if (at := table.find(name)) is not None), None)
+    found = (position_of(name, table.columns) for name in names)
+    return next((table.columns[at] for at in found if at is not None), None)
 
 
 def full_name(table: Table, name: str) -> str:

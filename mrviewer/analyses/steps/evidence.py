@@ -21,7 +21,7 @@ Scale = Literal["likelihood", "log-likelihood", "p"]
 # Best first. A column named for the hypothesis alone is of the scale asked for, or else a likelihood.
 _PREFIXES: dict[Scale, str] = {"log-likelihood": "log_likelihood_", "likelihood": "likelihood_", "p": "p_"}
 _NULL_NAMES = {
-    *("unchanged", "nochange", "notchanged", "same", "stable", "normal", "healthy", "control", "null", "h0"),
+    *("unchanged", "nochange", "notchanged", "same", "stable", "null", "h0"),
     *("none", "nothing", "noise", "chance", "background", "absent", "negative", "nolesion", "noeffect"),
 }
 _ROUNDING = 1e-6
@@ -136,7 +136,11 @@ def _owners(
             if (owner := position_of(null, hypotheses)) is None:
                 raise InputError(f"{origin}: the null hypothesis {null} is none of {listing(hypotheses)}.")
             return [owner], ()
-        nulls = [at for at, name in enumerate(hypotheses) if folded(name) in _NULL_NAMES]
+        nulls = [
+            at
+            for at, name in enumerate(hypotheses)
+            if folded(name) in _NULL_NAMES or columns.is_normal_name(name)
+        ]
         nulls = nulls or [at for at, name in enumerate(hypotheses) if re.match(r"no[tn]?[ _-]", name, re.I)]
         if len(nulls) == 1:
             return nulls, ()

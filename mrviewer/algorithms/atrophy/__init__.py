@@ -1,0 +1,1 @@
+"""CSF in twelve standard boxes, and the profile made from it."""

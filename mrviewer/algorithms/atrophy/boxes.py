@@ -1,0 +1,68 @@
+"""Twelve boxes that fill the skull: front, middle and back, on each side, above and below."""
+
+from itertools import product
+
+import numpy as np
+
+from mrviewer.algorithms.template import template
+from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.task import Task
+
+BOXES = tuple(product(("front", "middle", "back"), ("left", "right"), ("upper", "lower")))
+# In MNI millimetres. These cut the template brain's length into thirds, and its height into halves.
+_FRONT_Y, _BACK_Y, _UPPER_Z = 13.0, -47.0, 5.0
+_PLANES_PER_CHUNK = 8
+
+
+def box_shares(points: Array, thickness: Array) -> Array:
+    """The share of each voxel in each box, (voxels, 12).
+
+    `points` are the voxels' centres in the template, and `thickness` their extent along its three axes.
+    Sharing matters: the midline runs down a fissure full of CSF, and slices may be thick.
+    """
+
+    def beyond(axis: int, plane: float) -> Array:
+        return np.clip((points[:, axis] - plane) / thickness[axis] + 0.5, 0, 1)
+
+    front, not_back, right, upper = beyond(1, _FRONT_Y), beyond(1, _BACK_Y), beyond(0, 0), beyond(2, _UPPER_Z)
+    parts = product((front, not_back - front, 1 - not_back), (1 - right, right), (upper, 1 - upper))
+    return np.transpose([along * side * level for along, side, level in parts])
+
+
+def measure_boxes(
+    fluid: Array, inside: Mask, grid: Grid, pose: Array, task: Task
+) -> tuple[Array, Array, Array]:
+    """Each box's millilitres of `fluid` (a fraction map) and of `inside`, and a map of the boxes 1 to 12.
+
+    `pose` (4×4) takes a point of the template to the world of `grid`.
+    """
+    to_template = np.linalg.solve(pose, grid.affine)
+    thickness = np.linalg.norm(to_template[:3, :3], axis=1)
+    labels = np.zeros(grid.shape, np.uint8)
+
+    def add_up(planes: slice) -> Array:
+        within = inside[planes]
+        shares = box_shares(
+            apply_affine(to_template, np.add(np.argwhere(within), (planes.start, 0, 0))), thickness
+        )
+        labels[planes][within] = shares.argmax(axis=1) + 1
+        return np.array([fluid[planes][within] @ shares, shares.sum(axis=0)])
+
+    fluid_ml, inside_ml = (
+        np.sum(task.map_chunks(add_up, grid.shape[0], _PLANES_PER_CHUNK), axis=0) * grid.voxel_ml
+    )
+    return fluid_ml, inside_ml, labels
+
+
+def in_view(views: list[tuple[Grid, Array]]) -> Array:
+    """The share of each box that every scan covers. A view is a grid and the template's pose there."""
+    mask = template().mask
+    sparse = np.s_[::3, ::3, ::3]
+    points = mask.grid.cropped(sparse).to_world(np.argwhere(mask.data[sparse]))
+    seen = np.ones(len(points), bool)
+    for grid, pose in views:
+        voxels = apply_affine(grid.inverse @ pose, points)
+        seen &= ((voxels >= -0.5) & (voxels <= np.array(grid.shape) - 0.5)).all(axis=1)
+    shares = box_shares(points, np.full(3, 3.0))
+    return shares[seen].sum(axis=0) / shares.sum(axis=0)

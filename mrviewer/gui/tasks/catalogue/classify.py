@@ -1,0 +1,97 @@
+"""The panel for the Parzen classifier."""
+
+from typing import Any
+
+import pyqtgraph as pg
+from PyQt6.QtWidgets import QLineEdit
+
+from mrviewer.algorithms.atrophy.profile import REDUCED_KEYS
+from mrviewer.analyses.steps.columns import SIMULATED, first_column
+from mrviewer.core.table import Document, Table
+from mrviewer.gui.plots.chart import ChartPanel
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tables import TableView
+from mrviewer.gui.tasks.columns import ColumnPicking, OneName, SeveralNames
+from mrviewer.gui.tasks.deciding import DecidingPanel
+from mrviewer.gui.widgets import label, say
+from mrviewer.workspace.layers import Layer
+from mrviewer.workspace.model import Workspace
+
+
+class ClassifyPanel(DecidingPanel):
+    group, title = "Atrophy", "Classify"
+    order = 61
+    command = "classify"
+    editors = {**dict.fromkeys(("label", "age", "normal", "subject"), OneName), "features": SeveralNames}  # noqa: RUF012
+    live_fields = frozenset({"priors", "costs", "significance", "cases"})
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+        super().__init__(workspace, plots)
+        self._picking = ColumnPicking(self.form, "cohort")
+        self.form.editors["kernel_width"].findChild(QLineEdit).setPlaceholderText("from the data")
+        self.overview = ChartPanel("")
+        self.board.add_below(self.overview)
+        self._heading, self.confusion = label(tone="heading", wrap=True), TableView()
+        self.ring = pg.ScatterPlotItem(size=15, brush=None, pen=pg.mkPen("w", width=2))
+        self.overview.plot.addItem(self.ring, ignoreBounds=True)
+        self.ring.setZValue(1)
+        if header := self.confusion.horizontalHeader():
+            header.setStretchLastSection(False)
+        self.own.addWidget(self._heading)
+        self.own.addWidget(self.confusion)
+        self.outcome_changed.connect(self._show_confusion)
+        self._show_confusion()
+
+    def take_table(self, table: Table | Document) -> None:
+        """A dropped table is the new cases if it has the chosen features, but not the column of classes."""
+        values, is_cases = self.form.values, False
+        if isinstance(table, Table):
+            has = [first_column(table, [name or ""]) for name in (values["label"], *values["features"])]
+            is_cases = isinstance(values["cohort"], Document) or (not has[0] and any(has))
+        self.form.fill({"cases" if is_cases else "cohort": table})
+
+    def proposed_inputs(self) -> dict[str, Any]:
+        """The latest atrophy profile is the new case, if the cohort is of such profiles."""
+        measured = [outcome for outcome in self.workspace.outcomes if outcome.analysis.command == "atrophy"]
+        if not measured:
+            return {}
+        latest = measured[-1]
+        cohort = self.form.values["cohort"] or dict(latest.analysis)["reference"]
+        fits = isinstance(cohort, Table) and any(name.endswith(REDUCED_KEYS[0]) for name in cohort.columns)
+        return {"cohort": cohort, "cases": latest.result.tables["case"]} if fits else {}
+
+    def outcome_title(self, sources: tuple[Layer, ...]) -> str:
+        return "Classifier"
+
+    def present(self) -> None:
+        self.arrange_plots()
+        self.update_plots()
+
+    def case_tables(self) -> dict[str, str]:
+        has_new = self.outcome is not None and dict(self.outcome.analysis)["cases"] is not None
+        return {**({"cases": ""} if has_new else {}), "held_out": " (left out)"}
+
+    def update_plots(self) -> None:
+        super().update_plots()
+        self.overview.show_chart(self.outcome.result.charts["overview"] if self.outcome else None)
+        self.overview.plot.setVisible(self.outcome is not None)
+
+    def show_case(self) -> None:
+        super().show_case()
+        cells = self.chosen_case()
+        self.ring.setData(pos=[(cells["overview_x"], cells["overview_y"])] if cells.get("action") else [])
+
+    def _show_confusion(self) -> None:
+        counts = self.outcome.result.tables.get("confusion") if self.outcome else None
+        self.confusion.setVisible(counts is not None)
+        if self.outcome is None or counts is None:
+            say(self._heading, "")
+            return
+        simulated = SIMULATED in self.outcome.result.tables["held_out"].columns
+        say(self._heading, "Truth (rows) against answer" + ", SIMULATED" * simulated)
+        # The panel is too narrow for the names twice, so the columns go by number.
+        numbers = tuple(str(number) for number in range(1, len(counts.rows) + 1))
+        rows = (
+            (f"{number} {name}", *cells) for number, (name, *cells) in zip(numbers, counts.rows, strict=True)
+        )
+        self.confusion.show_table(Table(("", *numbers), tuple(rows), name="Confusion matrix"))

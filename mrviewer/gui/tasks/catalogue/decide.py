@@ -1,0 +1,110 @@
+"""The panel for decisions by Bayes risk."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mrviewer.analyses.steps.stakes import Costs, priors_table
+from mrviewer.core.arrays import Array
+from mrviewer.core.table import Table
+from mrviewer.gui.panels.weighing import Case
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.deciding import DecidingPanel
+from mrviewer.workspace.layers import Layer, Outcome
+from mrviewer.workspace.model import Workspace
+
+_CHANGE = ("Unchanged", "Changed")
+_RARELY = np.array([0.999, 0.001])
+
+
+class DecidePanel(DecidingPanel):
+    group, title = "Fusion", "Decide"
+    order = 45
+    command = "decide"
+    first_map = "action"
+    live_fields = frozenset({"priors", "costs"})
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+        super().__init__(workspace, plots)
+        workspace.cursor_moved.connect(lambda: self.show_case() if self.active else None)
+
+    def take_table(self, table: Table) -> None:
+        """A dropped table goes by its columns."""
+        names = [name.casefold() for name in table.columns]
+        if names[0] == "action":
+            self.form.fill({"costs": table})
+        else:
+            self.form.fill({"priors": table} if "prior" in names else {"evidence": [table]})
+
+    def proposed_inputs(self) -> dict[str, Any]:
+        fused = [
+            o.layers["p"] for o in self.workspace.outcomes if o.analysis.command == "fuse" and "p" in o.layers
+        ]
+        opened = [layer for layer in self.workspace.layers if not layer.group and layer.display.kind == "p"]
+        return {"evidence": [*opened, *fused][-1:]}
+
+    def run(self) -> None:
+        values = self.form.values
+        if values["costs"] is None and (start := _start(values["evidence"])):
+            self.form.fill({name: start[name] for name in start if not isinstance(values[name], Table)})
+        super().run()
+
+    def outcome_title(self, sources: tuple[Layer, ...]) -> str:
+        return "Decision" + "".join(f" from {layer.name}" for layer in sources[:1])
+
+    def background(self, outcome: Outcome) -> Layer | None:
+        """The scan that the evidence came from, however many steps back."""
+        grid, sources = outcome.result.maps["action"].grid, outcome.sources
+        for earlier in reversed(self.workspace.outcomes):
+            if sources and sources[0] in earlier.layers.values():
+                sources = earlier.sources
+        scans = (layer for layer in reversed(sources) if not layer.display.is_overlay)
+        return next(
+            (layer for layer in scans if layer.volume.grid.matches(grid)), self.workspace.top(overlay=False)
+        )
+
+    def present(self) -> None:
+        super().present()
+        if self.outcome and (layer := self.outcome.layers.get("action")) and layer.display.threshold is None:
+            voxels = self.outcome.result.tables["actions"].numbers("voxels")
+            if voxels[0] > 0.9 * voxels.sum():  # It would paint over the whole scan.
+                self.workspace.restyle(layer, threshold=1.5, opacity=0.9)
+
+    def case_tables(self) -> dict[str, str]:
+        return {"decisions": ""}
+
+    def show_case(self) -> None:
+        maps = self.outcome.result.maps if self.outcome else {}
+        if not maps:
+            super().show_case()
+            return
+
+        def here(prefix: str) -> Array:
+            return np.array(
+                [self.workspace.value_at_cursor(maps[key]) for key in maps if key.startswith(prefix)]
+            )
+
+        posteriors, risks = here("posterior_"), here("risk_")
+        if (len(risks), len(posteriors)) != self.costs.values.shape:  # The board has yet to follow.
+            return
+        self.board.weighing.show_case(Case(here("log_likelihood_"), None, posteriors, risks))
+        action = maps["action"].labels.get(int(np.nan_to_num(here("action")[0])))
+        self.board.verdict.setText(
+            f"At the cursor, least risk: {action}." if action else "There is no evidence at the cursor."
+        )
+
+
+def _start(evidence: list[Layer | Table]) -> dict[str, Table]:
+    """Something to edit, for a user who has no files of costs and priors."""
+    if len(evidence) == 1 and isinstance(evidence[0], Layer):
+        costs = replace(Costs.of_mistakes(_CHANGE), actions=("Pass over", "Report"))
+        return {
+            "costs": costs.table,
+            "priors": replace(priors_table(_CHANGE, _RARELY), name="1 voxel in 1,000"),
+        }
+    if evidence and isinstance(table := evidence[0], Table):
+        names = [name.removeprefix("likelihood_") for name in table.columns if name.startswith("likelihood_")]
+    else:
+        names = [layer.name for layer in evidence]
+    return {"costs": Costs.of_mistakes(tuple(names)).table} if len(names) > 1 else {}
