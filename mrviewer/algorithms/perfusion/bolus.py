@@ -1,6 +1,6 @@
 """Finding the steady baseline and the bolus in a series' mean signal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.ndimage import median_filter
@@ -19,6 +19,7 @@ _NO_BASELINE = "no steady frame precedes the bolus, so there is no baseline to m
 # Breathing and drift move a brain's mean signal by about 1%; a bolus, by 5% or more.
 _SMALLEST_DROP = 0.02
 _SMALLEST_DROP_SDS = 6
+_LEAST_BRIGHTENING = 0.05
 _LONGEST_DIP = 80.0  # seconds
 _STEADY_WITHIN = 0.003
 # Arteries fill this many seconds before the mean curve shows it.
@@ -57,14 +58,18 @@ def find_bolus(mean_signal: Array, times: Array) -> Bolus:
     start = int(present[0])
     signal = np.interp(times, times[present], mean_signal[present])
     noise, frame_time = noise_sd(mean_signal), float(np.median(np.diff(times)))
-    peak, flank, frames_wide = _deepest_dip(signal, noise, frame_time)
+    # A tumour's leak can nearly cancel its dip, but the brightening that follows shows that contrast came.
+    early, late = (float(np.median(part)) for part in np.array_split(signal, 5)[::4])
+    leaks = late - early > max(_LEAST_BRIGHTENING * early, 2 * _SMALLEST_DROP_SDS * noise)
+    smallest = max(_SMALLEST_DROP * early, _SMALLEST_DROP_SDS * noise) / (2 if leaks else 1)
+    peak, flank, frames_wide = _deepest_dip(signal, smallest, frame_time)
     last = max(_last_before_dip(signal, flank, peak, noise), start)
     first = start
     while first < last and _is_unsteady(signal[first], signal[first + 1 : last + 1], noise):
         first += 1
     level = float(signal[first : last + 1].mean())
     depth = level - signal[peak]
-    if depth < _smallest_dip(level, noise):
+    if depth < smallest:
         raise InputError(_NO_BOLUS)
     if np.sum(signal[start:first] < signal[peak]) > _DARK_FIRST_FRAMES:
         raise InputError(_NO_BASELINE)
@@ -78,15 +83,31 @@ def find_bolus(mean_signal: Array, times: Array) -> Bolus:
     return Bolus(range(first, stop), last + 1, peak, frames_wide, float(depth / level))
 
 
-def _smallest_dip(level: float, noise: float) -> float:
-    return max(_SMALLEST_DROP * level, _SMALLEST_DROP_SDS * noise)
+def with_baseline(
+    bolus: Bolus, mean_signal: Array, times: Array, start: float | None, arrival: float | None
+) -> Bolus:
+    """`bolus` with a baseline from `start` up to `arrival`, in seconds. None keeps what was found."""
+    first = bolus.baseline.start if start is None else int(np.abs(times - start).argmin())
+    stop = bolus.baseline.stop if arrival is None else int(np.abs(times - arrival).argmin())
+    if stop > bolus.peak:
+        raise InputError(f"the bolus cannot arrive at {arrival:g} s: it peaks at {times[bolus.peak]:g} s.")
+    steady = mean_signal[first:stop]
+    if not np.isfinite(steady).any():
+        raise InputError(
+            f"no frame lies between the start of the baseline ({times[first]:g} s) and the bolus "
+            f"({times[stop]:g} s). Start the baseline earlier."
+        )
+    drop = float(
+        1 - np.nanmin(mean_signal[stop:][: bolus.peak - stop + 2], initial=np.inf) / np.nanmean(steady)
+    )
+    arrives = bolus.arrival if arrival is None else stop
+    return replace(bolus, baseline=range(first, stop), arrival=arrives, drop=drop)
 
 
-def _deepest_dip(signal: Array, noise: float, frame_time: float) -> tuple[int, int, float]:
+def _deepest_dip(signal: Array, smallest: float, frame_time: float) -> tuple[int, int, float]:
     """The frame of the dip's bottom, a frame half way down into it, and its width in frames."""
     # The median removes single dark frames, which are not a bolus.
     despiked = median_filter(signal, 3, mode="nearest")
-    smallest = _smallest_dip(float(np.median(signal)), noise)
     dips, found = find_peaks(-despiked, prominence=smallest, width=0, wlen=_LONGEST_DIP / frame_time)
     # A sudden fall that lasts to the end is a bolus with no time left to recover; drift is gradual.
     final_fall = np.median(signal[-max(len(signal) // 4, 10) :][:5]) - signal[-2:].mean()

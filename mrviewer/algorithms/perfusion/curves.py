@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.arrays import Array, Mask, Shape
 from mrviewer.core.task import Task
 
 CURVES_PER_CHUNK = 2048
@@ -14,6 +16,37 @@ CURVES_PER_CHUNK = 2048
 def is_signal(values: Array) -> Mask:
     """A magnitude image is positive, so anything else marks a gap, such as padding after realignment."""
     return (values > 0) & (values < np.inf)
+
+
+class Signals(Protocol):
+    """Signal curves (n, frames): an array, or something that makes a slice of one when asked."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Array: ...
+
+
+def concentration(signal: Array, baseline: range) -> Array:
+    """TE·ΔR2* of signal curves (n, frames), as float32.
+
+    It is 0 before the steady state and in a curve without a baseline. Gaps are bridged by straight lines.
+    """
+    present = is_signal(signal)
+    before = present[:, baseline.start : baseline.stop]
+    total = np.where(before, signal[:, baseline.start : baseline.stop], 0).sum(axis=1, dtype=float)
+    with np.errstate(all="ignore"):
+        change = -np.log(signal * (before.sum(axis=1) / total)[:, None], dtype=np.float32)
+    change[:, : baseline.start] = 0
+    known = np.isfinite(change)
+    if known.all():
+        return change
+    frames = np.arange(change.shape[1])
+    change[~known] = 0
+    last = np.maximum.accumulate(np.where(known, frames, 0), axis=1)
+    following = np.minimum.accumulate(np.where(known, frames, len(frames))[:, ::-1], axis=1)[:, ::-1]
+    following = np.where(following < len(frames), following, last)
+    low, high = (np.take_along_axis(change, ends, axis=1) for ends in (last, following))
+    return (low + (high - low) * (frames - last) / np.maximum(following - last, 1)).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +66,19 @@ class Curves:
 
     def __getitem__(self, part: slice) -> Array:
         return self.series[tuple(axis[part] for axis in self.voxels)]
+
+    def take(self, rows: Array | slice) -> "Curves":
+        return Curves(self.series, tuple(axis[rows] for axis in self.voxels))
+
+    def sample(self, most: int) -> "Curves":
+        return self.take(slice(None, None, 1 + len(self) // most))
+
+    @cached_property
+    def _rows(self) -> Array:
+        return self.to_image(np.arange(len(self), dtype=np.int32), -1)
+
+    def row_of(self, index: Shape) -> int:
+        return int(self._rows[index])
 
     def to_image(self, values: Array, outside: float) -> Array:
         """One value for each curve, put back in its place."""

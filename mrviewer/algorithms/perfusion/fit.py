@@ -6,7 +6,7 @@ import numpy as np
 
 from mrviewer.algorithms.perfusion import kernels
 from mrviewer.algorithms.perfusion.bolus import Bolus, noise_sd
-from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Curves
+from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Signals
 from mrviewer.algorithms.perfusion.gamma import GammaVariate
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.core.arrays import Array, Mask
@@ -38,7 +38,7 @@ class Fits:
 
 
 def fit_first_pass(
-    signal: Array | Curves,
+    signal: Signals,
     times: Array,
     echo_time: float,
     bolus: Bolus,

@@ -21,7 +21,7 @@ OUTPUTS = 9
 _S0, _LOG_DEPTH, _PEAK, _LOG_WIDTH, _LOG_ALPHA = range(5)
 _PARAMETERS = 5
 
-_LOG_ALPHA_LOW, _LOG_ALPHA_HIGH = 0.0, math.log(60)
+_LOG_ALPHA_LOW, _LOG_ALPHA_HIGH = math.log(0.4), math.log(60)
 _LOG_ALPHA_PRIOR_SD = 0.7
 _MAX_STEPS = 60
 # Done when a step would lower χ² by less than this: a tenth of a standard error.
@@ -292,7 +292,7 @@ def _propagate(
     alpha = math.exp(at[_LOG_ALPHA])
     beta = math.exp(at[_LOG_WIDTH] - at[_LOG_ALPHA] / 2)
     area[_S0], area[_LOG_DEPTH], area[_PEAK], area[_LOG_WIDTH] = 0.0, 1.0, 0.0, 1.0
-    area[_LOG_ALPHA] = 1 / (120 * alpha**3) - 1 / (12 * alpha)  # Stirling's series
+    area[_LOG_ALPHA] = -1 / (12 * alpha + 1.2 / (alpha + 0.5))  # close to α·(ψ(α + 1) - ln α) - 1/2
     ttm[_S0], ttm[_LOG_DEPTH], ttm[_PEAK], ttm[_LOG_WIDTH], ttm[_LOG_ALPHA] = 0.0, 0.0, 1.0, beta, -beta / 2
     of_area, of_ttm = _solve(factor, area), _solve(factor, ttm)
     shared = area[_PEAK] + beta * (area[_LOG_WIDTH] - area[_LOG_ALPHA] / 2)

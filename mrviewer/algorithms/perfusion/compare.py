@@ -1,0 +1,111 @@
+"""Change in √CBV and TTM between two visits, as calibrated z scores and p-values (paper section 5)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from mrviewer.algorithms.fusion.fisher import combine
+from mrviewer.algorithms.perfusion.calibrate import (
+    Difference,
+    Pool,
+    expected_if_unchanged,
+    normal_scores,
+    rescaled,
+    spread,
+)
+from mrviewer.algorithms.perfusion.fit import Fits
+from mrviewer.algorithms.perfusion.series import SeriesFit
+from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
+
+_MOST_CORRELATION = 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """One parameter's change in each voxel of the pool, less the `overall` one."""
+
+    overall: float
+    difference: Array
+    sd: Array
+    z: Array  # unit normal where nothing changed
+    pooled_z: Array  # likewise
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """`volume` is of ln(rCBV), so its `overall` is the log of the dose ratio; `time` is of TTM."""
+
+    pool: Pool
+    volume: Change
+    time: Change
+    log_p: Array
+
+
+def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Task) -> Comparison:
+    """Both were fitted in the same voxels, and some voxel has both fits. `poisson` is appendix B's model."""
+    survey, both = after.survey, before.fits.succeeded & after.fits.succeeded
+    pool = Pool.of(survey.curves.take(both), survey.grid.canonical.spacing)
+    rcbv, rcbv_sd, ttm, ttm_sd, shared, width = (
+        np.array([earlier[both], later[both]])
+        for earlier, later in zip(_parameters(before.fits), _parameters(after.fits), strict=True)
+    )
+    strength = np.log(rcbv / width).mean(axis=0)
+    pair = _differences(pool, survey.baseline, strength, (rcbv, rcbv_sd), (ttm, ttm_sd))
+    (dose, delay), quiet = expected_if_unchanged(pool, strength, pair, task)
+    task.report(0.6)
+
+    # The earlier visit, as if it had had the later one's dose.
+    gain = np.array([np.exp(dose / 2), np.ones_like(dose)]) / np.sqrt(rcbv)
+    changes = (np.diff(gain * rcbv, axis=0)[0], pair[1].values - delay)
+    if poisson:
+        ratios = (changes[0], changes[1] / np.hypot(*(width / np.sqrt(rcbv))))
+        z = [each / spread(each[quiet]) for each in ratios]
+        log_p = combine(np.array([log_p_of(each) for each in z]), np.eye(2), task)
+    else:
+        sds = (np.hypot(*(gain * rcbv_sd / 2)), pair[1].sd)
+        z = [normal_scores(changes[n] / sds[n], pair[n].influences, quiet) for n in range(2)]
+        correlation = (gain * shared / 2).sum(axis=0) / (sds[0] * sds[1])
+        correlation = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
+        rest = (z[1] - correlation * z[0]) / np.sqrt(1 - correlation**2)
+        # Without its share of the first, the second is independent of it: χ² with two degrees of freedom.
+        log_p = -(z[0] ** 2 + rescaled(rest, pair[1].influences, quiet) ** 2) / 2
+    task.report(0.9)
+    volume, time = (
+        Change(float(np.median(level[quiet])), each.values - level, each.sd, score, pool.z(score, quiet))
+        for each, level, score in zip(pair, (dose, delay), z, strict=True)
+    )
+    return Comparison(pool, volume, time, log_p)
+
+
+def log_p_of(z: Array) -> Array:
+    """Two-sided."""
+    return np.log(2) + special.log_ndtr(-np.abs(z))
+
+
+def _parameters(fits: Fits) -> tuple[Array, ...]:
+    gamma = fits.gamma
+    return fits.rcbv, fits.rcbv_sd, gamma.mean_time, fits.ttm_sd, fits.rcbv_ttm_covariance, gamma.width
+
+
+def _differences(
+    pool: Pool, baseline: Array, strength: Array, volume: tuple[Array, Array], time: tuple[Array, Array]
+) -> tuple[Difference, Difference]:
+    """In ln(rCBV) and in TTM. `volume` and `time` are values and standard errors, each (visits, voxels)."""
+    rcbv, ttm = np.sqrt(volume[0].prod(axis=0)), time[0].mean(axis=0)
+    # A neighbour counts by its brightness, and in timing by its blood too. One without a fit has none.
+    bright = pool.neighbours(baseline) / baseline[pool.curves.voxels]
+    blood = pool.neighbours(pool.curves.to_image(rcbv, 0)) / rcbv
+    lateness = pool.neighbours(pool.curves.to_image(ttm, 0)) - ttm
+    edge = np.linalg.norm(bright - 1, axis=0)
+
+    def difference(values: Array, sds: Array, mixing: Array) -> Difference:
+        sd = np.hypot(*sds)
+        influences = (np.linalg.norm(mixing, axis=0) / sd, edge, strength)
+        return Difference(values[1] - values[0], sd, mixing, influences)
+
+    return (
+        difference(np.log(volume[0]), volume[1] / volume[0], bright * (blood - 1)),
+        difference(*time, bright * blood * lateness),
+    )

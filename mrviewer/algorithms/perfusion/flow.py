@@ -1,0 +1,116 @@
+"""Blood volume, flow, transit time and Tmax: the tissue's curve is CBF times the artery's ⊗ R(t - Tmax)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+from scipy.interpolate import CubicSpline
+from scipy.special import gammainc
+
+from mrviewer.algorithms.perfusion import flow_kernels as kernels
+from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Signals, concentration
+from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
+
+_WINDOW = 80.0  # seconds after the artery's peak
+_FINE_STEP = 0.2
+_START_DELAYS = np.arange(-9.0, 31.0)
+_START_TRANSITS = (2.0, 5.0, 12.0, 28.0)
+_SVD_THRESHOLD = 0.15
+_SVD_UPSAMPLING = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Flow:
+    """One value for each curve: `volume` as a share of the artery's, and the times in seconds.
+
+    `evidence` is how many standard errors the bolus stands above nothing, and NaN if the fit failed.
+    """
+
+    volume: Array
+    transit: Array
+    delay: Array
+    evidence: Array
+
+
+def deconvolve(signal: Signals, times: Array, baseline: range, artery: Array, task: Task) -> Flow:
+    """Fit each of the signal curves (n, frames) with a model of R. `artery` (frames,) is TE·ΔR2*.
+
+    Transit times follow a gamma distribution, whose mean and shape are fitted along with the delay, the
+    volume and a leak. Nothing is smoothed, so fast flow is not underestimated as it is by an SVD.
+    """
+    used = slice(baseline.stop, int(np.searchsorted(times, times[artery.argmax()] + _WINDOW)))
+    origin = min(times[used.start], times[(artery != 0).argmax()]) - 10
+    fine = np.arange(origin, times[used][-1] + 10, _FINE_STEP)
+    supply = CubicSpline(times, artery)(np.clip(fine, times[0], times[-1]))
+    responses, leak = _responses(supply), _FINE_STEP * (np.cumsum(supply) - supply / 2)
+    places = (times[used] - origin) / _FINE_STEP
+    starts, patterns, to_linear = _starts(responses, leak, places)
+
+    def fit(part: slice) -> Array:
+        change = concentration(signal[part], baseline)[:, used].astype(float)
+        best = (change @ patterns).argmax(axis=1)
+        at = starts[best]
+        at[:, [kernels.VOLUME, kernels.LEAK]] = np.einsum("vkf,vf->vk", to_linear[best], change)
+        evidence = kernels.fit_chunk(np.exp(-change), places, len(baseline), responses, leak, at)
+        transit = np.exp(np.interp(at[:, kernels.TRANSIT], *_nodes(kernels.LOG_TRANSITS)))
+        return np.stack([at[:, kernels.VOLUME], transit, _FINE_STEP * at[:, kernels.DELAY], evidence])
+
+    return Flow(*np.concatenate(task.map_chunks(fit, len(signal), CURVES_PER_CHUNK), axis=1))
+
+
+def _nodes(values: Array) -> tuple[Array, Array]:
+    return np.arange(len(values)), values
+
+
+def _responses(supply: Array) -> Array:
+    """The tissue curves of unit volume, (shapes, transits, fine times)."""
+    shape, transit = np.exp(kernels.LOG_SHAPES)[:, None, None], np.exp(kernels.LOG_TRANSITS)[:, None]
+    scaled = _FINE_STEP * (np.arange(len(supply)) + 0.5) / transit
+    # ∫R/MTT up to the middle of each step.
+    passed = scaled * (1 - gammainc(shape, shape * scaled)) + gammainc(shape + 1, shape * scaled)
+    size = fft.next_fast_len(2 * len(supply))
+    spectrum = fft.rfft(np.diff(passed, prepend=0), size) * fft.rfft(supply, size)
+    return np.ascontiguousarray(fft.irfft(spectrum, size)[..., : len(supply)], np.float32)
+
+
+def _starts(responses: Array, leak: Array, places: Array) -> tuple[Array, Array, Array]:
+    """Coarse guesses: their parameters, the unit curves that choose among them, and their linear fits."""
+    transits = np.searchsorted(kernels.LOG_TRANSITS, np.log(_START_TRANSITS))
+    starts = np.zeros((len(_START_DELAYS), len(transits), kernels.PARAMETERS))
+    starts[..., kernels.DELAY] = _START_DELAYS[:, None] / _FINE_STEP
+    starts[..., kernels.TRANSIT] = transits
+    starts = starts.reshape(-1, kernels.PARAMETERS)
+    at = np.clip(places - starts[:, [kernels.DELAY]], 0, len(leak) - 1).round().astype(int)
+    curves = responses[0, starts[:, [kernels.TRANSIT]].astype(int), at].astype(float)
+    to_linear = np.linalg.pinv(np.stack([curves, leak[at]], axis=-1), 1e-6)
+    # A guess that arrives after the last frame is empty, and is never chosen.
+    length = np.linalg.norm(to_linear[:, 0], axis=1)
+    return starts, to_linear[:, 0].T / np.where(length > 0, length, np.inf), to_linear
+
+
+def deconvolve_by_svd(signal: Signals, times: Array, baseline: range, artery: Array, task: Task) -> Flow:
+    """Block-circulant SVD. A circulant's singular vectors are Fourier's, so it is a filter."""
+    step = float(np.median(np.diff(times)))
+    even = np.arange(times[baseline.start], times[-1] + step / 2, step)
+    to_even = np.array([np.interp(even, times, unit) for unit in np.eye(len(times))])
+    size = 2 * len(even)
+    spectrum = step * fft.rfft(artery @ to_even, size)
+    kept = np.abs(spectrum) > _SVD_THRESHOLD * np.abs(spectrum).max()
+    inverse = np.divide(_SVD_UPSAMPLING, spectrum, out=np.zeros_like(spectrum), where=kept)
+    lags = np.arange(_START_DELAYS[0], _START_DELAYS[-1], step / _SVD_UPSAMPLING)
+    lags = np.round(lags / step * _SVD_UPSAMPLING).astype(int) % (size * _SVD_UPSAMPLING)
+    to_residue = fft.irfft(fft.rfft(to_even, size) * inverse, size * _SVD_UPSAMPLING)[:, lags]
+    delays = step * fft.fftfreq(size * _SVD_UPSAMPLING, 1 / size)[lags]
+    to_volume = to_even.sum(axis=1) / (artery @ to_even).sum()
+
+    def fit(part: slice) -> Array:
+        change = concentration(signal[part], baseline).astype(float)
+        residue, volume = change @ to_residue, change @ to_volume
+        flow = residue.max(axis=1)
+        noise = np.diff(change[:, baseline.start :], 2).std(axis=1) / np.sqrt(6)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            evidence = np.where(flow > 0, flow / noise / np.linalg.norm(to_residue, axis=0).mean(), np.nan)
+            return np.stack([volume, volume / flow, delays[residue.argmax(axis=1)], evidence])
+
+    return Flow(*np.concatenate(task.map_chunks(fit, len(signal), CURVES_PER_CHUNK), axis=1))

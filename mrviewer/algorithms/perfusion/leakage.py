@@ -1,0 +1,120 @@
+"""Leakage correction after Boxerman, Schmainda and Weisskoff: ΔR2*(t) = K1·r(t) - K2·∫r.
+
+r is the mean curve of tissue that does not leak. K2 is positive where leaked contrast shortens T1, and
+negative where its effect on T2* is the greater.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.integrate import cumulative_trapezoid
+from scipy.interpolate import CubicSpline
+
+from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Curves, concentration
+from mrviewer.algorithms.perfusion.fit import Fits
+from mrviewer.algorithms.perfusion.series import SeriesFit
+from mrviewer.algorithms.perfusion.status import Status
+from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
+
+_SAMPLE = 4000
+_VESSEL_RCBV = 2.2  # times the median
+_DELAYS = np.arange(-6, 15.1, 0.75)
+_DELAY_SD = 2.0
+_CLEAR_LEAK = 3.5  # standard errors
+_SLOW_TRANSIT = 12.0
+# Slow transit can be told from a leak only if the series goes on this many seconds after the peak.
+_LONG_TAIL = 40.0
+
+
+@dataclass(frozen=True, eq=False)
+class Corrected:
+    """The signal of `curves` as it would be without the leak. It can be sliced as they can."""
+
+    curves: Curves
+    k2: Array  # 1/s, as far as it is corrected for
+    delay: Array  # each curve's row of `integrals`
+    integrals: Array  # TE·∫r, (delays, frames)
+
+    def __len__(self) -> int:
+        return len(self.curves)
+
+    def __getitem__(self, part: slice) -> Array:
+        leaked = self.k2[part, None].astype(np.float32) * self.integrals[self.delay[part]]
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.curves[part] * np.exp(-leaked)
+
+
+@dataclass(frozen=True, eq=False)
+class Leakage:
+    k2: Array  # 1/s
+    signal: Corrected
+    fits: Fits
+
+
+def correct_leakage(fitted: SeriesFit, task: Task) -> Leakage | None:
+    """K2 for every voxel, and gamma-variate fits to the corrected curves. None if every curve leaks."""
+    survey, fits = fitted.survey, fitted.fits
+    sound = np.flatnonzero(fits.status <= Status.LEVELLED)
+    if sound.size == 0:
+        return None
+    sound = sound[fits.rcbv[sound] <= _VESSEL_RCBV * np.percentile(fits.rcbv[sound], 50, method="lower")]
+    sample = concentration(survey.curves.take(sound).sample(_SAMPLE)[:], survey.bolus.baseline)
+    # A slight leak passes the fit's own test, so the curves whose tails stand out are left out too.
+    tails = sample[:, -max(3, (len(survey.times) - survey.bolus.peak) // 3) :].mean(axis=1)
+    mean = sample.mean(axis=0)
+    tails -= tails.mean() * np.einsum("vf,f->v", sample, mean) / (mean @ mean)
+    off = np.abs(tails - np.median(tails))
+    reference = sample[off <= 4 * np.median(off)].mean(axis=0, dtype=float)
+    reference[: survey.bolus.baseline.stop] = 0
+
+    bases, to_k2, integrals = _bases(reference, survey.times, survey.bolus.peak)
+    # The baseline's own error shifts the whole curve, much as a leak does.
+    spread = 1 + bases[..., -1].sum(axis=0) ** 2 / len(survey.bolus.baseline)
+
+    def solve(part: slice) -> tuple[Array, Array, Array]:
+        change = concentration(survey.curves[part], survey.bolus.baseline).astype(float)
+        along = (change @ bases.reshape(len(bases), -1)).reshape(len(change), *bases.shape[1:])
+        left = (change**2).sum(axis=1, keepdims=True) - np.einsum("vdk,vdk->vd", along, along)
+        variance = np.maximum(left, 1e-12) / len(bases)
+        delay = (len(bases) * np.log(variance) + (_DELAYS / _DELAY_SD) ** 2).argmin(axis=1)
+        rows = np.arange(len(change))
+        leak = along[rows, delay, -1]
+        return (
+            leak * to_k2[delay],
+            leak / np.sqrt(variance[rows, delay] * spread[delay]),
+            delay.astype(np.uint8),
+        )
+
+    chunks = task.stage("Correcting leakage", 0, 0.4).map_chunks(solve, len(survey.curves), CURVES_PER_CHUNK)
+    k2, z, delay = map(np.concatenate, zip(*chunks, strict=True))
+    signal = Corrected(
+        survey.curves, k2 * _belief(survey.curves, np.copysign(z, k2)), delay, integrals.astype(np.float32)
+    )
+    return Leakage(k2, signal, fitted.fit(signal, task.stage("Correcting leakage", 0.4, 1)))
+
+
+def _belief(curves: Curves, z: Array) -> Array:
+    """From 0 to 1: whether a voxel or its neighbourhood shows a leak. Correcting the rest would add noise."""
+    total, count = (
+        ndimage.uniform_filter(curves.to_image(values.astype(np.float32), 0), 3, mode="constant")[
+            curves.voxels
+        ]
+        for values in (z.clip(-_CLEAR_LEAK, _CLEAR_LEAK), np.ones_like(z))
+    )
+    return np.clip(np.maximum(np.abs(z), np.abs(total) * np.sqrt(27 / count)) - _CLEAR_LEAK + 1, 0, 1)
+
+
+def _bases(reference: Array, times: Array, peak: int) -> tuple[Array, Array, Array]:
+    """For each delay: orthonormal terms (frames, delays, terms), K2 for a unit of the last, and ∫r."""
+    shifted = CubicSpline(times, reference)(np.clip(times - _DELAYS[:, None], times[0], times[-1]))
+    integrals = cumulative_trapezoid(shifted, times, initial=0)
+    terms = [shifted, -integrals]
+    if times[-1] - times[peak] > _LONG_TAIL:
+        slowed = np.tril(np.exp(-np.abs(times[:, None] - times) / _SLOW_TRANSIT))
+        terms.insert(1, shifted @ slowed.T)
+    bases, triangles = np.linalg.qr(np.stack(terms, axis=-1))
+    last = triangles[:, -1, -1]
+    to_k2 = np.divide(1, last, out=np.zeros_like(last), where=np.abs(last) > 1e-12)
+    return np.ascontiguousarray(bases.transpose(1, 0, 2)), to_k2, integrals

@@ -1,0 +1,226 @@
+"""Change in perfusion between two visits (the paper's section 5 and figures 9 to 13)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mrviewer.algorithms.perfusion.status import Status
+from mrviewer.analyses.base import Analysis, Image, Use
+from mrviewer.analyses.register import Placement, place
+from mrviewer.analyses.steps import dsc
+from mrviewer.analyses.steps.checks import identical, require_overlap
+from mrviewer.analyses.steps.findings import SignificanceField, list_findings
+from mrviewer.analyses.steps.haemodynamics import parameter_maps
+from mrviewer.analyses.steps.prepare import AlignedField, MaskField
+from mrviewer.core.arrays import Array
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.roi import Roi
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Kind, Volume
+
+if TYPE_CHECKING:
+    from mrviewer.algorithms.perfusion.regions import Territory
+    from mrviewer.algorithms.perfusion.series import SeriesFit
+
+_NOTES = {
+    "covariance": "The errors come from each fit's covariance, scaled to the voxels that did not change.",
+    "poisson": "The errors follow the paper's Poisson model, which marks too many voxels with a weak bolus.",
+}
+_OVERALL = (
+    "The overall dose ratio and injection delay were removed, so a change in the whole brain shows only in "
+    "those two numbers. The maps hold for one voxel at a time."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """Both series, fitted in the same voxels of the later one's grid."""
+
+    before: "SeriesFit"
+    after: "SeriesFit"
+    placed: Placement
+    notes: tuple[str, ...]
+    warnings: tuple[str, ...]
+
+
+class PerfusionChange(Analysis):
+    """Map where blood volume or bolus timing changed between two DSC series.
+
+    The overall differences in dose and injection time are removed and reported.
+    """
+
+    command = "perfusion-change"
+
+    before: Annotated[Image, Use.POSITIONAL, Field(description="The earlier DSC series.")]
+    after: Annotated[Image, Use.POSITIONAL, Field(description="The later one. The maps lie on it.")]
+    te: dsc.EchoTimeField = None
+    frame_time: dsc.FrameTimeField = None
+    significance: SignificanceField = 0.05
+    errors: Annotated[
+        Literal["covariance", "poisson"],
+        Use.EXPERT,
+        Field(description="Each fit's own covariance, or the paper's Poisson model, for comparison."),
+    ] = "covariance"
+    cutoff: Annotated[dsc.CutoffField, Use.EXPERT] = 0.2
+    aif_roi: Annotated[
+        dsc.ArteryField,
+        Use.EXPERT,
+        Field(description="An artery in the later series, whose own dose ratio and delay are then reported."),
+    ] = None
+    mask: MaskField = None
+    aligned: AlignedField = False
+    correct_motion: dsc.MotionField = True
+
+    def compute(self, task: Task) -> Result:
+        times = tuple(dsc.times_of(series, self.te, self.frame_time) for series in (self.before, self.after))
+        require_overlap(self.before, self.after)
+        settings = (self.cutoff, self.mask, self.aif_roi, self.aligned, self.correct_motion)
+        visits = task.stage("Fitting", 0, 0.8).reuse(_visits, self.before, self.after, times, *settings)
+        compared, territories = task.stage("Comparing", 0.8, 0.97).reuse(
+            _compare, visits, self.errors == "poisson"
+        )
+        found = list_findings(
+            territories,
+            self.significance,
+            compared.maps["after_baseline"],
+            task,
+            directions=("higher", "lower"),
+            more_columns={
+                "cbv_change_percent": lambda territory: territory.cbv_percent,
+                "ttm_change_s": lambda territory: territory.ttm_seconds,
+            },
+        )
+        arterial = {} if self.aif_roi is None else _arterial_measures(visits, self.aif_roi, task)
+        return Result(
+            maps=compared.maps | {"findings": found.labels},
+            measures=found.measures | compared.measures | arterial,
+            tables={"findings": found.table},
+            charts=compared.charts,
+            notes=(found.note, _OVERALL, _NOTES[self.errors], *visits.notes),
+            warnings=(*visits.warnings, *compared.warnings),
+            transforms={} if visits.placed.transform is None else {self.before: visits.placed.transform},
+            details=visits,
+        )
+
+
+def _visits(
+    before: Volume,
+    after: Volume,
+    times: tuple[dsc.Times, dsc.Times],
+    cutoff: float,
+    mask: Roi | Volume | None,
+    artery: Roi | Volume | None,
+    aligned: bool,
+    correct_motion: bool,
+    task: Task,
+) -> Visits:
+    from mrviewer.algorithms.perfusion.series import fit_series
+    from mrviewer.algorithms.perfusion.survey import brought_to, has_background
+
+    # Not remembered, since the realigned copies are large.
+    task = replace(task, memo={})
+    later = dsc.check_bolus(after, times[1].frames, mask, artery, correct_motion, task.stage("After", 0, 0.2))
+    # The user's regions lie on the later visit.
+    regions = (mask, artery) if before.grid.canonical.matches(after.grid.canonical) else (None, None)
+    earlier = dsc.check_bolus(
+        before, times[0].frames, *regions, correct_motion, task.stage("Before", 0.2, 0.4)
+    )
+    notes, warnings = [], []
+    for name, survey, timing in (("Before", earlier, times[0]), ("After", later, times[1])):
+        notes.append(" ".join([f"{name}:", *timing.notes, *dsc.survey_notes(survey)]))
+        warnings += (f"{name}: {warning}" for warning in dsc.survey_warnings(survey))
+    if identical(before, after):
+        warnings.append(f"{before.name} and {after.name} are identical.")
+    placed = Placement(None)
+    if not aligned and has_background(later):
+        moving, fixed = (
+            replace(series, data=dsc.baseline_of(survey, "").data)
+            for series, survey in ((before, earlier), (after, later))
+        )
+        placed = place(moving, fixed, dsc.brain_of(later), task.stage("Aligning the visits", 0.4, 0.55))
+    with dsc.naming(before):
+        earlier = brought_to(later, earlier, before.data, placed.transform, task.stage("Moving", 0.55, 0.7))
+        first = fit_series(earlier, times[0].echo, cutoff, task.stage("Fitting", 0.7, 0.85))
+    with dsc.naming(after):
+        second = fit_series(later, times[1].echo, cutoff, task.stage("Fitting", 0.85, 1))
+    if not (first.fits.succeeded & second.fits.succeeded).any():
+        raise InputError(f"{before.origin}: no voxel has a fit both here and in {after.origin}.")
+    return Visits(first, second, placed, (*placed.notes, *notes), (*placed.warnings, *warnings))
+
+
+def _compare(visits: Visits, poisson: bool, task: Task) -> tuple[Result, list["Territory"]]:
+    from mrviewer.algorithms.perfusion.compare import compare_visits, log_p_of
+    from mrviewer.algorithms.perfusion.regions import find_territories
+
+    before, after, survey = visits.before, visits.after, visits.after.survey
+    comparison = compare_visits(before, after, poisson, task)
+    volume, time, compared = (
+        comparison.volume,
+        comparison.time,
+        replace(survey, curves=comparison.pool.curves),
+    )
+
+    def image(values: Array, name: str, kind: Kind, unit: str = "") -> Volume:
+        task.check()
+        return Volume(compared.image(values.astype(np.float32)), survey.grid, name, kind, unit)
+
+    def p_map(log_p: Array, name: str) -> Volume:
+        return image(np.maximum(np.exp(log_p), np.finfo(np.float32).tiny), name, "p")
+
+    stronger = np.where(np.abs(volume.pooled_z) > np.abs(time.pooled_z), volume.pooled_z, time.pooled_z)
+    maps = {
+        "p": p_map(comparison.log_p, "Fused p"),
+        "p_cbv": p_map(log_p_of(volume.z), "√CBV p"),
+        "p_ttm": p_map(log_p_of(time.z), "TTM p"),
+        "evidence": image(stronger, "Evidence of change", "signed", "z"),
+        "cbv_change": image(100 * np.expm1(volume.difference), "Change in rCBV", "signed", "%"),
+        "ttm_change": image(time.difference, "Change in TTM", "signed", "s"),
+        **parameter_maps(
+            survey,
+            {
+                "before_ttm": ("TTM before, matched", "s", before.fits.gamma.mean_time + time.overall),
+                "after_ttm": ("TTM after", "s", after.fits.gamma.mean_time),
+                "before_rcbv": ("rCBV before, matched", "", before.fits.rcbv * np.exp(volume.overall)),
+                "after_rcbv": ("rCBV after", "", after.fits.rcbv),
+            },
+        ),
+        "before_baseline": dsc.baseline_of(before.survey, "Baseline before, aligned"),
+        "after_baseline": dsc.baseline_of(survey, "Baseline after"),
+    }
+    count = int(np.isfinite(maps["p"].data).sum())
+    measures = {
+        "dose_ratio": Measure("Dose ratio, after/before", float(np.exp(volume.overall))),
+        "injection_delay_s": Measure("Injection delay, after - before", time.overall, "s"),
+        "compared_ml": Measure("Volume compared", count * survey.grid.voxel_ml, "ml"),
+    }
+    chart = dsc.mean_curves({"Before": before, "After": after})
+    warnings = tuple(_doubts(visits, count))
+    result = Result(maps, measures, charts={"bolus": chart}, warnings=warnings)
+    return result, find_territories(comparison, survey.wanted, task)
+
+
+def _doubts(visits: Visits, compared: int) -> Iterator[str]:
+    if (lost := 1 - compared / visits.after.survey.wanted.sum()) > 0.25:
+        yield f"{lost:.0%} of the mask has no fit at one visit or both, and so has no p-value."
+    before, after = visits.before.fits, visits.after.fits
+    # A territory that loses its bolus altogether has no p-value, and so cannot be a finding.
+    for one, other, name in ((before, after, "earlier"), (after, before, "later")):
+        clear = one.rcbv > np.nanpercentile(one.rcbv, 25)
+        if (alone := (clear & (other.status == Status.NO_BOLUS)).mean()) > 0.01:
+            yield f"{alone:.0%} of the brain has a bolus only at the {name} visit. Compare the two rCBV maps."
+
+
+def _arterial_measures(visits: Visits, region: Roi | Volume, task: Task) -> dict[str, Measure]:
+    """If the tissue's overall change differs from the artery's, the injection is not all that changed."""
+    voxels = dsc.artery_in(region, visits.after, task).voxels
+    before, after = (fitted.region_curve(voxels, task) for fitted in (visits.before, visits.after))
+    if before is None or after is None or np.isnan(before.rcbv + after.rcbv):
+        return {}
+    return {
+        "arterial_dose_ratio": Measure("Dose ratio in the artery", after.rcbv / before.rcbv),
+        "arterial_delay_s": Measure("Injection delay in the artery", after.ttm - before.ttm, "s"),
+    }
