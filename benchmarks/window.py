@@ -3,6 +3,7 @@
 Parts: launch, scroll, pauses, memory, random. Each measurement has a process of its own.
 """
 
+import compileall
 import json
 import os
 import statistics
@@ -62,6 +63,7 @@ def launch() -> None:
         start = time.time()
         return float(python("-c", script, str(SCAN))) - start
 
+    compileall.compile_dir(Path(__file__).parent.parent / "mrviewer", quiet=1)  # As installing does.
     pairs = [(seconds(OUR_LAUNCH), seconds(NAPARI_LAUNCH)) for _ in range(LAUNCHES)]
     ours, theirs = map(statistics.median, zip(*pairs, strict=True))
     print(f"Launch to first image: {ours:.2f} s, napari {theirs:.2f} s: {ours / theirs:.2f} (at most 0.33)")

@@ -30,14 +30,12 @@ from mrviewer.workspace.model import Workspace
 _LAPTOP = QSize(1366, 768)
 
 
-def _split(orientation: Qt.Orientation, *parts: tuple[QWidget, int]) -> QSplitter:
+def _fill(splitter: QSplitter, *parts: tuple[QWidget, int]) -> None:
     """Each part is a widget and its share of any extra room."""
-    splitter = QSplitter(orientation)
     splitter.setChildrenCollapsible(False)
     for position, (widget, stretch) in enumerate(parts):
         splitter.addWidget(widget)
         splitter.setStretchFactor(position, stretch)
-    return splitter
 
 
 class MainWindow(QMainWindow):
@@ -99,15 +97,15 @@ class MainWindow(QMainWindow):
         lists.insertSpacing(3, 4)
         self._lists = holder(lists)
         self.task_pages.setMinimumWidth(17 * self.fontMetrics().height())
-        self._rows = _split(Qt.Orientation.Vertical, (self.viewer, 3), (self.plots, 1))
+        # From the outside in, because each new parent restyles all that a widget holds.
+        self._columns, self._rows = QSplitter(Qt.Orientation.Horizontal), QSplitter(Qt.Orientation.Vertical)
         self._middle = QStackedWidget()
+        self.setCentralWidget(holder(column(self.banner, self._columns)))
+        _fill(self._columns, (self._lists, 0), (self._middle, 1), (self.task_pages, 0))
         self._middle.addWidget(self.start_screen)
         self._middle.addWidget(self._rows)
-        self._columns = _split(
-            Qt.Orientation.Horizontal, (self._lists, 0), (self._middle, 1), (self.task_pages, 0)
-        )
+        _fill(self._rows, (self.viewer, 3), (self.plots, 1))
         self.reset_sizes()
-        self.setCentralWidget(holder(column(self.banner, self._columns)))
         self.setStatusBar(self.status)
         self.setWindowTitle("mrviewer")
         self.setWindowIcon(QIcon(str(resource("mrviewer.svg"))))
