@@ -5,14 +5,12 @@ cells. Equation 2 then gains the factor P(cell | node), as if the cell were one 
 factor is a likelihood, so it leaves the table of priors free to be changed.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
-from mrviewer.algorithms.tissue.tissues import AIR, HEAD
+from mrviewer.algorithms.tissue.tissues import FAT, HEAD, SOFT
 from mrviewer.algorithms.tissue.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -22,21 +20,22 @@ _LEVELS = 12
 # in voxels for each cell.
 _COHERENCE, _GUESS_WEIGHT = 3.0, 5.0
 _MISPLACED = 0.02
-_MOST_OUTLIERS = 0.05
 
 
 def plausibility(model: Mixture) -> Array:
     """(zones, N + 1): in a head, brain belongs within the skull (zone 0) and scalp beyond it (zone 1)."""
-    contents = model.contents
-    if model.names != HEAD.names:
-        return np.ones((1, contents.shape[1]))
-    return np.where([contents[AIR:-1].any(axis=0), contents[:AIR].any(axis=0)], _MISPLACED, 1.0)
+    held = model.contents[:-1]
+    scalp = np.isin(model.names, [HEAD.names[SOFT], HEAD.names[FAT]])
+    if not scalp.any():
+        return np.ones((1, held.shape[1]))
+    beyond = scalp | (np.arange(len(held)) == model.air)
+    return np.where([held[beyond].any(axis=0), held[~beyond].any(axis=0)], _MISPLACED, 1.0)
 
 
-def contents_alone(model: Mixture, values: Array, zones: Array, task: Task) -> Array:
-    """What voxels hold (K + 1, V), judged by their own `values` and zones and not by their neighbours."""
+def contents_alone(model: Mixture, values: Array, zones: Array, tilts: Array | None, task: Task) -> Array:
+    """What voxels hold (K + 1, V), judged by their own `values` and places and not by their neighbours."""
     priors = plausibility(model) * model.node_priors
-    return infer(model, values, zones, priors, task, quantities=model.contents).expected
+    return infer(model, values, zones, priors, task, tilts=tilts, quantities=model.contents).expected
 
 
 class Context:
@@ -44,7 +43,7 @@ class Context:
 
     def __init__(self, model: Mixture, cells: Array, *, neighbours: bool = True) -> None:
         likeness = _likeness(model) if neighbours else np.ones((1, len(model.node_priors)))
-        zones = plausibility(model)
+        zones, self.has_neighbours = plausibility(model), neighbours
         self._plausibility = np.repeat(zones, len(likeness), axis=0)
         guess = np.tile(likeness, (len(zones), 1)) * self._plausibility * model.node_priors
         self._guess = guess / guess.sum(axis=1, keepdims=True)
@@ -58,9 +57,7 @@ class Context:
     def learn(self, model: Mixture, counts: Array) -> Mixture:
         """Take in the voxels counted in each cell and node; give the model with the priors they imply."""
         self._joint = counts + _GUESS_WEIGHT * self._guess
-        totals = counts.sum(axis=0)
-        outliers = float(np.clip(totals[-1] / totals.sum(), 1e-4, _MOST_OUTLIERS))
-        return replace(model, outlier_prior=outliers).with_priors(model.nodes.table(totals[:-1] + 1e-3))
+        return model.with_counts(counts.sum(axis=0))
 
 
 def _likeness(model: Mixture) -> Array:
@@ -88,17 +85,21 @@ def cells_from(around: Array, zones: Array) -> Array:
 
 
 def find_cells(
-    contents: Array, zones: Array, voxels: Voxels, spacing: Array, task: Task
+    contents: Array, air: int, zones: Array, voxels: Voxels, spacing: Array, task: Task
 ) -> tuple[Array, Mask]:
-    """Each voxel's cell, given the `contents` (K + 1, V) of all; and whether it is on the mask's edge."""
-    numbers = voxels.place(np.arange(1, len(voxels) + 1, dtype=np.int32)[None], task)[0]
+    """Each voxel's cell, given the `contents` (K + 1, V) of all; and whether it is on the mask's edge.
+
+    What lies beyond the edge counts as the tissue numbered `air`.
+    """
     weights = ((spacing.min() / spacing) ** 2).astype(np.float32)
     cells, surface = np.empty(len(voxels), dtype=np.uint16), np.empty(len(voxels), dtype=bool)
 
     def run(slab: tuple[slice, slice]) -> None:
         part = slab[1]
         around = np.zeros((part.stop - part.start, len(contents)), dtype=np.float32)
-        _look_around(contents, numbers, voxels.indices, weights, part.start, around, surface[part])
+        _look_around(
+            contents, air, voxels.numbers, voxels.indices, weights, part.start, around, surface[part]
+        )
         cells[part] = cells_from(around, zones[part])
 
     task.map(run, voxels.slabs(), report=False)
@@ -107,7 +108,14 @@ def find_cells(
 
 @kernel
 def _look_around(
-    contents: Array, numbers: Array, indices: Array, weights: Array, start: int, around: Array, surface: Mask
+    contents: Array,
+    air: int,
+    numbers: Array,
+    indices: Array,
+    weights: Array,
+    start: int,
+    around: Array,
+    surface: Mask,
 ) -> None:
     kinds = len(contents)
     nx, ny, nz = numbers.shape
@@ -126,7 +134,7 @@ def _look_around(
             if neighbours[side] == 0:
                 beyond += weights[side // 2]
         for kind in range(kinds):
-            total = beyond if kind == AIR and kinds > AIR + 1 else np.float32(0)
+            total = beyond if kind == air else np.float32(0)
             for side in range(6):
                 if neighbours[side] > 0:
                     total += weights[side // 2] * contents[kind, np.uint32(neighbours[side] - 1)]

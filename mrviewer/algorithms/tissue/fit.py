@@ -1,21 +1,22 @@
 """Expectation-maximisation (appendix A), with the shading fields in the loop.
 
 On real scans the plain likelihood is highest when one tissue swallows another, or when the shading
-field follows the anatomy. So the fit runs in rounds. Each labels the neighbours of the sampled voxels,
-and then holds that a voxel surrounded by one tissue is very probably pure.
+field follows the anatomy. So the guided fit runs in rounds. Each labels the neighbours of the sampled
+voxels, and then holds that a voxel surrounded by one tissue is very probably pure.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mrviewer.algorithms.tissue.context import Context, cells_from, contents_alone, uniform_cells
+from mrviewer.algorithms.tissue.maximise import free_covariances, new_gains, new_means, restrained_covariances
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Sample
 from mrviewer.algorithms.tissue.shading import ShadingFit
-from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, HEAD, WM
+from mrviewer.algorithms.tissue.tissues import AIR, CSF, GM, HEAD, WM
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
@@ -23,57 +24,141 @@ from mrviewer.core.task import Task
 _DEGREES = (1, 2, 2, 3, 4, 4)
 _ROUNDS_WITHOUT_NEIGHBOURS = 2
 _ITERATIONS = 6
+_MOST_FREE_ITERATIONS, _CONVERGED = 60, 2e-5
 _PURE_ODDS = 4.0
 _PUREST_CSF = 0.015
-# Bounds on the variance of CSF in any direction, relative to that of grey and white matter.
-_CSF_VARIANCE = (0.25, 9.0)
-_LEAST_VARIANCE = 4e-5
 _DISTINCT_SD, _CLEAR_OF_BRIDGE_SD = 4.0, 2.5
-# White matter's part of grey plus white in an adult, and the depth below CSF at which it prevails.
-_USUAL_WHITE, _BURIED_MM = 0.44, 10.0
+# White matter's part of grey plus white in an adult.
+_USUAL_WHITE = 0.44
 
 
-def fit_mixture(
-    model: Mixture,
-    sample: Sample,
-    shading: ShadingFit | None,
-    buried: Array | None,
-    show: Callable[[Mixture], None],
-    task: Task,
-) -> Mixture:
-    """Improve `model`, and `shading` in place.
+@dataclass(eq=False)
+class Fit:
+    """One run of EM on a sample. It improves `shading` in place.
 
-    A model of the brain may gain a fourth, dark class: see `_with_void`. Given how far each point is
-    `buried` (V,) below CSF, the fit leans on anatomy, so that neither grey nor white matter can vanish.
+    `show` is sent each iteration's model, the values that it met, their log-likelihood, and whether
+    neighbours had a say in it. `tilts` (V,) are the atlas's log-odds of white against grey matter. The
+    means numbered in `held` stay where they are, and a `frozen` model changes only in gain and priors.
     """
-    values = sample.values
-    for number, degree in enumerate(_DEGREES):
-        task.report(number / len(_DEGREES))
-        neighbours = sample.neighbours / shading.fields[:, None] if shading else sample.neighbours
-        model = _anchor_csf(model, values, neighbours, sample)
-        guided = number >= _ROUNDS_WITHOUT_NEIGHBOURS
-        if number == _ROUNDS_WITHOUT_NEIGHBOURS and model.names == BRAIN.names:
-            model = _with_void(model)
-        model = model.with_fixed_nodes()
-        cells = _label_neighbours(model, neighbours, sample, buried, task) if guided else sample.zones
-        context = Context(model, cells, neighbours=guided)
-        for iteration in range(_ITERATIONS):
-            if iteration % 3 == 0:
-                show(model)
-            priors = context.likelihood * model.node_priors
-            if guided:
-                _favour_pure(priors, model)
-            slopes = _shading_slopes(model) if shading else None
-            found = infer(model, values, cells, priors, task, quantities=slopes, sums=True)
-            if shading:
-                terms = found.expected.reshape(len(values), len(values) + 1, -1)
-                scores = np.einsum("cdv,dv->cv", terms[:, 1:], values) - terms[:, 0]
-                shading.step(scores, _shading_curvature(model), degree, reweigh=iteration == 0)
-                values = sample.values / shading.fields
-            learnt = context.learn(model, found.counts)
-            means, covariances = _maximise(model, found.moments)
-            model = replace(learnt, means=means, covariances=covariances)
-    return model.with_fixed_nodes()
+
+    sample: Sample
+    shading: ShadingFit | None
+    show: Callable[[Mixture, Array, float, bool], None]
+    tilts: Array | None = None
+    held: set[int] = field(default_factory=set)
+    frozen: bool = False
+    _void: list[int] = field(default_factory=list)
+
+    @property
+    def values(self) -> Array:
+        """The sample's intensities, free of the shading found so far."""
+        return self.sample.values / self.shading.fields if self.shading else self.sample.values
+
+    def contents(self, model: Mixture, task: Task) -> Array:
+        return contents_alone(model, self.values, self.sample.zones, self.tilts, task)
+
+    def guided(
+        self, model: Mixture, task: Task, *, whiteness: Array | None = None, again: bool = False
+    ) -> Mixture:
+        """Fit a model of the brain with the help of neighbours. It may gain a last, dark class.
+
+        Given each point's `whiteness` (V,) by its place, from 0 to 1, the fit leans on anatomy, so that
+        neither grey nor white matter can vanish. `again` says that the shading is fitted already.
+        """
+        degrees = _DEGREES[-1:] * 3 if again else _DEGREES
+        first_guided = 0 if again else _ROUNDS_WITHOUT_NEIGHBOURS
+        self._void = []
+        for number, degree in enumerate(degrees):
+            task.report(number / len(degrees))
+            neighbours = self.sample.neighbours
+            neighbours = neighbours / self.shading.fields[:, None] if self.shading else neighbours
+            if not self.frozen and CSF not in self.held:
+                model = _anchor_csf(model, self.values, neighbours, self.sample)
+            if number == first_guided and model.air < 0:
+                model = _with_void(model)
+                self._void = [model.air] if model.air >= 0 else []
+            model, guided = model.with_fixed_nodes(), number >= first_guided
+            cells = (
+                self._label_neighbours(model, neighbours, whiteness, task) if guided else self.sample.zones
+            )
+            context = Context(model, cells, neighbours=guided)
+            for iteration in range(_ITERATIONS):
+                model, _ = self._step(model, context, cells, degree, iteration == 0, {CSF}, task)
+        return model.with_fixed_nodes()
+
+    def restrained(self, model: Mixture, task: Task) -> Mixture:
+        """Fit the shading and a model with restrained covariances, from each voxel's own values alone."""
+        cells = np.zeros_like(self.sample.zones)
+        for number, degree in enumerate(_DEGREES):
+            task.report(number / len(_DEGREES))
+            model = model.with_fixed_nodes()
+            for iteration in range(_ITERATIONS):
+                model, _ = self._step(model, None, cells, degree, iteration == 0, set(), task)
+        return model.with_fixed_nodes()
+
+    def free(self, model: Mixture, task: Task) -> Mixture:
+        """Appendix A to convergence: every tissue has its own mean and covariance. The shading stays."""
+        cells, before = np.zeros_like(self.sample.zones), -np.inf
+        for number in range(_MOST_FREE_ITERATIONS):
+            task.report(number / _MOST_FREE_ITERATIONS)
+            model, likelihood = self._step(model, None, cells, None, False, set(), task)
+            if abs(likelihood - before) < _CONVERGED:
+                break
+            before = likelihood
+        return model.with_fixed_nodes()
+
+    def _step(
+        self,
+        model: Mixture,
+        context: Context | None,
+        cells: Array,
+        degree: int | None,
+        reweigh: bool,
+        anchored: set[int],
+        task: Task,
+    ) -> tuple[Mixture, float]:
+        """One iteration. With no `degree` for the shading, the covariances are free."""
+        values, shading = self.values, self.shading
+        priors = (context.likelihood if context else np.ones((1, 1))) * model.node_priors
+        guided = context is not None and context.has_neighbours
+        if guided:
+            _favour_pure(priors, model)
+        slopes = _shading_slopes(model) if shading and degree else None
+        # The neighbours' labels have heard the atlas already.
+        tilts = None if guided else self.tilts
+        found = infer(model, values, cells, priors, task, tilts=tilts, quantities=slopes, sums=True)
+        likelihood = found.log_likelihood - (shading.log_gain if shading else 0)
+        self.show(model, values, likelihood, guided)
+        level = np.ones(len(values))
+        if shading and degree:
+            terms = found.expected.reshape(len(values), len(values) + 1, -1)
+            scores = np.einsum("cdv,dv->cv", terms[:, 1:], values) - terms[:, 0]
+            level = shading.step(scores, _shading_curvature(model), degree, reweigh=reweigh)
+        learnt = context.learn(model, found.counts) if context else model.with_counts(found.moments[:, 0])
+        if self.frozen:
+            return learnt.rescaled(level * new_gains(model, found.moments), np.zeros(1)), likelihood
+        means = new_means(model, found.moments, {*self.held, *self._void, *anchored})
+        if degree:
+            covariances = restrained_covariances(model, means, found.moments, self._void)
+        else:
+            covariances = free_covariances(model, means, found.moments)
+        means[[tissue not in self.held for tissue in range(len(means))]] *= level
+        return replace(learnt, means=means, covariances=covariances), likelihood
+
+    def _label_neighbours(
+        self, model: Mixture, neighbours: Array, whiteness: Array | None, task: Task
+    ) -> Array:
+        """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
+        sample, values = self.sample, neighbours.reshape(len(neighbours), -1)
+        tilts = None if self.tilts is None else np.tile(self.tilts, 6)
+        contents = contents_alone(model, values, np.tile(sample.zones, 6), tilts, task)
+        labels = contents == contents.max(axis=0)
+        if whiteness is not None:
+            _label_by_anatomy(labels, contents[WM] - contents[GM] + np.tile(whiteness, 6), sample)
+        around = (labels.reshape(-1, *sample.present.shape) & sample.present).sum(axis=1, dtype=np.uint8)
+        if model.air >= 0:
+            around[model.air] += sample.outside.sum(axis=0, dtype=np.uint8)
+        return cells_from(around.T, sample.zones)
 
 
 def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample) -> Mixture:
@@ -104,36 +189,20 @@ def _with_void(model: Mixture) -> Mixture:
             np.clip(others @ means[tissue] / (means[tissue] @ means[tissue]), 0, 1)[:, None] * means[tissue]
         )
         if np.linalg.norm(others - dimmed, axis=1).min() > _CLEAR_OF_BRIDGE_SD:
-            priors[tissue, AIR] = priors[AIR, tissue] = 0.003
-    priors[AIR, AIR] = 0.003
+            priors[tissue, -1] = priors[-1, tissue] = 0.003
+    priors[-1, -1] = 0.003
     return replace(
         model,
-        names=HEAD.names[: AIR + 1],
+        names=(*model.names, HEAD.names[AIR]),
         means=np.pad(model.means, ((0, 1), (0, 0))),
-        covariances=model.covariances[[CSF, GM, WM, GM]],
+        covariances=model.covariances[[*range(len(means)), GM]],
     ).with_priors(priors)
 
 
-def _label_neighbours(
-    model: Mixture, neighbours: Array, sample: Sample, buried: Array | None, task: Task
-) -> Array:
-    """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
-    values = neighbours.reshape(len(neighbours), -1)
-    contents = contents_alone(model, values, np.tile(sample.zones, 6), task)
-    labels = contents == contents.max(axis=0)
-    if buried is not None:
-        _label_by_anatomy(labels, contents[WM] - contents[GM], sample, buried)
-    around = (labels.reshape(-1, *sample.present.shape) & sample.present).sum(axis=1, dtype=np.uint8)
-    if len(model.names) > AIR:
-        around[AIR] += sample.outside.sum(axis=0, dtype=np.uint8)
-    return cells_from(around.T, sample.zones)
-
-
-def _label_by_anatomy(labels: Mask, whiteness: Array, sample: Sample, buried: Array) -> None:
-    """Share out grey and white matter in the usual proportions, with white favoured far from CSF."""
+def _label_by_anatomy(labels: Mask, whiteness: Array, sample: Sample) -> None:
+    """Share out grey and white matter in the usual proportions."""
     solid = (labels[GM] | labels[WM]) & sample.present.ravel()
     if solid.any():
-        whiteness = whiteness + np.tile(np.minimum(buried / _BURIED_MM, 1), 6)
         labels[WM] = solid & (whiteness > np.quantile(whiteness[solid], 1 - _USUAL_WHITE))
         labels[GM] = solid & ~labels[WM]
 
@@ -159,37 +228,3 @@ def _shading_curvature(model: Mixture) -> Array:
     precisions = model.nodes.precisions[: len(model.names)]
     curvature = np.einsum("k,kc,kcd,kd->cd", model.shares, model.means, precisions, model.means)
     return curvature + np.eye(len(curvature))
-
-
-def _maximise(model: Mixture, moments: Array) -> tuple[Array, Array]:
-    """Equations 9 and 10, each divided by the class's own count. Mixed voxels inform the means too."""
-    nodes = model.nodes
-    tissues, contrasts = model.means.shape
-    void = [AIR] if tissues == AIR + 1 else []
-    counts, sums = moments[:-1, 0], moments[:-1, 1 : 1 + contrasts]
-
-    free = [tissue for tissue in range(tissues) if tissue not in (CSF, *void)]
-    held, size = nodes.fractions[:, free], len(free) * contrasts
-    normal = np.einsum("nk,nl,ncd->kcld", (counts[:, None] + 1e-3) * held, held, nodes.precisions)
-    slope = np.einsum("nk,ncd,nd->kc", held, nodes.precisions, sums - counts[:, None] * nodes.means)
-    means = model.means.copy()
-    means[free] += np.linalg.solve(normal.reshape(size, size), slope.ravel()).reshape(-1, contrasts)
-
-    rows, columns = np.triu_indices(contrasts)
-    scatter = np.empty((tissues, contrasts, contrasts))
-    scatter[:, rows, columns] = scatter[:, columns, rows] = moments[:tissues, 1 + contrasts :]
-    cross = sums[:tissues, :, None] * means[:, None, :]
-    pure = counts[:tissues, None, None]
-    scatter += pure * means[:, :, None] * means[:, None, :] - cross - cross.swapaxes(1, 2)
-
-    # Grey and white matter share one covariance, or the broader would swallow the other.
-    floor = _LEAST_VARIANCE * np.eye(contrasts)
-    pooled = (scatter[GM] + scatter[WM] + model.covariances[GM]) / (pure[GM] + pure[WM] + 1) + floor
-    # Trimming the correlations keeps two copies of one scan from making it singular.
-    pooled *= np.where(np.eye(contrasts), 1, 0.9)
-    covariances = (scatter + 10 * pooled) / (pure + 10) + floor
-    covariances[[GM, WM, *void]] = pooled
-    root = np.linalg.cholesky(pooled)
-    ratios, axes = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, covariances[CSF]).T))
-    covariances[CSF] = (root @ axes * np.clip(ratios, *_CSF_VARIANCE)) @ (root @ axes).T
-    return means, covariances

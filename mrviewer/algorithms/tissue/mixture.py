@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.tissues import CSF, GM, WM
+from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, HEAD, WM
 from mrviewer.core.arrays import Array
 
 _FEWEST_NODES, _MOST_NODES = 6, 48
@@ -16,6 +16,7 @@ _MOST_CORTEX_NODES, _MOST_OTHER_NODES = 16, 8
 _SLIP = 0.15
 # Compact tracts lie beyond typical white matter: this share of it, by this part of the step from grey.
 _COMPACT_SHARE, _COMPACT_STEP = 0.02, 0.4
+_OUTLIER_PRIORS = (1e-4, 0.05)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +66,16 @@ class Mixture:
     lenient: bool = False
     node_counts: Array | None = None
 
+    @property
+    def has_brain(self) -> bool:
+        """Whether the first three tissues are CSF, grey and white matter."""
+        return self.names[:AIR] == BRAIN.names
+
+    @property
+    def air(self) -> int:
+        """The number of the class with no signal, or -1."""
+        return self.names.index(HEAD.names[AIR]) if HEAD.names[AIR] in self.names else -1
+
     def rescaled(self, scale: Array, offset: Array) -> Self:
         """The same model for the intensities `offset + scale * g`."""
         return replace(
@@ -77,6 +88,11 @@ class Mixture:
     def with_priors(self, counts: Array) -> Self:
         """The same densities, with priors in proportion to `counts` (K, K)."""
         return replace(self, priors=counts / counts.sum() * (1 - self.outlier_prior))
+
+    def with_counts(self, counts: Array) -> Self:
+        """Equations 7 and 8: the priors, from the voxels in each node and the outliers (N + 1,)."""
+        outliers = float(np.clip(counts[-1] / counts.sum(), *_OUTLIER_PRIORS))
+        return replace(self, outlier_prior=outliers).with_priors(self.nodes.table(counts[:-1] + 1e-3))
 
     def of_first(self, tissues: int) -> Self:
         """The model without its later tissues."""
@@ -146,6 +162,11 @@ class Mixture:
         return np.append(self.nodes.spread(self.priors), self.outlier_prior)
 
     @property
+    def leanings(self) -> Array:
+        """(N + 1,): the share of the log-odds of white against grey matter that each node's prior gains."""
+        return (self.contents[WM] - self.contents[GM]) / 2
+
+    @cached_property
     def contents(self) -> Array:
         """(K + 1, N + 1): what each node holds. Its expectation is the fractions and P(outlier)."""
         fractions = self.nodes.fractions.T

@@ -23,12 +23,14 @@ class Posterior:
     """What one pass over V voxels found, for N nodes and the outlier term.
 
     `expected` (M, V) is the posterior mean of each quantity asked for. `moments` (N + 1, F) and `counts`
-    (cells, N + 1) add up the features and the voxels that each node claims.
+    (cells, N + 1) add up the features and the voxels that each node claims. `log_likelihood` is the mean
+    over the voxels of the log of equation 2's denominator.
     """
 
     expected: Array
     moments: Array
     counts: Array
+    log_likelihood: float
 
 
 def infer(
@@ -38,15 +40,20 @@ def infer(
     priors: Array,
     task: Task,
     *,
+    tilts: Array | None = None,
     quantities: Array | None = None,
     sums: bool = False,
 ) -> Posterior:
     """The posterior over nodes of `values` (C, V), float32.
 
     Voxel v takes its priors from row `cells[v]` (uint16) of `priors` (cells, N + 1), whose rows need not
-    be normalised. `quantities` (M, N + 1) gives values at each node; `sums` asks for moments and counts.
+    be normalised. `tilts` (V,), float32, add to the prior log-odds of white against grey matter.
+    `quantities` (M, N + 1) gives values at each node; `sums` asks for moments, counts and the likelihood.
     """
     weights = model.log_densities.astype(np.float32)
+    priors = priors / priors.sum(axis=1, keepdims=True)
+    leanings = np.zeros(len(weights), np.float32) if tilts is None else model.leanings.astype(np.float32)
+    tilts = np.empty(0, np.float32) if tilts is None else tilts
     log_priors = np.ascontiguousarray(np.log(np.maximum(priors, _NEVER)).T, dtype=np.float32)
     asked = np.ascontiguousarray(
         np.empty((0, len(weights))) if quantities is None else quantities, np.float32
@@ -54,26 +61,15 @@ def infer(
     expected = np.empty((len(asked), values.shape[1]), dtype=np.float32)
     values = np.ascontiguousarray(values)
 
-    def run(chunk: slice) -> tuple[Array, Array]:
-        moments, counts = np.zeros(weights.shape), np.zeros(priors.shape)
-        _infer(
-            values,
-            cells,
-            chunk.start,
-            chunk.stop,
-            weights,
-            log_priors,
-            asked,
-            expected,
-            sums,
-            moments,
-            counts,
-        )
-        return moments, counts
+    def run(chunk: slice) -> tuple[Array, Array, float]:
+        moments, counts = np.zeros(weights.shape), np.zeros(priors.shape if sums else (0, 0))
+        given, tables = (values, cells, tilts), (weights, log_priors, leanings, asked)
+        return moments, counts, _infer(*given, chunk.start, chunk.stop, *tables, expected, moments, counts)
 
     size = _SMALL_CHUNK if values.shape[1] < 2 * _LARGE_CHUNK else _LARGE_CHUNK
-    moments, counts = zip(*task.map_chunks(run, values.shape[1], size, report=False), strict=True)
-    return Posterior(expected, np.sum(moments, axis=0), np.sum(counts, axis=0))
+    parts = task.map_chunks(run, values.shape[1], size, report=False)
+    moments, counts, total = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
+    return Posterior(expected, moments, counts, float(total) / values.shape[1])
 
 
 @kernel
@@ -113,17 +109,18 @@ def _add_rows(out: Array, weights: Array, rows: Array, first: int, size: int) ->
 def _infer(
     values: Array,
     cells: Array,
+    tilts: Array,
     start: int,
     stop: int,
     weights: Array,
     log_priors: Array,
+    leanings: Array,
     quantities: Array,
     expected: Array,
-    sums: bool,
     moments: Array,
     counts: Array,
-) -> None:
-    contrasts = values.shape[0]
+) -> float:
+    contrasts, likelihood = values.shape[0], 0.0
     nodes, terms = weights.shape
     features = np.ones((terms, _BLOCK), dtype=np.float32)
     posterior = np.empty((nodes, _BLOCK), dtype=np.float32)
@@ -152,6 +149,10 @@ def _infer(
             else:
                 for v in range(size):
                     row[v] = constant + prior[cell[v]]
+            if leanings[n] != 0:
+                lean, tilt = leanings[n], tilts[first : first + size]
+                for v in range(size):
+                    row[v] += lean * tilt[v]
             _add_rows(row, weights[n], features, 1, size)
             for v in range(size):
                 top[v] = max(top[v], row[v])
@@ -169,8 +170,10 @@ def _infer(
             _add_rows(out, quantities[m], posterior, 0, size)
             for v in range(size):
                 out[v] *= total[v]
-        if not sums:
+        if len(counts) == 0:
             continue
+        for v in range(size):
+            likelihood += top[v] - np.log(total[v])
         for n in range(nodes):
             row = posterior[n]
             for v in range(size):
@@ -184,3 +187,4 @@ def _infer(
             tally = counts[cell[v]]
             for n in range(nodes):
                 tally[n] += posterior[n, v]
+    return likelihood

@@ -13,6 +13,11 @@ from mrviewer.core.arrays import Array, Mask
 _NEIGHBOUR_MM = 1.0
 
 
+def neighbour_reach(spacing: Array) -> Array:
+    """How many voxels away a neighbour is along each axis."""
+    return np.maximum(1, np.round(_NEIGHBOUR_MM / spacing)).astype(int)
+
+
 @dataclass(frozen=True, eq=False)
 class Lattice:
     """Every few voxels of `mask`, whose voxels measure `spacing` in mm: `array[box][inside]`."""
@@ -37,10 +42,30 @@ class Lattice:
         return np.ascontiguousarray(self.mask[self.box])
 
     @cached_property
+    def nodes(self) -> Array:
+        """The points' indices in `inside`, shape (3, V)."""
+        return np.array(np.nonzero(self.inside))
+
+    @cached_property
+    def starts(self) -> Array:
+        return np.array([part.start for part in self.box])
+
+    @cached_property
+    def steps(self) -> Array:
+        return np.array([part.step for part in self.box])
+
+    @property
+    def node_spacing(self) -> Array:
+        return self.spacing * self.steps
+
+    @cached_property
     def indices(self) -> Array:
         """The points' voxel indices in the whole image, shape (3, V)."""
-        found = np.nonzero(self.inside)
-        return np.array([part.start + part.step * index for part, index in zip(self.box, found, strict=True)])
+        return self.starts[:, None] + self.steps[:, None] * self.nodes
+
+    def nodes_at(self, indices: Array) -> Array:
+        """Where the image's voxels `indices` (3, V) lie among the nodes, in fractions of a step."""
+        return (indices - self.starts[:, None]) / self.steps[:, None]
 
     def pick(self, array: Array) -> Array:
         return array[self.box][self.inside]
@@ -51,12 +76,11 @@ class Lattice:
         solid[self.inside] = kept
         if solid.all():
             return np.ones(solid.size)
-        spacing = self.spacing * [part.step for part in self.box]
-        return ndimage.distance_transform_edt(solid, spacing)[self.inside]
+        return ndimage.distance_transform_edt(solid, self.node_spacing)[self.inside]
 
     def neighbours(self) -> tuple[tuple[Array, ...], Mask]:
         """An index into the image for each point's six neighbours (6, V), and which of them are in view."""
-        reach = np.diag(np.maximum(1, np.round(_NEIGHBOUR_MM / self.spacing)).astype(int))
+        reach = np.diag(neighbour_reach(self.spacing))
         wanted = self.indices[:, None] + np.hstack([reach, -reach])[:, :, None]
         found = np.clip(wanted, 0, np.array(self.mask.shape)[:, None, None] - 1)
         return tuple(found), np.asarray((found == wanted).all(axis=0))

@@ -48,19 +48,24 @@ class Shading:
 
 
 class ShadingFit:
-    """Newton steps for the fields of a lattice's voxels. `fields` (C, V) is their present value there."""
+    """Newton steps for the fields of a lattice's voxels. `fields` (C, V) is their present value there.
+
+    `log_gain` is the mean of their summed logarithms, by which dividing them out flatters the likelihood.
+    """
 
     def __init__(self, shape: Shape, indices: Array, contrasts: int) -> None:
         self.shading = Shading.flat(shape, indices, contrasts)
         self.fields = np.ones((contrasts, indices.shape[1]), dtype=np.float32)
         self._basis = self.shading.basis(indices)
+        self.log_gain, self._mean_basis = 0.0, self._basis.mean(axis=1)
         self._gram = np.eye(len(_POWERS))
 
-    def step(self, scores: Array, curvature: Array, degree: int, *, reweigh: bool) -> None:
+    def step(self, scores: Array, curvature: Array, degree: int, *, reweigh: bool) -> Array:
         """Move the terms up to `degree`, given the log-likelihood's slope in each voxel's log-fields.
 
         `scores` (C, V) is that slope, and `curvature` (C, C) its mean rate of change. `reweigh` measures
-        again which voxels tell most. The tissue means carry the overall level, so the step leaves it alone.
+        again which voxels tell most. Each field keeps a mean of one, so the tissue means must follow:
+        the answer is their factor (C,).
         """
         if reweigh:
             some, weights = (
@@ -78,8 +83,12 @@ class ShadingFit:
         change = np.linalg.solve(gram + np.diag(penalty), slope.T).T
         coefficients[:, free] += change
         coefficients[:, 0] -= change @ level
-        self.shading = Shading(self.shading.axes, coefficients)
-        self.fields = _from_logs(_combine(coefficients.astype(np.float32), self._basis))
+        fields = _from_logs(_combine(coefficients.astype(np.float32), self._basis))
+        means = fields.mean(axis=1, keepdims=True)
+        coefficients[:, :1] -= np.log(means)
+        self.shading, self.fields = Shading(self.shading.axes, coefficients), fields / means
+        self.log_gain = float((coefficients @ self._mean_basis).sum())
+        return means[:, 0].astype(float)
 
 
 def _from_logs(logs: Array) -> Array:

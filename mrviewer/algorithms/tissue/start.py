@@ -32,11 +32,11 @@ class Start:
 def start_brain(sample: Sample) -> Start:
     """CSF is what differs most from the brain's inner part, away from the mask's edge."""
     values, within = sample.values, sample.zones == 0
-    centre, covariance = _core(values[:, within])
-    inner, _ = _core(values[:, sample.deeper_than(0.6)])
+    centre, covariance = core(values[:, within])
+    inner, _ = core(values[:, sample.deeper_than(0.6)])
     interior = values[:, sample.deeper_than(0.35)]
-    distance = _distance(interior, inner, covariance)
-    csf = np.median(interior[:, np.argsort(distance, kind="stable")[int(0.96 * len(distance)) :]], axis=1)
+    apart = distance(interior, inner, covariance)
+    csf = np.median(interior[:, np.argsort(apart, kind="stable")[int(0.96 * len(apart)) :]], axis=1)
 
     towards = np.linalg.solve(covariance, csf - centre)
     halfway = towards @ (centre + 0.45 * (csf - centre))
@@ -48,14 +48,14 @@ def start_brain(sample: Sample) -> Start:
     clean = next(part for part in (clean, solid, within) if part.sum() >= within.sum() / 10)
     low, high = np.quantile(buried[clean], [0.35, 0.8])
     shallow, deep = clean & (buried <= low), clean & (buried >= high)
-    (gm, _), (wm, covariance) = _core(values[:, shallow]), _core(values[:, deep])
+    (gm, _), (wm, covariance) = core(values[:, shallow]), core(values[:, deep])
     step = gm - wm + _DIMMING_SD * np.sqrt(np.diag(covariance)) * (csf < gm)
 
     # Both samples are impure, so they give only the direction in which to halve the tissue.
     tissue = values[:, solid | clean]
     greyness = np.einsum("c,cv->v", np.linalg.solve(covariance, step), tissue)
     low, high = np.quantile(greyness, [0.35, 0.55])
-    (gm, _), (wm, covariance) = _core(tissue[:, greyness >= high]), _core(tissue[:, greyness <= low])
+    (gm, _), (wm, covariance) = core(tissue[:, greyness >= high]), core(tissue[:, greyness <= low])
     return Start(np.array([csf, gm, wm]), covariance, buried, shallow, deep)
 
 
@@ -68,12 +68,13 @@ def start_scalp(values: Array, brain: Array) -> Array:
     return np.array([np.median(values[:, group], axis=1) for group in groups])
 
 
-def _distance(values: Array, centre: Array, covariance: Array) -> Array:
+def distance(values: Array, centre: Array, covariance: Array) -> Array:
+    """The squared Mahalanobis distances (V,) of `values` (C, V)."""
     offsets = values - centre[:, None]
     return (np.einsum("cd,dv->cv", np.linalg.inv(covariance), offsets) * offsets).sum(axis=0)
 
 
-def _core(values: Array) -> tuple[Array, Array]:
+def core(values: Array) -> tuple[Array, Array]:
     """The mean and covariance of the densest part of a cloud (C, V), by repeated trimming."""
     values = values[:, :: max(1, values.shape[1] // _CORE_POINTS)]
     contrasts = len(values)
@@ -81,8 +82,8 @@ def _core(values: Array) -> tuple[Array, Array]:
     centre = np.median(values, axis=1)
     covariance = np.diag(np.median(np.abs(values - centre[:, None]), axis=1) ** 2) + floor
     for _ in range(6):
-        distance = _distance(values, centre, covariance)
-        kept = values[:, distance <= np.quantile(distance, _CORE_SHARE)]
+        apart, last = distance(values, centre, covariance), int(_CORE_SHARE * (values.shape[1] - 1))
+        kept = values.compress(apart <= np.partition(apart, last)[last], axis=1)
         centre, covariance = kept.mean(axis=1), np.atleast_2d(np.cov(kept, bias=True)) + floor
     # What trimming takes from a Gaussian's variance.
     return centre, covariance * _CORE_SHARE / chdtr(contrasts + 2, chdtri(contrasts, 1 - _CORE_SHARE))

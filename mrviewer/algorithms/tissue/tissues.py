@@ -12,11 +12,18 @@ CSF, GM, WM, AIR, SOFT, FAT = range(6)
 
 @dataclass(frozen=True, eq=False)
 class Tissues:
-    """`keys` name files and `names` are for people. `typical` (K, K) counts pure and mixed voxels."""
+    """`keys` name files and `names` are for people. `typical` (K, K) counts pure and mixed voxels.
+
+    Those of the paper's tissues that are present come first, in the order of `HEAD`.
+    """
 
     keys: tuple[str, ...]
     names: tuple[str, ...]
     typical: Array
+
+    @property
+    def has_scalp(self) -> bool:
+        return bool({"soft", "fat"} & set(self.keys))
 
 
 HEAD = Tissues(

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from mrviewer.algorithms.tissue.plan import Plan
 from mrviewer.algorithms.tissue.segmentation import segment
 from mrviewer.algorithms.tissue.soundness import is_collapsed, naming_evidence, swap_grey_and_white
 from mrviewer.core.errors import Cancelled
+from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 
-SPACING = np.full(3, 2.5)
+GRID = Grid((60, 60, 60), np.diag([2.5, 2.5, 2.5, 1]))
 # CSF, grey and white matter.
 CONTRASTS = {"t1": (25, 75, 105), "t2": (260, 110, 75), "pd": (125, 108, 85), "flair": (15, 105, 80)}
 
@@ -40,7 +42,7 @@ def scan(contrast, noise=3.5, gain=1.0, blur=0.0):
 
 
 def run(*images, task=None, **options):
-    found = segment(images, phantom()[0], SPACING, task or Task(), **options)
+    found = segment(images, phantom()[0], GRID, Plan(**options), task or Task())
     return found, found.maps(found.model, Task()).contents
 
 
@@ -58,8 +60,9 @@ def test_tissues_are_named_whatever_the_contrasts(names):
     np.testing.assert_allclose(found.described(found.model).means.T, [CONTRASTS[n] for n in names], atol=2.5)
     np.testing.assert_allclose(contents[:3, mask].sum(axis=1), fractions[:, mask].sum(axis=1), rtol=0.04)
     assert error(contents) < 0.09
-    assert found.surely_named
-    assert not found.recovered
+    assert found.learnt.surely_named
+    assert not found.learnt.recovered
+    assert found.learnt.warp is None
 
 
 def test_shading_is_removed_and_has_a_mean_of_one():
@@ -68,7 +71,8 @@ def test_shading_is_removed_and_has_a_mean_of_one():
     gain /= gain[mask].mean()
     shaded = scan("t1", gain=gain)
     found, contents = run(shaded)
-    field = shaded[mask] / found.corrected_scans()[0][mask]
+    field = found.fields[0][mask]
+    np.testing.assert_allclose(field * found.corrected(slice(None))[0], shaded[mask], rtol=1e-3)
     assert field.mean() == pytest.approx(1, abs=1e-3)
     assert np.std(field - gain[mask]) < 0.01
     assert error(contents) < min(0.06, error(run(shaded, shading=False)[1]) / 2)
@@ -116,7 +120,7 @@ def test_a_dark_fringe_is_not_counted_as_tissue():
 def test_a_collapse_is_noticed_and_recovered_from():
     found, contents = run(scan("flair", noise=10, blur=0.6))
     mask, fractions, _ = phantom()
-    assert found.recovered
+    assert found.learnt.recovered
     assert (
         contents[2, mask & (fractions[2] == 1)].mean() > contents[2, mask & (fractions[1] == 1)].mean() + 0.5
     )
@@ -133,13 +137,13 @@ def test_soundness_reads_the_anatomy():
 def test_previews_are_in_the_scans_units_and_the_fit_can_be_cancelled():
     previews = []
 
-    def watch(model):
-        previews.append(model)
-        if len(previews) == 8:
+    def watch(history):
+        previews.append(history[-1].model)
+        if len(previews) == 24:
             task.cancel()
 
     task = Task(on_preview=watch)
     with pytest.raises(Cancelled):
         run(scan("t2"), scan("t1"), task=task)
-    assert len(previews) == 8
+    assert len(previews) == 24
     np.testing.assert_allclose(previews[-1].means.T, [CONTRASTS["t2"], CONTRASTS["t1"]], atol=3)

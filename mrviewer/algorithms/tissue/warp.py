@@ -1,0 +1,223 @@
+"""Laying the atlas over a brain in a few hundredths of a second: an affine, then a smooth displacement.
+
+Both are least-squares fits of the atlas's tissue to the tissue seen on a lattice, so neither depends on
+the contrasts, nor on how much CSF the mask takes in.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from scipy import ndimage
+
+from mrviewer.algorithms.kernel import kernel
+from mrviewer.algorithms.tissue.sample import Lattice
+from mrviewer.core.about import resource
+from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.grid import Grid
+
+_ATLAS_MM = 2.0
+_SMALLEST_BRAIN_ML = 400
+_NODS_DEGREES = (0, -22, 22)
+_AFFINE_POINTS, _WARP_POINTS = 2500, 16_000
+_SIZES = (0.75, 1.9)
+# The share of the variance in tissue that the atlas must explain: in all, and away from the mask's edge.
+_LEAST_RESEMBLANCE, _LEAST_INNER_CORRELATION = 0.6, 0.3
+_WARP_SD_MM = 7.0
+_DAMPING = 0.002
+# Any tissue may turn up anywhere: the atlas's odds of white against grey stay within about ten to one.
+_DOUBT = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Atlas:
+    """Fractions in 255ths, with channels last, on one 2 mm grid in MNI space.
+
+    `outline` is grey plus white matter, much blurred; `tissue` is that sum and white matter; and `nuclei`
+    is the thalamus, caudate, putamen and pallidum.
+    """
+
+    grid: Grid
+    outline: Array
+    tissue: Array
+    nuclei: Array
+
+
+@cache
+def atlas() -> Atlas:
+    with np.load(resource("tissue_atlas.npz")) as stored:
+        maps = [stored[name] for name in ("outline", "tissue", "nuclei")]
+        return Atlas(Grid(maps[0].shape[:3], stored["affine"]), *maps)
+
+
+def look_up(maps: Array, places: Array) -> Array:
+    """The atlas's `maps` at `places` (3, V) in its voxels, as fractions (channels, V)."""
+    return _interpolated(maps, places, False)[0] / np.float32(255)
+
+
+def _interpolated(maps: Array, places: Array, sloped: bool) -> tuple[Array, Array]:
+    values = np.empty((maps.shape[3], places.shape[1]), np.float32)
+    slopes = np.empty((len(values), 3, places.shape[1] if sloped else 0), np.float32)
+    _interpolate(maps, np.ascontiguousarray(places, np.float32), values, slopes)
+    return values, slopes
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    """`affine` (3, 4) takes a lattice's nodes to the atlas's voxels, and `shifts` (X, Y, Z, 3) is then
+    added. It is held at every second node.
+    """
+
+    lattice: Lattice
+    affine: Array
+    shifts: Array
+
+    @classmethod
+    def fit(cls, lattice: Lattice, grid: Grid, solid: Array, pose: Array | None) -> "Warp | None":
+        """Match the share of `solid` tissue (V,) at each point of a lattice on `grid`. None if no brain.
+
+        `pose` (4×4), from MNI space to the world, is a start. Without it the mask must hold most of a brain.
+        """
+        nodes = grid.cropped(lattice.box)
+        if min(nodes.shape) < 5 or (pose is None and solid.sum() * nodes.voxel_ml < _SMALLEST_BRAIN_ML):
+            return None
+        broad, fine = (_spread(lattice, solid, sigma) for sigma in (5.0, 2.0))
+        some = _thinned_nodes(broad > 0.03, _AFFINE_POINTS)
+        if pose is None:
+            starts = _upright_starts(nodes, fine)
+        else:
+            starts = [(atlas().grid.inverse @ np.linalg.inv(pose) @ nodes.affine)[:3]]
+        tried = [_fit_affine(atlas().outline, start, some, broad[tuple(some)], 6) for start in starts]
+        affine, _ = min(tried, key=lambda found: found[1])
+        affine, error = _fit_affine(atlas().tissue, affine, some, fine[tuple(some)], 6)
+        sizes = np.linalg.svd(_ATLAS_MM * affine[:, :3] @ nodes.inverse[:3, :3], compute_uv=False)
+        if not _SIZES[0] < sizes.min() <= sizes.max() < _SIZES[1]:
+            return None
+        if error > (1 - _LEAST_RESEMBLANCE) * fine[tuple(some)].var():
+            return None
+        warp = cls(lattice, affine, np.zeros((*(size // 2 + 1 for size in nodes.shape), 3), np.float32))
+        return warp.refined(solid[None], 2)
+
+    def refined(self, seen: Array, steps: int) -> "Warp":
+        """Bent towards what is `seen` at the lattice's points: tissue (1, V), or it and white (2, V)."""
+        images = np.array([_spread(self.lattice, part, 2.0) for part in seen])
+        nodes = _thinned_nodes(images[0] > 0.02, _WARP_POINTS)
+        wanted = images[(slice(None), *nodes)]
+        shape = self.shifts.shape[:3]
+        cells = np.ravel_multi_index(tuple((nodes + np.arange(nodes.shape[1]) % 2) // 2), shape)
+        sigma = (0, *(_WARP_SD_MM / (2 * self.lattice.node_spacing)))
+        warp = self
+        for _ in range(steps):
+            values, slopes = (
+                part[: len(seen)] / 255 for part in _interpolated(atlas().tissue, warp.places(nodes), True)
+            )
+            pulls = np.einsum("mv,mav->av", wanted - values, slopes)
+            stiffness = np.einsum("mav,mav->v", slopes, slopes) / 2 + _DAMPING
+            sums = np.array([np.bincount(cells, part, np.prod(shape)) for part in (*pulls, stiffness)], "f4")
+            sums = ndimage.gaussian_filter(sums.reshape(4, *shape), sigma, mode="constant", truncate=2.5)
+            step = np.moveaxis(sums[:3] / (sums[3] + np.float32(_DAMPING)), 0, -1)
+            warp = replace(warp, shifts=warp.shifts + np.clip(step, -1, 1))
+        return warp
+
+    def places(self, nodes: Array) -> Array:
+        """Where the lattice's `nodes` (3, V), whole or not, lie in the atlas's voxels."""
+        nodes = nodes.astype(np.float32)
+        return _moved(self.affine.astype(np.float32), nodes) + _interpolated(self.shifts, nodes / 2, False)[0]
+
+    def tissue(self, nodes: Array) -> Array:
+        """The atlas's solid tissue and white matter (2, V) at the lattice's `nodes`."""
+        return look_up(atlas().tissue, self.places(nodes))
+
+    def whiteness(self, nodes: Array) -> Array:
+        """The atlas's log-odds (V,) of white against grey matter at the lattice's `nodes`."""
+        solid, white = self.tissue(nodes)
+        return np.log((white + _DOUBT) / (np.maximum(solid - white, 0) + _DOUBT))
+
+    def odds(self) -> Array:
+        """`whiteness` as an image on all the nodes. It is worked out only within a step of the mask."""
+        near = ndimage.maximum_filter(self.lattice.inside, 3)
+        image = np.zeros(near.shape, np.float32)
+        image[near] = self.whiteness(np.array(np.nonzero(near)))
+        return image
+
+    def explains(self, solid: Array, inner: Array) -> bool:
+        """Whether the fluid at the lattice's points numbered `inner` lies as a brain's does."""
+        seen = _spread(self.lattice, solid, 2.0)[self.lattice.inside][inner]
+        expected = self.tissue(self.lattice.nodes[:, inner])[0]
+        shared = np.mean((seen - seen.mean()) * (expected - expected.mean()))
+        return bool(shared > _LEAST_INNER_CORRELATION * seen.std() * expected.std())
+
+
+def _spread(lattice: Lattice, values: Array, sigma: float) -> Array:
+    image = np.zeros(lattice.inside.shape, np.float32)
+    image[lattice.inside] = values
+    return ndimage.gaussian_filter(image, sigma / lattice.node_spacing, mode="nearest", truncate=2.5)
+
+
+def _thinned_nodes(where: Mask, most: int) -> Array:
+    numbers = np.flatnonzero(where)
+    return np.array(np.unravel_index(numbers[:: -(-len(numbers) // most)], where.shape))
+
+
+def _moved(affine: Array, nodes: Array) -> Array:
+    return np.einsum("ab,bv->av", affine[:, :3], nodes) + affine[:, 3:]
+
+
+@cache
+def _atlas_bulk() -> tuple[Array, float]:
+    solid = atlas().tissue[::2, ::2, ::2, 0] / 255
+    return 2 * np.array(ndimage.center_of_mass(solid)), 8 * solid.sum() * atlas().grid.voxel_ml
+
+
+def _upright_starts(nodes: Grid, solid: Array) -> list[Array]:
+    """Affines that match the centre and the volume, with the head nodding by a few angles."""
+    centre, volume = _atlas_bulk()
+    scale = np.cbrt(volume / (solid.sum() * nodes.voxel_ml)) / _ATLAS_MM
+    middle, starts = np.array(ndimage.center_of_mass(solid)), []
+    for angle in np.radians(_NODS_DEGREES):
+        cos, sin = np.cos(angle), np.sin(angle)
+        linear = scale * np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]) @ nodes.affine[:3, :3]
+        starts.append(np.column_stack([linear, centre - linear @ middle]))
+    return starts
+
+
+def _fit_affine(maps: Array, affine: Array, nodes: Array, wanted: Array, steps: int) -> tuple[Array, float]:
+    """Gauss-Newton on the first channel of `maps`. It gives the affine and the mean squared error."""
+    middle, spread = nodes.mean(axis=1, keepdims=True), nodes.std(axis=1, keepdims=True) + 0.5
+    terms = np.vstack([(nodes - middle) / spread, np.ones(nodes.shape[1])]).astype(np.float32)
+    for _ in range(steps):
+        values, slopes = (part[0] / 255 for part in _interpolated(maps, _moved(affine, nodes), True))
+        jacobian, errors = (slopes[:, None] * terms).reshape(12, -1), wanted - values
+        normal = np.einsum("av,bv->ab", jacobian, jacobian).astype(float)
+        normal += (1e-3 * np.trace(normal) + 1e-9) * np.eye(12)
+        change = np.linalg.solve(normal, np.einsum("av,v->a", jacobian, errors)).reshape(3, 4)
+        linear = change[:, :3] / spread.T
+        affine = affine + np.column_stack([linear, change[:, 3:] - linear @ middle])
+    return affine, float(np.mean(errors**2))
+
+
+@kernel
+def _interpolate(maps: Array, places: Array, values: Array, slopes: Array) -> None:
+    """Trilinear, with the edge carried outwards. Slopes are given if there is room for them."""
+    nx, ny, nz, channels = maps.shape
+    zero, sloped = np.float32(0), slopes.shape[2] > 0
+    for v in range(places.shape[1]):
+        x = min(max(places[0, v], zero), np.float32(nx - 1.001))
+        y = min(max(places[1, v], zero), np.float32(ny - 1.001))
+        z = min(max(places[2, v], zero), np.float32(nz - 1.001))
+        i, j, k = np.uint32(x), np.uint32(y), np.uint32(z)
+        wx, wy, wz = x - np.float32(i), y - np.float32(j), z - np.float32(k)
+        i1, j1, k1 = i + np.uint32(1), j + np.uint32(1), k + np.uint32(1)
+        for m in range(channels):
+            a, b = np.float32(maps[i, j, k, m]), np.float32(maps[i, j1, k, m])
+            c, d = np.float32(maps[i1, j, k, m]), np.float32(maps[i1, j1, k, m])
+            da, db = np.float32(maps[i, j, k1, m]) - a, np.float32(maps[i, j1, k1, m]) - b
+            dc, dd = np.float32(maps[i1, j, k1, m]) - c, np.float32(maps[i1, j1, k1, m]) - d
+            a, b, c, d = a + wz * da, b + wz * db, c + wz * dc, d + wz * dd
+            near, far = a + wy * (b - a), c + wy * (d - c)
+            values[m, v] = near + wx * (far - near)
+            if sloped:
+                slopes[m, 0, v] = far - near
+                slopes[m, 1, v] = b - a + wx * (d - c - b + a)
+                near, far = da + wy * (db - da), dc + wy * (dd - dc)
+                slopes[m, 2, v] = near + wx * (far - near)
