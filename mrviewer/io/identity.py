@@ -3,6 +3,9 @@
 import hashlib
 import re
 
+IDENTIFIERS = ("PatientName", "PatientID", "PatientBirthDate")
+TYPED_BY_STAFF = ("SeriesDescription", "ProtocolName")
+
 _WORD = re.compile(r"[^\W_]+")
 _SHORTEST = 3
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.dicom.choice import matching, only_one
+from mrviewer.io.dicom.choice import matching, only_one, usable
 from mrviewer.io.dicom.header import read_file
-from mrviewer.io.dicom.series import Series, files_under, find_series
+from mrviewer.io.dicom.listing import files_under, find_series
+from mrviewer.io.dicom.series import Series
 from mrviewer.io.files import explained, reader_and_stem
 
 _FORMATS = "NIfTI, DICOM, Analyze, MGZ, MINC, PAR/REC, AFNI, ECAT, NRRD, MetaImage, PNG or TIFF"
@@ -44,8 +45,7 @@ def load_all(path: str | os.PathLike[str], task: Task | None = None) -> list[Vol
     """Every series, echo and component at `path` that can be opened."""
     task, (place, choice) = task or Task(), split_address(path)
     if is_dicom(place):
-        found = series_at(path, task)
-        return [each.read(task) for each in [each for each in found if not each.problem] or found]
+        return [series.read(task) for series in usable(series_at(path, task), place)]
     volumes: list[Volume] = import_module(f"mrviewer.io.{reader_and_stem(place)[0]}").read(place, task)
     chosen = [each for each in volumes if each.source and choice.casefold() in ("", each.source.series)]
     if not chosen:
@@ -80,7 +80,7 @@ def is_dicom(path: Path) -> bool:
     if reader_and_stem(path)[0] and (path.suffix.lower() != ".img" or any(_headers_beside(path))):
         return False
     with explained(path, "an image"):
-        if _is_index(path) or read_file(str(path)):
+        if folder_meant(path) or read_file(str(path)):
             return True
     if reader_and_stem(path)[0]:
         raise InputError(f"{path}: its other half, {path.stem}.hdr, is missing.")
@@ -92,8 +92,11 @@ def _headers_beside(path: Path) -> list[bool]:
     return [path.with_suffix(suffix).exists() for suffix in (".hdr", ".HDR")]
 
 
-def _is_index(path: Path) -> bool:
-    return path.name.upper().startswith("DICOMDIR")
+def folder_meant(place: Path) -> Path | None:
+    """A DICOMDIR stands for its folder: its records are often stale, and its files always lie under it."""
+    if place.is_dir():
+        return place.absolute()
+    return place.absolute().parent if place.name.upper().startswith("DICOMDIR") else None
 
 
 def series_at(address: str | os.PathLike[str], task: Task) -> list[Series]:
@@ -104,11 +107,8 @@ def series_at(address: str | os.PathLike[str], task: Task) -> list[Series]:
 
 def series_among(places: list[Path], task: Task) -> list[Series]:
     """The series of several folders, DICOMDIRs and files, as one list that is never empty."""
-    # A DICOMDIR's records are often stale, and its files always lie under its own folder.
-    folders = [
-        place if place.is_dir() else place.parent for place in places if place.is_dir() or _is_index(place)
-    ]
-    single = [place.absolute() for place in places if not place.is_dir() and not _is_index(place)]
+    folders = list(filter(None, map(folder_meant, places)))
+    single = [place.absolute() for place in places if not folder_meant(place)]
     wanted = {path for folder in folders for path in files_under(folder, task)}
     beside = {
         path

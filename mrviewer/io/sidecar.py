@@ -11,7 +11,7 @@ from typing import Any
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.volume import Acquisition, Timing, Volume
-from mrviewer.io.identity import patient_key, without_identifiers
+from mrviewer.io.identity import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
 from mrviewer.io.text import read_whole
 
 # A shorter repetition time is that of one line of a 3D scan, and says nothing of the time between volumes.
@@ -24,14 +24,12 @@ _TEXTS = (
     *("SequenceName", "ReceiveCoilName", "ContrastBolusAgent", "InPlanePhaseEncodingDirectionDICOM"),
     *("PhaseEncodingDirection", "TracerName", "Units"),
 )
-_TYPED_BY_STAFF = ("SeriesDescription", "ProtocolName")
 _NUMBERS = (
     *("MagneticFieldStrength", "ImagingFrequency", "SeriesNumber", "SliceThickness", "SpacingBetweenSlices"),
     *("FlipAngle", "NumberOfAverages", "EchoTrainLength", "PixelBandwidth", "EchoNumber"),
     *("EchoTime", "RepetitionTime", "InversionTime"),
 )
 _FRAME_TIMES = ("VolumeTiming", "FrameTimesStart")
-_IDENTIFIERS = ("PatientName", "PatientID", "PatientBirthDate")
 _DATASET_DEPTH = 4  # dataset/subject/session/kind/image
 
 
@@ -91,9 +89,9 @@ def _number(value: object) -> float:
 
 
 def _acquisition(fields: dict[str, Any]) -> Acquisition:
-    identifiers = [str(fields.get(key) or "") for key in _IDENTIFIERS]
+    identifiers = [str(fields.get(key) or "") for key in IDENTIFIERS]
     protocol: dict[str, Any] = {key: str(fields[key]).strip() for key in _TEXTS if fields.get(key)}
-    for key in filter(fields.get, _TYPED_BY_STAFF):
+    for key in filter(fields.get, TYPED_BY_STAFF):
         protocol[key] = without_identifiers(str(fields[key]), *identifiers)
     for key in _NUMBERS:
         if 0 < (value := _number(fields.get(key))) < math.inf:

@@ -102,10 +102,7 @@ PRIVATE = {
         "PhilipsDiffusionDirection": (0x20011004, "CS"),
         "PhilipsSlices": (0x20011018, "SL"),
         "PhilipsScaleSlope": (0x2005100E, "FL"),
-        "PhilipsBValueNumber": (0x20051412, "IS"),
-        "PhilipsGradientNumber": (0x20051413, "IS"),
         "PhilipsLabel": (0x20051429, "CS"),
-        "PhilipsVolumeNumber": (0x20051596, "IS"),
     },
     "UIH": {"UihGridSlices": (0x00651050, "DS")},
 }

@@ -1,4 +1,4 @@
-"""Choosing a series by what follows the @ in a path, and proposing which to open."""
+"""Choosing a series by what follows the @ in a path."""
 
 import re
 from collections.abc import Sequence
@@ -40,15 +40,21 @@ def _closeness(series: Series, term: str) -> int:
     return int(term == text("Modality").casefold() or any(term in name for name in names))
 
 
+def usable(chosen: Sequence[Series], origin: Path) -> list[Series]:
+    """Those that can be opened, of which there must be one."""
+    if found := [series for series in chosen if not series.problem]:
+        return found
+    if len(chosen) == 1:
+        raise InputError(f"{origin} ({chosen[0].title}): {chosen[0].problem}.")
+    raise InputError(f"{origin}: none of its series can be opened:\n{listing(chosen)}")
+
+
 def only_one(chosen: Sequence[Series], origin: Path) -> Series:
-    usable = chosen if len(chosen) == 1 else [series for series in chosen if not series.problem]
-    if len(usable) == 1:
-        return usable[0]
-    if not usable:
-        raise InputError(f"{origin}: none of its series can be opened:\n{listing(chosen)}")
+    if len(options := usable(chosen, origin)) == 1:
+        return options[0]
     raise InputError(
-        f"{origin}: there are {len(usable)} series to choose from. Add @ and a key or a description, "
-        f"as in {origin}@{usable[-1].key}\n{listing(chosen)}"
+        f"{origin}: there are {len(options)} series to choose from. Add @ and a key or a description, "
+        f"as in {origin}@{options[-1].key}\n{listing(chosen)}"
     )
 
 

@@ -22,6 +22,10 @@ _CSA_ITEMS_AT = 76
 _CSA_TAG_BYTES = 84
 
 
+class Unplaced(InputError):
+    """The standard's attributes give no grid, though the maker's own may."""
+
+
 @dataclass(frozen=True)
 class Stack:
     """The grid's axes run along a row, up a column and through the slices, as in most converters."""
@@ -34,6 +38,10 @@ class Stack:
 
 def stack(images: Sequence[Image]) -> Stack:
     header = images[0].header
+    if header.number("UihGridSlices") > 1 or header.number("NumberOfFrames") > max(
+        1, len(images[0].file.frames)
+    ):
+        raise Unplaced("its files hold several slices without saying where each lies")
     columns, rows = int(header.number("Columns")), int(header.number("Rows"))
     spacing, cosines = header.numbers("PixelSpacing"), header.numbers("ImageOrientationPatient")
     warnings: tuple[str, ...] = ()
@@ -87,7 +95,7 @@ def _slices(positions: Array, normal: Array, thickness: float) -> tuple[Array, A
     off = positions - origin - slices[:, None] * step
     if uneven or np.abs(off @ normal).max() > allowed:
         between = gaps[apart]
-        raise InputError(
+        raise Unplaced(
             f"its slices are unevenly spaced ({between.min():.3g} to {between.max():.3g} mm apart), "
             "so some may be missing"
         )
@@ -100,7 +108,7 @@ def _mosaic(header: Header, normal: Array) -> tuple[int, Array, tuple[str, ...]]
     """How many slices a Siemens mosaic has, the way in which they run, and any warning."""
     count = int(header.number("SiemensMosaicSlices") or sum(_csa(header, b"NumberOfImagesInMosaic", 1)))
     if count < 1:
-        raise InputError("it is a mosaic whose private header, which counts the slices, has been removed")
+        raise Unplaced("it is a mosaic whose private header, which counts the slices, has been removed")
     if len(way := _csa(header, b"SliceNormalVector", 3)) == 3:
         return count, normal * math.copysign(1, normal @ way), ()
     warning = "the mosaic's private header has been removed, so the order of its slices is a guess."

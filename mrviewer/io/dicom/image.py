@@ -51,11 +51,15 @@ class Image:
         return self.header.number("TemporalPositionIndex") or self.header.number("TemporalPositionIdentifier")
 
     @property
+    def b_value(self) -> float:
+        return self.header.number("DiffusionBValue") or self.header.number("PhilipsBValue")
+
+    @property
     def component(self) -> str:
         header, values = self.header, self.header.values
         if "GeComponent" in values:
             return _GE_COMPONENTS.get(header.number("GeComponent"), "")
-        if (header.number("DiffusionBValue") or header.number("PhilipsBValue")) and (
+        if self.b_value and (
             header.text("DiffusionDirectionality") == "ISOTROPIC"
             or header.text("PhilipsDiffusionDirection") == "I"
         ):

@@ -3,8 +3,7 @@
 import hashlib
 import struct
 from collections import defaultdict
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from mrviewer.io.dicom.header import File
 from mrviewer.io.dicom.image import Image
 from mrviewer.io.dicom.layout import Layout
 
+_LABEL_MAP = "1.2.840.10008.5.1.4.1.1.66.7"
 _RUN_LENGTH = "1.2.840.10008.1.2.5"
 # Each compressed transfer syntax's decoder in imagecodecs.
 _DECODERS = {_RUN_LENGTH: "dicomrle_decode"} | {
@@ -36,16 +36,12 @@ def why_unreadable(file: File) -> str:
     header = file.header
     if header.number("SamplesPerPixel") > 1 or header.text("PhotometricInterpretation") == "PALETTE COLOR":
         return "it holds colour pictures, not single values"
-    if header.text("Modality") == "SEG":
-        return "it is a segmentation object, not a scan"
+    if header.text("Modality") == "SEG" and header.text("SOPClassUID") != _LABEL_MAP:
+        return "it is a set of separate segments, not one image"
     if header.number("BitsAllocated") not in (8, 16, 32, 64):
         return f"its pixels have {header.number('BitsAllocated'):.0f} bits"
     if file.compressed and (syntax := header.text("TransferSyntaxUID")) not in _DECODERS:
         return f"its compression ({syntax[:40]!r}) is not supported"
-    if header.number("UihGridSlices") > 1:
-        return "it is a United Imaging grid of slices, which dcm2niix can convert to NIfTI"
-    if header.number("NumberOfFrames") > max(1, len(file.frames)):
-        return "its frames do not say where they lie"
     return ""
 
 
@@ -55,8 +51,22 @@ def is_cut_short(file: File) -> bool:
     return not file.pixels_at or not needed or (not file.compressed and file.pixel_bytes < needed / 8)
 
 
-def read_voxels(layout: Layout, task: Task) -> tuple[Array, str]:
-    """Scaled float32 of the layout's shape, NaN where an image is missing, and a checksum of the files."""
+def checksum(paths: Iterable[str], digests: Mapping[str, bytes], task: Task) -> str:
+    """Of the files' contents, whatever their names and order. `digests` has those already read."""
+    unread = task.map(lambda path: hashlib.sha256(_content(path)).digest(), set(paths) - set(digests))
+    return hashlib.sha256(b"".join(sorted([*digests.values(), *unread]))).hexdigest()
+
+
+def _content(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+            return file.read()
+    except OSError as error:
+        raise InputError(f"{path}: it cannot be opened ({error.strerror}).") from None
+
+
+def read_voxels(layout: Layout, task: Task) -> tuple[Array, dict[str, bytes]]:
+    """Scaled float32 of the layout's shape, NaN where an image is missing, and each file's SHA-256."""
     columns, rows, slices = layout.stack.grid.shape
     across = layout.stack.tiles_across
     voxels = np.empty((len(layout.frames), slices, rows, columns), np.float32)
@@ -77,15 +87,13 @@ def read_voxels(layout: Layout, task: Task) -> tuple[Array, str]:
                     picture = tiles.reshape(-1, rows, columns)[:slices]
                 _scale(picture, image, target)
 
+        content = _content(file.path)
         try:
-            content = Path(file.path).read_bytes()
             decode = _decoder(file, file.unpacked(content))
             if len(places[file]) == 1:
                 fill(slice(None))
             else:
                 task.map_chunks(fill, len(places[file]), 16 if file.compressed else 256, report=False)
-        except OSError as error:
-            raise InputError(f"{file.path}: it cannot be opened ({error.strerror}).") from None
         except (ValueError, RuntimeError, IndexError, TypeError):
             raise InputError(f"{file.path}: it is truncated or damaged. Copy or export it again.") from None
         return hashlib.sha256(content).digest()
@@ -99,7 +107,9 @@ def read_voxels(layout: Layout, task: Task) -> tuple[Array, str]:
         )
         batches = task.map_chunks(lambda part: list(map(read, files[part])), len(files), size)
         digests = [digest for batch in batches for digest in batch]
-    return voxels.T.reshape(layout.shape, order="F"), hashlib.sha256(b"".join(sorted(digests))).hexdigest()
+    return voxels.T.reshape(layout.shape, order="F"), {
+        file.path: each for file, each in zip(files, digests, strict=True)
+    }
 
 
 def _scale(picture: Array, image: Image, target: Array) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from mrviewer.core.volume import Acquisition
 from mrviewer.io.dicom.image import Image, start_of_series
-from mrviewer.io.identity import patient_key, without_identifiers
+from mrviewer.io.identity import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
 
 # Each BIDS key's attributes, where they are not just the one of the same name. The first that is set counts.
 _TEXTS = {
@@ -42,17 +42,16 @@ _MILLISECONDS = {
 }
 _EXACT = ("ImagingFrequency", "SeriesNumber")  # The rest have passed through float32.
 _SIEMENS_COIL = re.compile(rb'sCoilElementID\.tCoilID\s*=\s*"+([\w .-]{1,64})"')
-_TYPED_BY_STAFF = ("SeriesDescription", "ProtocolName")
 _MAKERS = {"SIEMENS": "Siemens", "GE": "GE", "PHILIPS": "Philips", "CANON": "Canon", "TOSHIBA": "Toshiba"}
 _UNITS = {"BQML": "Bq/mL", "CNTS": "counts", "GML": "g/mL", "CPS": "counts/s"}
 
 
 def acquisition(image: Image) -> Acquisition:
     header = image.header
-    identifiers = [header.text(name) for name in ("PatientName", "PatientID", "PatientBirthDate")]
+    identifiers = [header.text(name) for name in IDENTIFIERS]
     maker = header.text("Manufacturer")
     protocol: dict[str, Any] = {"Manufacturer": _MAKERS.get(re.split(r"[\W_]", maker.upper())[0], maker)}
-    for key in _TYPED_BY_STAFF:
+    for key in TYPED_BY_STAFF:
         protocol[key] = without_identifiers(header.text(key), *identifiers)
     for key, names in _TEXTS.items():
         protocol[key] = next(filter(None, map(header.text, names or [key])), "")

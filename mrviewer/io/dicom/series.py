@@ -1,33 +1,26 @@
-"""The series in a folder, each split into the images that belong on one grid."""
+"""One series in a listing, which its headers describe before it is read."""
 
 import hashlib
 import os
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Source, Volume
-from mrviewer.io.dicom.header import File, read_file
-from mrviewer.io.dicom.image import Image, images_in, is_mosaic
+from mrviewer.io.dicom.converter import agreeing, convert, is_in_doubt, sole_image
+from mrviewer.io.dicom.geometry import Unplaced
+from mrviewer.io.dicom.header import File
+from mrviewer.io.dicom.image import Image
 from mrviewer.io.dicom.layout import Layout, lay_out
-from mrviewer.io.dicom.pixels import is_cut_short, read_voxels, why_unreadable
+from mrviewer.io.dicom.pixels import checksum, is_cut_short, read_voxels, why_unreadable
 from mrviewer.io.dicom.protocol import acquisition
+from mrviewer.io.identity import IDENTIFIERS
 from mrviewer.io.limits import checked_shape, require_memory, size_text
 
-MAX_FILES = 500_000
-_SAME_DIRECTION = 5e-3
-_IDENTITY = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber")
-_FORMAT = ("Rows", "Columns", "SamplesPerPixel", "PixelSpacing")
-_PLACE = ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient", "AcquisitionTime", "EchoTime")
+IDENTITY = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber")
 _WORDS = {"ph": "phase", "fieldmaphz": "field map", "adc": "ADC"}
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +66,7 @@ class Series:
     @cached_property
     def id(self) -> str:
         """Unlike `key`, the same whatever else is in the folder."""
-        identity = [self.images[0].header.text(name) for name in _IDENTITY[1:]] + self.parts
+        identity = [self.images[0].header.text(name) for name in IDENTITY[1:]] + self.parts
         return "id" + hashlib.sha256(repr(identity).encode()).hexdigest()[:12]
 
     @property
@@ -92,8 +85,22 @@ class Series:
         return f"series {self.number} {self.description}".rstrip()
 
     @property
+    def origin(self) -> str:
+        return f"{self.folder} ({self.title})"
+
+    @property
+    def study(self) -> str:
+        """The same for the series of one visit."""
+        return f"{self.images[0].header.text('StudyInstanceUID')} {self.date}"
+
+    @property
     def date(self) -> str:
         return self.acquisition.time.date().isoformat() if self.acquisition.time else ""
+
+    @property
+    def identifiers(self) -> dict[str, str]:
+        """To be written only if the user asks."""
+        return {name: self.images[0].header.text(name) for name in IDENTIFIERS}
 
     @property
     def patient(self) -> str:
@@ -111,166 +118,73 @@ class Series:
         return Path(os.path.commonpath({path.rpartition(os.sep)[0] + os.sep for path in self.paths}))
 
     @cached_property
-    def _outcome(self) -> Layout | str:
+    def _outcome(self) -> Layout | InputError:
         file = self.images[0].file
-        if is_cut_short(file):
-            return "its files are truncated or damaged"
+        if reason := "its files are truncated or damaged" if is_cut_short(file) else why_unreadable(file):
+            return InputError(reason)
         try:
-            return why_unreadable(file) or lay_out(self.images, whole_series=self.alone)
+            layout = lay_out(self.images, whole_series=self.alone)
         except InputError as cause:
-            return str(cause)
+            return cause.with_traceback(None)
+        if self.component == "fieldmaphz":
+            return replace(layout, timing=replace(layout.timing, echo_time=None, echo_time_source=""))
+        return layout
+
+    @property
+    def layout(self) -> Layout | None:
+        """None if it cannot be opened, or if only dcm2niix can lay it out."""
+        return self._outcome if isinstance(self._outcome, Layout) else None
 
     @property
     def problem(self) -> str:
-        """Why it cannot be opened, if it cannot."""
-        return self._outcome if isinstance(self._outcome, str) else ""
+        """Why it cannot be opened, if the headers already show that."""
+        return "" if isinstance(self._outcome, Layout | Unplaced) else str(self._outcome)
 
     @property
-    def layout(self) -> Layout:
-        if isinstance(self._outcome, str):
-            raise InputError(f"{self.folder} ({self.title}): {self._outcome}.")
-        if self.component == "fieldmaphz":
-            timing = replace(self._outcome.timing, echo_time=None, echo_time_source="")
-            return replace(self._outcome, timing=timing)
-        return self._outcome
+    def shape(self) -> tuple[int, ...]:
+        """Without a layout, that of the stored pictures."""
+        if self.layout:
+            return self.layout.shape
+        columns, rows, frames = map(self.images[0].header.number, ("Columns", "Rows", "NumberOfFrames"))
+        return int(columns), int(rows), max(len(self.images), int(frames))
 
     @property
     def size(self) -> str:
-        return "" if self.problem else size_text(self.layout.shape)
+        return "" if self.problem else size_text(self.shape)
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        if self.problem or not self.cut_short:
-            return () if self.problem else self.layout.warnings
+        found = self.layout.warnings if self.layout else ()
+        if not self.cut_short:
+            return found
         numbers = ", ".join(f"{file.header.number('InstanceNumber'):.0f}" for file in self.cut_short[:6])
-        lost = f"truncated or damaged files are left out: {len(self.cut_short)} (image number {numbers})."
-        return (lost, *self.layout.warnings)
+        return (f"truncated or damaged files are left out: {len(self.cut_short)} (image {numbers}).", *found)
 
     def read(self, task: Task) -> Volume:
-        layout, origin = self.layout, f"{self.folder} ({self.title})"
-        require_memory(origin, checked_shape(origin, layout.shape))
-        data, checksum = read_voxels(layout, task)
-        return Volume(
-            data,
-            layout.stack.grid,
-            self.description or self.title,
+        if self.problem:
+            raise InputError(f"{self.origin}: {self.problem}.")
+        shape = checked_shape(self.origin, self.shape)
+        require_memory(self.origin, shape)
+        layout, digests = self.layout, dict[str, bytes]()
+        if layout is None:
+            if (volume := sole_image(convert(self.paths, task), self.images)) is None:
+                raise InputError(f"{self.origin}: {self._outcome}.")
+            if volume.warnings:
+                volume = replace(volume, warnings=(f"{self._outcome}; {volume.warnings[0]}",))
+        else:
+            data = None
+            if is_in_doubt(self.images, layout):
+                data = agreeing(convert(self.paths, task), self.images, layout, task)
+            if data is None:
+                data, digests = read_voxels(layout, task)
+            volume = Volume(data, layout.stack.grid, timing=layout.timing)
+        files = tuple(map(Path, self.paths))
+        return replace(
+            volume,
+            name=self.description or self.title,
+            kind="labels" if self.acquisition.protocol.get("Modality") == "SEG" else "scan",
             unit=self.acquisition.protocol.get("Units", ""),
-            timing=layout.timing,
-            source=Source(self.folder, checksum, self.id, self.title, tuple(map(Path, self.paths))),
-            warnings=self.warnings,
+            source=Source(self.folder, checksum(self.paths, digests, task), self.id, self.title, files),
+            warnings=self.warnings + volume.warnings,
             acquisition=self.acquisition,
         )
-
-
-def find_series(paths: Iterable[str], task: Task) -> list[Series]:
-    """Every series among these files, by patient, date and number. Other files are passed over."""
-    paths, files = list(paths), []
-    for index, path in enumerate(paths):
-        if not index % 64:
-            task.report(index / len(paths))
-        try:
-            files.append(read_file(path))
-        except OSError:
-            continue  # Its series then names the slice as missing.
-    groups = _grouped(filter(None, files), lambda file: tuple(map(file.header.text, _IDENTITY)))
-    families = sorted(filter(None, map(_split, groups)), key=lambda family: _listing_order(family[0]))
-    shared, seen = Counter(family[0].number for family in families), Counter[int]()
-    found = []
-    for family in families:
-        number = family[0].number
-        seen[number] += 1
-        found += family if shared[number] == 1 else [replace(each, copy=seen[number]) for each in family]
-    return found
-
-
-def files_under(folder: Path, task: Task, *, nested: bool = True) -> list[str]:
-    files: list[str] = []
-    waiting, seen = [str(folder.absolute())], set()
-    while waiting:
-        task.check()
-        try:
-            status = Path(current := waiting.pop()).stat()
-            if (identity := (status.st_dev, status.st_ino or current)) in seen:
-                continue  # A link has led back here.
-            seen.add(identity)
-            with os.scandir(current) as entries:
-                for entry in entries:
-                    if entry.is_file():
-                        files.append(entry.path)
-                    elif nested and entry.is_dir():
-                        waiting.append(entry.path)
-        except OSError as error:
-            if not files and not waiting and len(seen) <= 1:
-                raise InputError(f"{folder}: it cannot be opened ({error.strerror}).") from None
-        if len(files) + len(seen) > MAX_FILES:
-            raise InputError(f"{folder}: it holds over {MAX_FILES:,} files. Choose a folder inside it.")
-    return sorted(files)
-
-
-def _listing_order(series: Series) -> tuple[object, ...]:
-    time = series.acquisition.time or datetime.min
-    return series.patient.casefold(), time.date(), series.number, time, series.id
-
-
-def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
-    groups: dict[Hashable, list[Item]] = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return list(groups.values())
-
-
-def _split(files: list[File]) -> list[Series]:
-    """One DICOM series, by view, echo and component. Copies of a file count once."""
-    files.sort(key=lambda file: (is_cut_short(file), file.header.number("InstanceNumber")))
-    files = [same[0] for same in _grouped(files, lambda file: tuple(map(file.header.values.get, _PLACE)))]
-    cut_short = [file for file in files if is_cut_short(file)]
-    if len(cut_short) == len(files):
-        # Reports, plans and spectra have no pixels to lose.
-        return [Series(images_in(files[0]))] if "BitsAllocated" in files[0].header.values else []
-    views = _views([image for file in files[: len(files) - len(cut_short)] for image in images_in(file)])
-    found = []
-    for view, images in enumerate(views, 1):
-        components = _components(images)
-        times = sorted({image.echo_milliseconds for image in images} - {0})
-        for component, members in sorted(components.items()):
-            echoes = _apart(members, lambda image: image.echo_milliseconds)
-            several = len(echoes) > 1 or (len(components) > 1 and 1 < len(times) <= len(components))
-            for time, each in sorted(echoes.items()):
-                echo = times.index(time) + 1 if several and time else 0
-                found.append(Series(each, echo, component, view * (len(views) > 1), cut_short=cut_short))
-    return found if len(found) == 1 else [replace(each, alone=False) for each in found]
-
-
-def _apart(images: list[Image], key: Callable[[Image], Item]) -> dict[Item, list[Image]]:
-    """By `key`, but only if it tells apart images of one slice. Echo times can waver from slice to slice."""
-    groups = _grouped(images, key)
-    if len(groups) > 1 and len({image.position for image in images}) == len(images):
-        groups = [images]
-    return {key(group[0]): group for group in groups}
-
-
-def _components(images: list[Image]) -> dict[str, list[Image]]:
-    text, half = images[0].header.text, len(images) // 2
-    is_ge_field_map = text("GeInternalSequence") == "B0map" or text("GeSequence") == "3db0map"
-    if is_ge_field_map and len({image.position for image in images}) == half:
-        # Only its place, ahead of the magnitude, marks the field map.
-        return {"fieldmaphz": images[:half], "": images[half:]}
-    components = _apart(images, lambda image: image.component)
-    return components if len(components) > 1 else {"": images}
-
-
-def _views(images: list[Image]) -> list[list[Image]]:
-    """Images of one size and orientation. A mosaic may turn a little with the head, and is still one."""
-    names = _FORMAT if is_mosaic(images[0].header) else (*_FORMAT, "ImageOrientationPatient")
-    views: list[tuple[Sequence[float], list[Image]]] = []
-    for group in _grouped(images, lambda image: tuple(map(image.header.values.get, names))):
-        look = [number for name in names for number in group[0].header.numbers(name)]
-        for other, members in views[-100:]:
-            if len(other) == len(look) and all(
-                abs(one - two) < _SAME_DIRECTION for one, two in zip(look, other, strict=True)
-            ):
-                members += group
-                break
-        else:
-            views.append((look, group))
-    return [members for _, members in views]

@@ -1,0 +1,25 @@
+"""Write each series as NIfTI, with a JSON sidecar."""
+
+import argparse
+import sys
+
+from mrviewer.cli.analysis import add_output
+from mrviewer.cli.commands.info import add_path
+from mrviewer.cli.console import DONE, watched_task
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_path(parser, "Put the patient's name, ID and birth date in the sidecars of DICOM series.")
+    add_output(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from mrviewer.io.convert import convert
+
+    folder = arguments.output.expanduser()
+    with watched_task() as task:
+        names, warnings = convert(arguments.path, folder, task, identifiers=arguments.identifiers)
+    print(f"Wrote {folder}", *names, sep="\n  ")
+    for warning in warnings:
+        print(f"  Warning: {warning}", file=sys.stderr)
+    return DONE

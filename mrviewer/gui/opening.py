@@ -1,0 +1,127 @@
+"""Opening scans and DICOM folders in the window, off the UI thread."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PyQt6.QtCore import QObject, pyqtSignal
+from PyQt6.QtWidgets import QWidget
+
+from mrviewer.core.errors import InputError
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.picker import SeriesPicker
+from mrviewer.io.files import SUFFIXES
+from mrviewer.workspace.display import Display, default_display
+from mrviewer.workspace.model import Workspace
+
+if TYPE_CHECKING:
+    from mrviewer.io.dicom.series import Series
+
+_ENDINGS = [*(suffix for suffixes in SUFFIXES.values() for suffix in suffixes), ".dcm", ".ima"]
+SCAN_FILTER = f"Scans ({' '.join(f'*{suffix}' for suffix in _ENDINGS)} DICOMDIR);;All files (*)"
+_MOST_UNASKED = 4
+
+Opened = list[tuple[Volume, Display]]
+
+
+@dataclass
+class _Dropped:
+    files: list[Path] = field(default_factory=list)
+    series: list["Series"] = field(default_factory=list)
+    proposed: list["Series"] | None = None  # None if there is nothing to ask.
+    errors: list[str] = field(default_factory=list)
+
+
+def _sort_out(paths: list[Path], task: Task) -> _Dropped:
+    from mrviewer.io.dicom.choice import usable
+    from mrviewer.io.images import folder_meant, is_dicom, series_among, series_at, split_address
+    from mrviewer.workspace.proposal import like_against_like
+
+    task, dropped = task.stage("Looking for scans", 0, 1), _Dropped()
+    whole: list[Path] = []
+    for path in paths:
+        place, choice = split_address(path)
+        try:
+            if not is_dicom(place):
+                dropped.files.append(path)
+            elif choice:
+                dropped.series += usable(series_at(path, task), place)
+            else:
+                whole.append(place)
+        except InputError as error:
+            dropped.errors.append(str(error))
+    try:
+        found = series_among(whole, task) if whole else []
+        openable = usable(found, whole[0]) if found else []
+    except InputError as error:
+        found, openable = [], []
+        dropped.errors.append(str(error))
+    folders = filter(None, map(folder_meant, whole))
+    crowded = any(sum(each.folder.is_relative_to(folder) for each in openable) > 1 for folder in folders)
+    dropped.series += found
+    if crowded or len(openable) > _MOST_UNASKED:
+        dropped.proposed = like_against_like(dropped.series)
+    else:
+        dropped.errors += [f"{each.title} is left out: {each.problem}." for each in found if each.problem]
+        dropped.series = [each for each in dropped.series if not each.problem]
+    return dropped
+
+
+def _shown(volumes: list[Volume]) -> Opened:
+    import_module("scipy.ndimage")  # An oblique slice needs it, and should not wait for it.
+    return [(volume, default_display(volume)) for volume in volumes]
+
+
+def _read_file(path: Path, task: Task) -> Opened:
+    from mrviewer.io.images import load_all
+
+    return _shown(load_all(path, task.stage(f"Opening {path.name}", 0, 1)))
+
+
+def _read_series(series: "Series", name: str, task: Task) -> Opened:
+    return _shown([replace(series.read(task.stage(f"Opening {name}", 0, 1)), name=name)])
+
+
+class Opening(QObject):
+    warned = pyqtSignal(str)
+
+    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+        super().__init__(window)
+        self._window, self._workspace = window, workspace
+        self.reader = Runner(self, keep_all=True)
+
+    def open(self, paths: list[Path]) -> None:
+        """Image files open at once, and so does a DICOM folder that holds one series."""
+        self.reader.submit(partial(_sort_out, paths), self._take)
+
+    def _take(self, dropped: _Dropped) -> None:
+        for error in dropped.errors:
+            self.warned.emit(error)
+        for path in dropped.files:
+            self.reader.submit(partial(_read_file, path), self._add)
+        if dropped.proposed is not None:
+            SeriesPicker(self._window, dropped.series, dropped.proposed, self._open_series).show()
+        elif dropped.series:
+            self._open_series(dropped.series)
+
+    def _open_series(self, chosen: list["Series"]) -> None:
+        from mrviewer.workspace.proposal import in_date_order, layer_names
+
+        chosen = in_date_order(chosen)
+        scans = [layer.volume for layer in self._workspace.layers if layer.volume.source]
+        if len({each.acquisition.patient for each in (*chosen, *scans)} - {""}) > 1:
+            self.warned.emit(
+                "The open scans are of different patients. They are compared only if you say so."
+            )
+        for series, name in zip(chosen, layer_names(chosen, scans), strict=True):
+            self.reader.submit(partial(_read_series, series, name), self._add)
+
+    def _add(self, opened: Opened) -> None:
+        for volume, display in opened:
+            layer = self._workspace.add(volume, display)
+            for warning in volume.warnings:
+                self.warned.emit(f"{layer.name}: {warning}")

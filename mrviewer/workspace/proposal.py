@@ -1,0 +1,65 @@
+"""Which of the DICOM series on offer the user most likely wants, and what to call them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import product
+
+from mrviewer.core.volume import Volume
+from mrviewer.io.dicom.series import Series
+from mrviewer.workspace.visits import CONTRASTS, contrast_named
+
+_SURVEY = re.compile(r"locali[sz]er|scout|survey|3.?pl|calibration", re.IGNORECASE)
+
+
+def in_date_order(found: Sequence[Series]) -> list[Series]:
+    return sorted(found, key=lambda series: series.acquisition.time or datetime.min)
+
+
+def like_against_like(found: Sequence[Series]) -> list[Series]:
+    """The best matched pair from one patient's last two visits, or failing that from any last two."""
+    visits: dict[tuple[str, str], list[Series]] = defaultdict(list)
+    for series in in_date_order(found):
+        if not series.problem and not _SURVEY.search(series.description):
+            visits[series.acquisition.patient, series.study].append(series)
+    people = [patient for patient, _ in visits]
+    returning = [key for key in visits if people.count(key[0]) > 1]
+    compared = [key for key in returning if key[0] == returning[-1][0]] or list(visits)
+    if len(compared) < 2 or (not returning and len(compared) > 2):
+        return []
+    pairs = [pair for pair in product(visits[compared[-2]], visits[compared[-1]]) if _are_alike(*pair)]
+    return list(max(pairs, key=lambda pair: _merit(*pair))) if pairs else []
+
+
+def _are_alike(one: Series, other: Series) -> bool:
+    contrast = contrast_named(one.description)
+    same_name = one.description.casefold() == other.description.casefold()
+    return same_name or (contrast is not None and contrast == contrast_named(other.description))
+
+
+def _merit(one: Series, other: Series) -> tuple[int, ...]:
+    order = [*CONTRASTS, None]
+    return (
+        -order.index(contrast_named(one.description)),
+        sum("DERIVED" not in each.acquisition.protocol.get("ImageType", ()) for each in (one, other)),
+        one.description.casefold() == other.description.casefold(),
+        _plane(one) == _plane(other),
+        min(one.shape[2], other.shape[2]),
+    )
+
+
+def _plane(series: Series) -> int | None:
+    return int(abs(series.layout.stack.grid.affine[:3, 2]).argmax()) if series.layout else None
+
+
+def layer_names(chosen: Sequence[Series], already_open: Sequence[Volume]) -> list[str]:
+    """Led by the date where there are several, since a list of layers cuts off the ends of long names."""
+    times = [each.acquisition.time for each in (*chosen, *already_open)]
+    dated = len({time.date() for time in times if time}) > 1
+    names = [f"{series.date * dated} {series.description or series.title}".strip() for series in chosen]
+    taken = [*names, *(volume.name for volume in already_open)]
+    return [
+        f"{series.key} {name}" if taken.count(name) > 1 else name
+        for series, name in zip(chosen, names, strict=True)
+    ]
