@@ -8,6 +8,7 @@ from typing import Any
 
 _HOMES = {
     "load": "io.images",
+    "load_all": "io.images",
     "save": "io.results",
     "write_report": "report.document",
     "run_batch": "batch.run",

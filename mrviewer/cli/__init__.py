@@ -61,8 +61,9 @@ def _parser(first: str) -> argparse.ArgumentParser:
 
 def open_window(paths: list[Path], demo: str | None) -> int:
     from mrviewer.gui.app import launch
+    from mrviewer.io.images import split_address
 
     for path in paths:
-        if not path.exists():
+        if not split_address(str(path))[0].exists():
             raise InputError(f"{path}: there is no such file or command. See 'mrviewer --help'.")
     return launch(paths, demo)

@@ -11,7 +11,7 @@ class Series:
     name: str
     x: tuple[float, ...]
     y: tuple[float, ...]
-    style: Literal["line", "dashed", "points", "joined", "bars"] = "line"
+    style: Literal["line", "dashed", "points", "joined", "bars", "backdrop"] = "line"
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Batches(QObject):
         self._window = window
         self.runner = Runner(self, keep_all=True)
         self.runner.failed.connect(window.banner.tell)
-        # WATCH
+        window.status.watch(self.runner)
 
     def _steps(self, outcomes: list[Outcome]) -> list[Step]:
         from mrviewer.batch.record import recorded_steps

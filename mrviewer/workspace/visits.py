@@ -7,7 +7,7 @@ from mrviewer.core.volume import Volume
 from mrviewer.workspace.layers import Layer
 
 # As BIDS spells them, with the best for finding change first.
-_CONTRASTS = {
+CONTRASTS = {
     "FLAIR": r"flair|tirm|dark.?fluid",
     "T1w": r"t1|mp.?rage|bravo|spgr",
     "T2w": r"t2",
@@ -20,9 +20,13 @@ _LATER = r"(?<![a-z])(after|follow.?up|new|current)(?![a-z])|post(?![a-z])"
 
 
 def contrast_of(scan: Volume) -> str | None:
-    words = f"{scan.name} {scan.acquisition.protocol.get('SeriesDescription', '')}".lower()
+    return contrast_named(f"{scan.name} {scan.acquisition.protocol.get('SeriesDescription', '')}")
+
+
+def contrast_named(words: str) -> str | None:
+    words = words.lower()
     return next(
-        (name for name, spelling in _CONTRASTS.items() if re.search(f"(?<![a-z])({spelling})", words)), None
+        (name for name, spelling in CONTRASTS.items() if re.search(f"(?<![a-z])({spelling})", words)), None
     )
 
 
@@ -42,7 +46,7 @@ def in_order_of_time(layers: Sequence[Layer]) -> list[Layer]:
 
 def like_pairs(layers: Sequence[Layer]) -> list[tuple[Layer, Layer]]:
     """The last two scans of each contrast that has two, as (earlier, later)."""
-    groups = ([layer for layer in layers if contrast_of(layer.volume) == name] for name in _CONTRASTS)
+    groups = ([layer for layer in layers if contrast_of(layer.volume) == name] for name in CONTRASTS)
     ordered = (in_order_of_time(group) for group in groups if len(group) > 1)
     return [(group[-2], group[-1]) for group in ordered]
 

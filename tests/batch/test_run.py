@@ -129,7 +129,9 @@ def test_a_bids_folder_pairs_each_session_with_the_one_before(tmp_path):
     summary = mrviewer.run_batch(root, tmp_path / "recipe.toml", tmp_path / "out")
     assert [row[:4] for row in summary.rows] == [("sub-01", "ses-10", "61", "done")]
     inputs = json.loads((tmp_path / "out/sub-01_ses-10/fuse/result.json").read_text())["inputs"]["maps"]
-    assert [each["name"].split("_")[1] for each in inputs] == ["ses-2", "ses-10"]
+    assert [each["sha256"] for each in inputs] == [
+        mrviewer.load(next(root.glob(f"*/ses-{session}/anat/*"))).source.sha256 for session in (2, 10)
+    ]
 
 
 def test_a_process_that_dies_fails_only_its_own_subject(cohort, tmp_path):

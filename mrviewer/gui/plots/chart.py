@@ -8,9 +8,10 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QWidget
 
 from mrviewer.core.chart import Chart, Series
-from mrviewer.gui import theme
+from mrviewer.core.chart_layout import bar_layout, limits
 from mrviewer.gui.plots.base import Plot
 from mrviewer.gui.widgets import OneLine, column
+from mrviewer.workspace.colours import CATEGORIES
 
 
 class ChartPanel(QWidget):
@@ -37,42 +38,33 @@ class ChartPanel(QWidget):
             return
         self.plot.name_axes(chart.x_label, chart.y_label)
         self.plot.getAxis("bottom").setTicks([list(enumerate(chart.x_names))] if chart.x_names else None)
-        bars = [series for series in chart.series if series.style == "bars"]
-        for series, colour in zip(chart.series, np.resize(theme.CATEGORIES, len(chart.series)), strict=True):
-            item = _bars(series, bars, str(colour)) if series in bars else _line(series, str(colour))
+        for series, colour in zip(chart.series, np.resize(CATEGORIES, len(chart.series)), strict=True):
+            item = _bars(chart, series, str(colour)) if series.style == "bars" else _line(series, str(colour))
             self._items.append(item)
             self.plot.addItem(item)
         self._legend.setVisible(len(chart.series) > 1)
-        x, y = ([value for series in chart.series for value in getattr(series, axis)] for axis in "xy")
-        half_bar = _spacing(bars[0]) / 2 if bars else 0
-        self.plot.frame(_padded(x, half_bar), _padded([*y, 0] if bars else y, 0))
+        self.plot.frame(*limits(chart))
 
 
-def _padded(values: list[float], room: float) -> tuple[float, float]:
-    finite = [value for value in values if np.isfinite(value)] or [0.0]
-    low, high = min(finite), max(finite)
-    room += 0.05 * (high - low or abs(high) or 1)
-    return low - room, high + room
-
-
-def _spacing(series: Series) -> float:
-    return float(np.diff(np.unique(series.x)).min(initial=np.ptp(series.x) or 1)) if series.x else 1.0
-
-
-def _bars(series: Series, beside: list[Series], colour: str) -> pg.BarGraphItem:
-    width = 0.85 * _spacing(series) / len(beside)
-    x = np.array(series.x) + width * (beside.index(series) - (len(beside) - 1) / 2)
+def _bars(chart: Chart, series: Series, colour: str) -> pg.BarGraphItem:
+    shift, width = bar_layout(chart, series)
     return pg.BarGraphItem(
-        x=x,
+        x=np.add(series.x, shift),
         height=np.nan_to_num(series.y),
         width=width,
         brush=colour,
         pen=pg.mkPen(None),
-        name=html.escape(series.name),
+        name=html.escape(series.name) or None,
     )
 
 
 def _line(series: Series, colour: str) -> pg.PlotDataItem:
+    if series.style == "backdrop":
+        item = pg.PlotDataItem(
+            series.x, series.y, name=html.escape(series.name), pen=None, fillLevel=0, brush="#98a1ae50"
+        )
+        item.setZValue(-1)
+        return item
     dashes = Qt.PenStyle.DashLine if series.style == "dashed" else Qt.PenStyle.SolidLine
     return pg.PlotDataItem(
         np.array(series.x, dtype=float),

@@ -53,7 +53,7 @@ class _Flag(Editor):
 class _Number(Editor):
     def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
         super().__init__(parameter, workspace)
-        self.box = NumberEdit(blank="from the file" if parameter.default is None else "")
+        self.box = NumberEdit(blank="automatic" if parameter.default is None else "")
         self.box.entered.connect(self.edited)
         self.rows.addWidget(self.box)
 

@@ -1,0 +1,1 @@
+"""How many grey levels an image holds: PLIC, and a criterion that discounts edges and dependence."""
