@@ -42,6 +42,7 @@ class Use(Enum):
 
     POSITIONAL = "required, and given without a flag on the command line"
     EXPERT = "folded away in the window"
+    AUTOMATIC = "found from the data if it is left empty"
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class Parameter:
     default: Any
     positional: bool
     expert: bool
+    automatic: bool
     accepts: tuple[type, ...]  # The kinds of data.
 
     @property
@@ -95,6 +97,7 @@ def _describe(name: str, field: FieldInfo) -> Parameter:
         default=None if field.is_required() else field.default,
         positional=Use.POSITIONAL in field.metadata,
         expert=Use.EXPERT in field.metadata,
+        automatic=Use.AUTOMATIC in field.metadata,
         accepts=tuple(kind for kind in _WANTED if kind in leaves),
     )
 

@@ -49,6 +49,7 @@ class Levels(Analysis):
     levels: Annotated[
         int | None,
         Use.EXPERT,
+        Use.AUTOMATIC,
         Field(
             ge=1,
             le=_MOST_LEVELS,
@@ -183,7 +184,7 @@ def _criteria_chart(criteria: dict[str, Array]) -> Chart:
         for key, values in criteria.items()
     )
     counts = tuple(str(count + 1) for count in series[0].x)
-    return Chart("Criteria: higher is better", "Levels", "−log10(1 + 2 ln B against)", series, counts)
+    return Chart("Criteria: the best K is at 0", "Levels", "−log10(1 + shortfall)", series, counts)
 
 
 def _mixture_chart(found: "Sweep", chosen: "Segmentation", image: Volume) -> Chart:
@@ -195,9 +196,9 @@ def _mixture_chart(found: "Sweep", chosen: "Segmentation", image: Volume) -> Cha
     )
     # The classes come first, so that they have the colours of their labels.
     series = (
-        *(Series("", x, tuple(curve.tolist())) for curve in curves),
-        Series("Their sum", x, tuple(curves.sum(axis=0).tolist()), "dashed"),
-        Series("Image", x, tuple((histogram.shares * len(field.places)).tolist()), "backdrop"),
+        *(Series("", x, tuple(np.sqrt(curve).tolist())) for curve in curves),
+        Series("Their sum", x, tuple(np.sqrt(curves.sum(axis=0)).tolist()), "dashed"),
+        Series("Image", x, tuple(np.sqrt(histogram.shares * len(field.places)).tolist()), "backdrop"),
     )
     across = f"{image.name} ({image.unit})" if image.unit else image.name
-    return Chart(f"The mixture of {len(curves)}", across, "Voxels", series)
+    return Chart(f"The mixture of {len(curves)}", across, "√ voxels", series)

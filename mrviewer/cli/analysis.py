@@ -32,14 +32,17 @@ def _add_argument(command: argparse.ArgumentParser, parameter: Parameter) -> Non
         options["action"] = argparse.BooleanOptionalAction if parameter.default else "store_true"
     else:
         options |= {"metavar": _PLACEHOLDERS.get(parameter.role), "choices": parameter.choices or None}
-        if parameter.role == "file":
-            options |= {"metavar": "|".join([*parameter.choices, "FILE"]), "choices": None}
+        if parameter.is_input:
+            options |= {
+                "metavar": "|".join([*parameter.choices, options["metavar"] or "FILE"]),
+                "choices": None,
+            }
         if parameter.default not in (None, ()):
             options["help"] += f" Default: {parameter.default}."
     if parameter.many:
         options |= {"nargs": "+", "action": "extend"}
     if parameter.positional:
-        options["metavar"] = None if parameter.choices else parameter.name.upper()
+        options["metavar"] = None if options.get("choices") else parameter.name.upper()
         command.add_argument(parameter.name, **options)
     else:
         command.add_argument(f"--{parameter.name.replace('_', '-')}", required=parameter.required, **options)

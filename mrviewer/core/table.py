@@ -78,11 +78,16 @@ class Table(Named):
     def number(self, column: str, row: int, *, required: bool = True) -> float:
         if column not in self._read:
             cells = self.cells(column)
-            self._read[column] = cells, decimal_mark(cells, chain.from_iterable(self.rows))
+            is_text = any(isinstance(cell, str) for cell in cells)
+            self._read[column] = (
+                cells,
+                decimal_mark(cells, chain.from_iterable(self.rows)) if is_text else None,
+            )
         cells, mark = self._read[column]
         cell = cells[row]
         try:
-            value = math.nan if str(cell).casefold() in _MISSING else parse_number(cell, mark)
+            is_missing = isinstance(cell, str) and cell.casefold() in _MISSING
+            value = math.nan if is_missing else parse_number(cell, mark)
         except ValueError as error:
             raise InputError(f"{self.place(row)}: {column} is '{cell}', which {error}.") from None
         if required and math.isnan(value):

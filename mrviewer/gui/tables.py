@@ -77,8 +77,10 @@ class TableView(QTableView):
         down.setMinimumSectionSize(self._row_height)
         down.setDefaultSectionSize(self._row_height)
         self._across.setMinimumSectionSize(20)
-        self._across.setResizeContentsPrecision(30)
+        self._across.setResizeContentsPrecision(most_rows)
+        self._across.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self._across.setStretchLastSection(True)
+        self._across.setHighlightSections(False)
         self._fit_height()
 
     @property
@@ -90,7 +92,6 @@ class TableView(QTableView):
             self._model.beginResetModel()
             self._model.table = table
             self._model.endResetModel()
-            self.resizeColumnsToContents()
             self._fit_height()
 
     def _fit_height(self) -> None:

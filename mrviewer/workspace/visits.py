@@ -37,7 +37,13 @@ def in_order_of_time(layers: Sequence[Layer]) -> list[Layer]:
         return sorted(layers, key=lambda layer: str(layer.volume.acquisition.time))
     names = {layer: layer.name.lower() for layer in layers}
     if len({re.sub(r"\d+", "", name) for name in names.values()}) == 1:
-        return sorted(layers, key=lambda layer: list(map(int, re.findall(r"\d+", names[layer]))))
+        numbers = {layer: re.findall(r"\d+", name) for layer, name in names.items()}
+        differing = [each for each in zip(*numbers.values(), strict=False) if len(set(each)) > 1]
+        # A visit's number, or a date with its year first. Other dates can be read in two ways.
+        if (len(differing) == 1 and len(differing[0][0]) < 5) or (
+            differing and differing[0][0][:2] in ("19", "20") and len(differing[0][0]) > 3
+        ):
+            return sorted(layers, key=lambda layer: list(map(int, numbers[layer])))
     return sorted(
         layers,
         key=lambda layer: bool(re.search(_LATER, names[layer])) - bool(re.search(_EARLIER, names[layer])),

@@ -97,7 +97,7 @@ class FindingsPanel(TaskPanel):
         rows = tuple(
             (
                 f"{number:.0f}",
-                side.capitalize(),
+                side[:1].upper(),
                 float(f"{ml:.2g}"),
                 way,
                 _p_text(p),
@@ -113,7 +113,7 @@ class FindingsPanel(TaskPanel):
             )
         )
         position = self.list.currentIndex().row()
-        self.list.show_table(Table(("#", "Side", "ml", "Change", "p", "Verdict"), rows))
+        self.list.show_table(Table(("#", "", "ml", "Change", "p", "Verdict"), rows))
         if 0 <= position < len(rows):
             self.list.selectRow(position)
         for each in self.verdict_buttons.values():
@@ -122,6 +122,9 @@ class FindingsPanel(TaskPanel):
             f"{count} {verdict}" for verdict, count in Counter(filter(None, (r[-1] for r in rows))).items()
         )
         found = f"{len(rows)} finding{'s' * (len(rows) != 1)}" + (f": {judged}" if judged else "")
+        measures = self.outcome.result.measures if self.outcome else {}
+        if rows and not judged and (by_chance := measures.get("findings_by_chance")):
+            found += f" ({by_chance.value:.2g} by chance)"
         self.headline.setText(found if rows else "Nothing is beyond chance.")
         self.headline.setVisible(self.outcome is not None)
         self._review.setVisible(bool(rows))

@@ -22,6 +22,10 @@ _DRAW, _OPEN = object(), object()
 _FILES = "Tables and models (*.csv *.tsv *.txt *.xlsx *.json);;All files (*)"
 
 
+def _blank(parameter: Parameter) -> str:
+    return "Choose…" if parameter.required else "Automatic" if parameter.automatic else "None"
+
+
 class Editor(QWidget):
     """One field. It shows a value and reports edits; the form keeps the values."""
 
@@ -53,7 +57,9 @@ class _Flag(Editor):
 class _Number(Editor):
     def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
         super().__init__(parameter, workspace)
-        self.box = NumberEdit(blank="automatic" if parameter.default is None else "")
+        self.box = NumberEdit(
+            blank=_blank(parameter).lower() if parameter.default is None and not parameter.required else ""
+        )
         self.box.entered.connect(self.edited)
         self.rows.addWidget(self.box)
 
@@ -104,7 +110,7 @@ class _OneOf(Editor):
 
     def show_value(self, value: Any) -> None:
         parameter = self.parameter
-        blank = [("Choose…" if parameter.required else "None", None)] if parameter.default is None else []
+        blank = [(_blank(parameter), None)] if parameter.default is None else []
         self.box.offer([*blank, *_options(parameter, self.workspace, [value])])
         self.box.choose(value)
 

@@ -61,10 +61,10 @@ class TaskPanel(QScrollArea):
         self.state = label(tone="warning", wrap=True)
         self.summary = Summary()
         self.save_button = button("Save results…", lambda: self.save_requested.emit(self.outcome))
-        about = label(self.declaration.summary(), "muted", wrap=True)
+        self._about = label(self.declaration.summary(), "muted", wrap=True)
         buttons = row(self.run_button, self.cancel_button, None, self.save_button)
         self.own = column()  # For a subclass's widgets.
-        parts = (about, self.form, buttons, self.message, self.state, self.own, self.summary)
+        parts = (self._about, self.form, buttons, self.message, self.state, self.own, self.summary)
         layout = column(*parts, None, margin=8)
         layout.setSpacing(8)
         self.setWidget(holder(layout))
@@ -271,6 +271,7 @@ class TaskPanel(QScrollArea):
         outcome, busy = self.outcome, self.busy
         self.cancel_button.setEnabled(busy)
         self.save_button.setEnabled(outcome is not None)
+        self._about.setVisible(outcome is None)
         self.summary.setVisible(outcome is not None)
         state = ""
         if outcome is not None and not busy:

@@ -30,7 +30,7 @@ class Summary(QWidget):
         )
         self._tested: list[str] = []
         self.self_tests.pressed.connect(lambda index: self.self_test_wanted.emit(self._tested[index.row()]))
-        layout = column(self.title, self._table, self.warnings, self.self_tests, self.notes)
+        layout = column(self.title, self.warnings, self._table, self.self_tests, self.notes)
         layout.setSpacing(10)
         self.setLayout(layout)
 

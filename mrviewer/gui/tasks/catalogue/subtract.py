@@ -14,6 +14,7 @@ from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.visits import proposed_visits
 
 _PLANTED_RADIUS_MM = 4.0
+_ROOM_FOR_THREE_PLOTS = 1100
 
 
 class ChangePanel(FindingsPanel):
@@ -24,7 +25,7 @@ class ChangePanel(FindingsPanel):
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__(workspace, plots)
-        self.column = ChartPanel("Run, then click in the brain to see how its p-value came about.")
+        self.column = ChartPanel("After a run, click in the brain to see how its p-value came about.")
         self.column.setParent(plots)
         self.column.hide()
         self.plant_button = button("Plant a lesion at the cursor", self._plant)
@@ -63,7 +64,11 @@ class ChangePanel(FindingsPanel):
             workspace.compare(Pane("Before", scans[0], False), Pane("After", scans[1], False), *change)
 
     def arrange_plots(self) -> None:
-        self.plots.show_only(self.plots.scattergram, self.column, self.plots.histogram)
+        wanted = (self.plots.scattergram, self.column, self.plots.histogram)
+        if self.outcome is None:
+            self.plots.show_beside_histogram(self.plots.scattergram)
+        else:
+            self.plots.show_only(*wanted[self.plots.width() < _ROOM_FOR_THREE_PLOTS :])
         if self.outcome is not None:
             sources = self.outcome.sources
             self.plots.scattergram.choose(sources[0], sources[len(sources) // 2])
