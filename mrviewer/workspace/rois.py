@@ -16,8 +16,9 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.roi import Roi, Ruler
 from mrviewer.core.volume import Volume
 
-_COLOURS = ("#ff5fa2", "#4cc9f0", "#ff9f45", "#c8a2ff", "#80ed99", "#ffd23f", "#ff6b57", "#6f8cff")
+_COLOURS = ("#ff3d8f", "#14b8f0", "#ff8c1a", "#b07cff", "#f5d000", "#ff4f38", "#5c7cff", "#12c9b4")
 _HISTORY_BYTES = 256 << 20
+_LIVE_VOXELS = 500_000
 
 
 @dataclass(eq=False)
@@ -109,6 +110,12 @@ class RoiSet:
     @property
     def shown(self) -> list[RoiEntry]:
         return [entry for entry in self.entries if entry.visible]
+
+    @property
+    def is_mid_stroke(self) -> bool:
+        """Whether a large mask is being edited. Measuring it can wait for `committed`."""
+        roi = self.selected.roi if self.selected else None
+        return isinstance(roi, Volume) and roi.data.size > _LIVE_VOXELS and roi not in self._packed
 
     def next_name(self, wanted: str = "") -> str:
         """A name that no ROI has."""

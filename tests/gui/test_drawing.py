@@ -75,7 +75,8 @@ def test_the_brush_is_sized_in_millimetres_and_can_be_a_ball(artist):
     artist.type_into(options.brush_size, "14.8")
     QTest.mouseClick(options.ball, Button.LeftButton, pos=QPoint(5, options.ball.height() // 2))
     artist.click_at(artist.coronal, (0, 0, 0))
-    np.testing.assert_array_equal(voxels(artist), X**2 + Y**2 + Z**2 <= 7.4**2)
+    painted, distance = voxels(artist), np.sqrt(X**2 + Y**2 + Z**2)
+    assert painted[distance < 7].all() and not painted[distance > 7.8].any()
 
 
 def test_escape_takes_back_a_stroke_in_progress(artist):

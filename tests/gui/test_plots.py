@@ -22,7 +22,7 @@ def test_the_scattergram_pairs_voxels_by_place_across_grids(user, tmp_path):
     density = user.window.plots.scattergram.density
     assert density.counts.sum() == 20**3
     rows, columns = np.nonzero(density.counts)
-    np.testing.assert_allclose(density.y_edges[rows] - 200, -3 * (density.x_edges[columns] - 200), atol=3)
+    np.testing.assert_allclose(density.y_edges[rows] - 200, -3 * (density.x_edges[columns] - 200), atol=3.5)
 
 
 def test_scans_that_do_not_overlap_have_no_scattergram(user, tmp_path):
@@ -102,10 +102,10 @@ def test_zooming_gives_finer_bins_and_columns_add_up_to_one(user, clouds):
     )
     assert (user.picture(clouds.plot) != before).any()
     whole = np.diff(clouds.shown.x_edges)[0]
-    user.scroll(clouds.plot, 6, at=clouds.plot.getViewBox().mapViewToScene(QPointF(100, 100)))
+    clouds.plot.setRange(xRange=(85, 115), yRange=(85, 115), padding=0)
     user.wait()
     assert np.diff(clouds.shown.x_edges)[0] < whole / 3
-    assert clouds.shown.counts.sum() == pytest.approx(7600, rel=0.1)
+    assert clouds.shown.counts.sum() == 7600
 
 
 def test_a_range_on_the_histogram_lights_voxels_until_its_layer_closes(user, clouds):

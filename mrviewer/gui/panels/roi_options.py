@@ -3,7 +3,7 @@
 import math
 
 from PyQt6.QtCore import QSignalBlocker
-from PyQt6.QtWidgets import QCheckBox, QDoubleSpinBox, QSpinBox, QWidget
+from PyQt6.QtWidgets import QCheckBox, QDoubleSpinBox, QSizePolicy, QSpinBox, QWidget
 
 from mrviewer.algorithms.regions.shapes import roi_diameter, roi_over_slices, roi_resized, roi_slices
 from mrviewer.core.roi import Roi
@@ -14,9 +14,9 @@ from mrviewer.workspace.ranges import light_range, lit_range
 from mrviewer.workspace.rois import Brush
 
 _HINTS = {
-    "polygon": "Click or drag round it. Enter adds it, and Shift + Enter cuts it out.",
+    "polygon": "Click or drag round it. Enter adds; Shift + Enter cuts out.",
     "brush": "Left paints, and right erases.",
-    "threshold": "Press on a slice, and drag sideways.",
+    "threshold": "Or press a voxel, and drag.",
     "grow": "Press on a voxel, and drag right to take in more.",
     "ruler": "Drag to measure. Right click a ruler to remove it.",
 }
@@ -39,7 +39,7 @@ class RoiOptions(QWidget):
         brush = self._rois.brush
         self.first, self.last = QSpinBox(), QSpinBox()
         self.diameter, self.brush_size = _millimetres(_WIDEST_SPHERE_MM), _millimetres(Brush.SIZES_MM[-1])
-        self.ball, self.spare = QCheckBox("3D"), QCheckBox("Spare ROIs")
+        self.ball, self.spare = QCheckBox("3D"), QCheckBox("Spare")
         self.low, self.high = NumberEdit("lowest"), NumberEdit("highest")
         self.keep = button("Keep", self._rois.keep_wanted.emit)
         self.keep.setFixedWidth(3 * self.fontMetrics().height())
@@ -58,6 +58,8 @@ class RoiOptions(QWidget):
             "threshold": holder(row(self.low, label("to"), self.high, self.keep)),
         }
         self.setLayout(column(*self._rows.values(), self.hint))
+        # A change of tool must not widen the column, which would move the slices under the pointer.
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
 
         for box in (self.first, self.last):
             box.setKeyboardTracking(False)

@@ -47,6 +47,7 @@ class RoiStatistics(QDialog):
         for signal in (self._rois.changed, workspace.layers_changed, workspace.display_changed):
             signal.connect(self._ask)
         workspace.cursor_moved.connect(self._ask)
+        self._rois.committed.connect(self._ask)
 
     def showEvent(self, event: QShowEvent | None) -> None:
         super().showEvent(event)
@@ -65,7 +66,7 @@ class RoiStatistics(QDialog):
         images = [(layer.title, workspace.placed(layer)) for layer in layers]
         frame = max(volume.frame_index(workspace.frame) for _, volume in images)
         request, key = ([each.roi for each in entries], images, frame), (entry.title, scan.title)
-        if (request, key) != self._asked:
+        if (request, key) != self._asked and not self._rois.is_mid_stroke:
             self._asked = request, key
             self.runner.submit(partial(statistics, *request), partial(self._show, key))
 
@@ -76,7 +77,7 @@ class RoiStatistics(QDialog):
         text = tip = ""
         if cells := next((cells for cells in table.rows if cells[:2] == key), None):
             ml, voxels, mean, sd, median, low, high = (number_text(float(cell)) for cell in cells[2:-1])
-            text = f"{ml} ml · {mean} ± {sd} {cells[-1]}" if cells[3] else "No voxels yet"
+            text = f"{ml} ml · {mean} ± {sd} in {cells[1]}" if cells[3] else f"No voxels of {cells[1]}"
             tip = f"{cells[1]}: {voxels} voxels, mean {mean}, sd {sd}, median {median}, from {low} to {high}"
         self.line.setText(text)
         self.line.setToolTip(tooltip(tip))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PyQt6.QtCore import QPoint, QSignalBlocker, Qt, QTimer
+from PyQt6.QtCore import QPoint, QSignalBlocker, QSize, Qt, QTimer
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QMenu, QToolButton, QWidget
 
@@ -44,6 +44,7 @@ class RoiPanel(QWidget):
         self.statistics = RoiStatistics(self, workspace, files)
         self.options = RoiOptions(workspace, settings)
         self.list = QListWidget()
+        self.list.setIconSize(QSize(10, 10))
         self.list.setToolTip(
             tooltip("Click to go to an ROI, double click to rename it, and right click for more.")
         )
@@ -98,7 +99,7 @@ class RoiPanel(QWidget):
         """It first opens over the plots, clear of the slices."""
         window = self.window()
         if window is not None and not self.statistics.testAttribute(Qt.WidgetAttribute.WA_Moved):
-            self.statistics.move(window.mapToGlobal(QPoint(self.width() + 30, window.height() * 3 // 5)))
+            self.statistics.move(window.mapToGlobal(QPoint(self.width() + 30, window.height() * 2 // 3)))
         self.statistics.setVisible(not self.statistics.isVisible())
 
     def _pop_up(self, entries: list[Entry | None], at: QPoint | None = None) -> None:

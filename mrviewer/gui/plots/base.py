@@ -16,7 +16,8 @@ from mrviewer.gui.widgets import OneLine, button, row, tooltip
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.rois import RoiSet
 
-LIT = "#3dff8f"  # Voxels picked by their values, in the plots and in the slices.
+_MOST_ZOOM = 2000
+LIT = "#00e05a"  # Voxels picked by their values, in the plots and in the slices.
 
 
 class Plot(pg.PlotWidget):
@@ -102,6 +103,14 @@ class SelectingPlot(Plot):
         self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 2)
         self.setCursor(Qt.CursorShape.CrossCursor)
         rois.lit_changed.connect(self._stop_if_put_out)
+
+    def frame(self, x: Iterable[float], y: Iterable[float]) -> None:
+        """The wheel cannot zoom so far that bins would have no width."""
+        names = ("minXRange", "maxXRange", "minYRange", "maxYRange")
+        self.getViewBox().setLimits(**dict.fromkeys(names))
+        super().frame(x, y)
+        limits = np.outer(np.diff(self._home), (1 / _MOST_ZOOM, _MOST_ZOOM)).ravel()
+        self.getViewBox().setLimits(**dict(zip(names, limits, strict=True)))
 
     def _stop_if_put_out(self) -> None:
         if self._rois.lit is None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.lib.stride_tricks import sliding_window_view
 from PyQt6.QtCore import QRectF
 from PyQt6.QtGui import QColor, QPainter, QTransform
 
@@ -14,6 +15,7 @@ from mrviewer.workspace.display import COLOURS
 from mrviewer.workspace.rois import RoiSet
 
 _MARGIN_PIXELS = 18
+_FEW_CELLS = 150  # An ROI on fewer is drawn with larger dots, or it would be lost.
 _SHARES_SHOWN = 200  # The ratio of the brightest share of a column to a faint one.
 
 
@@ -87,7 +89,10 @@ class DensityPlot(SelectingPlot):
             )
         if roi is not None and roi[0].counts.any():
             part, colour = roi
-            self._place(self.roi_image, part, _shades(part.counts, part.counts.max()), _tints(colour))
+            shades = _shades(part.counts, part.counts.max())
+            if np.count_nonzero(shades) < _FEW_CELLS:
+                shades = sliding_window_view(np.pad(shades, 1), (3, 3)).max(axis=(2, 3))
+            self._place(self.roi_image, part, shades, _tints(colour))
             layers.append((part, f"#b0{colour[1:]}"))
         else:
             self.roi_image.clear()

@@ -115,6 +115,9 @@ class HistogramPanel(QWidget):
         for item in self._items:
             self.plot.addItem(item, ignoreBounds=True)
             item.hide()
+        self._roi_name = pg.TextItem(anchor=(1, 0))
+        self._roi_name.setParentItem(self.plot.getViewBox())
+        self.plot.getViewBox().sigResized.connect(lambda box: self._roi_name.setPos(box.width(), 0))
         self.footer = Footer(self._rois)
         self.summary = self.footer.summary
         heading = row(label("Histogram", "heading"), self.chooser, self.logarithmic)
@@ -132,6 +135,7 @@ class HistogramPanel(QWidget):
         workspace.display_changed.connect(self._ask)
         workspace.display_changed.connect(self._show_limits)
         self._rois.changed.connect(self._ask)
+        self._rois.committed.connect(self._ask)
         self._rois.lit_changed.connect(self._show_limits)
         if follows_selection:
             workspace.selection_changed.connect(self._follow_selection)
@@ -177,12 +181,14 @@ class HistogramPanel(QWidget):
             self.runner.submit(partial(_count, *request), self._receive)
         entry = self._rois.selected if self._rois.selected in self._rois.shown else None
         placed = self._workspace.placed(layer)
-        if (asked := entry and (entry.roi, entry.colour, placed, *values)) != self._asked_roi:
+        asked = entry and (entry.roi, entry.colour, placed, *values)
+        if asked != self._asked_roi and not self._rois.is_mid_stroke:
             self._asked_roi = asked
             if entry is None:
                 self._roi_runner.cancel()
                 self._receive_roi(None)
             else:
+                self._roi_name.setColor(entry.colour)
                 self.roi_bars.setPen(entry.colour)
                 self.roi_bars.setBrush(f"{entry.colour}60")
                 self._roi_runner.submit(partial(_count_roi, entry.roi, placed, *values), self._receive_roi)
@@ -219,7 +225,7 @@ class HistogramPanel(QWidget):
 
     def _draw(self) -> None:
         if (counted := self._counted) is None:
-            for item in (*self._items, self.footer.keep):
+            for item in (*self._items, self._roi_name, self.footer.keep):
                 item.hide()
             self.footer.say("")
             self.plot.name_axes("", "")
@@ -239,12 +245,14 @@ class HistogramPanel(QWidget):
         if self._in_roi is not None:
             part = height(self._in_roi.counts(edges))
             # A small ROI would not show beside the whole image, so its shape is enlarged.
-            gain = 1 if logarithmic else max(1, top / 2 / max(part.max(), 1))
+            gain = 1 if logarithmic else max(1, int(top / 2 / max(part.max(), 1)))
             self.roi_bars.setData(positions, part * gain, stepMode="center", fillLevel=floor)
+            self._roi_name.setText(f"ROI × {gain:,}" if gain > 1 else "ROI")
         self.bars.show()
         self.line.show()
         self.chance.setVisible(chance is not None)
-        self.roi_bars.setVisible(self._in_roi is not None)
+        for item in (self.roi_bars, self._roi_name):
+            item.setVisible(self._in_roi is not None and self._in_roi.values.size > 0)
         self.plot.getAxis("bottom").setLogMode(self._log_p)
         self.plot.getAxis("left").setLogMode(logarithmic)
         self.plot.name_axes(axis_name(counted.layer), "Voxels")

@@ -31,8 +31,7 @@ from mrviewer.workspace.display import foreground_sample, robust_range
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
-_BINS = 192
-_MOST_ZOOM = 2000
+_BINS = (192, 128)  # No more than the pixels of a small plot, or cells would drop out.
 _ELLIPSE_SD = 2
 
 
@@ -57,10 +56,10 @@ class Density(Joint):
     as_analysed: bool
 
 
-def _edges(sample: Array) -> Array:
+def _edges(sample: Array, bins: int) -> Array:
     low, high = robust_range(sample, 0.05)
     margin = 0.06 * (high - low)
-    return bin_edges(sample, (low - margin, high + margin), _BINS)
+    return bin_edges(sample, (low - margin, high + margin), bins)
 
 
 def _joint_density(x: Volume, y: Volume, frame: int, as_analysed: bool, task: Task) -> Density:
@@ -72,9 +71,10 @@ def _joint_density(x: Volume, y: Volume, frame: int, as_analysed: bool, task: Ta
         require_overlap(y, x)
         y_values = resample(Volume(y.frame(frame), y.grid, kind=y.kind), grid, task)
     samples = foreground_sample(x), foreground_sample(y)
-    joint = Joint.of(x_values, y_values, _edges(samples[0]), _edges(samples[1]), task)
+    x_edges, y_edges = map(_edges, samples, _BINS)
+    joint = Joint.of(x_values, y_values, x_edges, y_edges, task)
     volumes = Volume(x_values, grid), Volume(y_values, grid)
-    return Density(joint.padded, joint.x_edges, joint.y_edges, volumes, samples, as_analysed)
+    return Density(joint.padded, x_edges, y_edges, volumes, samples, as_analysed)
 
 
 def _density(
@@ -87,7 +87,7 @@ def _density(
 
 
 def _magnified(density: Density, window: tuple[Range, Range], task: Task) -> Joint:
-    x_edges, y_edges = (bin_edges(*axis, _BINS) for axis in zip(density.samples, window, strict=True))
+    x_edges, y_edges = map(bin_edges, density.samples, window, _BINS)
     return Joint.of(density.volumes[0].data, density.volumes[1].data, x_edges, y_edges, task)
 
 
@@ -154,6 +154,7 @@ class ScattergramPanel(QWidget):
         workspace.cursor_moved.connect(self._ask)
         workspace.cursor_moved.connect(self._mark_cursor)
         self._rois.changed.connect(self._ask_for_detail)
+        self._rois.committed.connect(self._ask_for_detail)
         self._rois.lit_changed.connect(self._show_lasso)
 
     @property
@@ -238,19 +239,12 @@ class ScattergramPanel(QWidget):
         self.footer.say(reason)
 
     def _draw(self, sources: tuple[Volume, ...], names: tuple[str, ...], density: Density) -> None:
-        is_new = density is not self.density
+        if density is not self.density:
+            self.density = None  # The ranges that the plot passes through on the way need no counts.
+            self.plot.frame(density.x_edges[[0, -1]], density.y_edges[[0, -1]])
+            self.shown, self.roi_counts = density, None
         self.density, self._sources, self._names = density, sources, names
         self.plot.name_axes(*names)
-        x, y = density.x_edges[[0, -1]], density.y_edges[[0, -1]]
-        self.plot.getViewBox().setLimits(
-            minXRange=np.ptp(x) / _MOST_ZOOM,
-            minYRange=np.ptp(y) / _MOST_ZOOM,
-            maxXRange=np.ptp(x) * _MOST_ZOOM,
-            maxYRange=np.ptp(y) * _MOST_ZOOM,
-        )
-        self.plot.frame(x, y)
-        if is_new:
-            self.shown, self.roi_counts = density, None
         self._ask_for_detail()
         self._follow_density()
 
@@ -262,7 +256,7 @@ class ScattergramPanel(QWidget):
         self.redrawn.emit()
 
     def _ask_for_detail(self) -> None:
-        if self.density is None or not self.isVisible():
+        if self.density is None or not self.isVisible() or self._rois.is_mid_stroke:
             return
         x, y = self.plot.getViewBox().viewRange()
         entry = self._rois.selected if self._rois.selected in self._rois.shown else None

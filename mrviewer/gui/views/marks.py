@@ -27,7 +27,7 @@ Grip = int | tuple[tuple[bool, bool], tuple[bool, bool]]
 
 MOST_HANDLES = 40  # A freehand outline has too many vertices to hold one by one.
 _RIM = "#c0000000"  # It keeps a line visible on any overlay.
-_TINT, _LIT_OPACITY = 0.3, 0.6
+_TINT, _LIT_OPACITY = 0.4, 0.65
 
 
 def _pens(colour: str, width: float) -> tuple[QPen, QPen]:

@@ -1,6 +1,7 @@
 """Gestures that add voxels to the selected ROI, or take them out."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from mrviewer.algorithms.regions.brush import slices_spanned, stroke
 from mrviewer.algorithms.regions.masks import lattice_for
 from mrviewer.algorithms.regions.selection import Between, Seed
 from mrviewer.algorithms.regions.shapes import encloses_area, polygon_in
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 from mrviewer.gui.views.canvas import SliceCanvas
 from mrviewer.gui.views.gestures import Gesture, windowed_layer
@@ -22,7 +23,7 @@ from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.ranges import light_range, lit_range
 
 _FREEHAND_PIXELS = 4
-_FIRST_TOLERANCE = 0.1  # Of the window's width.
+_SURROUNDINGS_MM = 15
 
 
 class Paint(Gesture):
@@ -166,10 +167,13 @@ class Grow(Gesture):
 
     def press(self) -> None:
         self._seed: Seed | None = None
+        self._around = np.empty(0)
         layer = self.workspace.selected
         if not (layer and layer in self.view.layers() and layer.display.shown(self._values(layer))[0]):
             layer = windowed_layer(self.view)
         self._layer = layer
+        if layer is not None and (cut := self.view.cut(layer)) is not None:
+            self._around = cut.within(self.start + _SURROUNDINGS_MM * np.array([[-1], [1]]))
         self.follow()
 
     def _values(self, layer: Layer) -> Array:
@@ -179,15 +183,13 @@ class Grow(Gesture):
         if (layer := self._layer) is None or not math.isfinite(value := float(self._values(layer)[0])):
             return
         display, more = layer.display, math.exp(min((self.pixel - self.first_pixel).x() / 80, 5))
-        reach = 0.5 if display.kind == "labels" else _FIRST_TOLERANCE * float(np.ptp(display.levels)) * more
-        is_blob = display.kind in ("p", "signed", "fraction") and display.threshold is not None
-        self._seed = Seed(
-            layer.volume,
-            self.workspace.placed(layer),
-            self.workspace.frame,
-            self.view.plane.to_world(self.start),
-            display.shown if is_blob else Between(value - reach, value + reach, with_zeros=value == 0),
-        )
+        rule: Callable[[Array], Mask] = Between.like(value, self._around, display.levels, more)
+        if display.kind == "labels":
+            rule = Between(value - 0.5, value + 0.5)
+        elif display.kind in ("p", "signed", "fraction") and display.threshold is not None:
+            rule = display.shown
+        point, frame = self.view.plane.to_world(self.start), self.workspace.frame
+        self._seed = Seed(layer.volume, self.workspace.placed(layer), frame, point, rule)
         self.rois.seeded.emit(self._seed)
 
     def finish(self) -> None:
