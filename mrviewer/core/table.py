@@ -1,6 +1,7 @@
 """Tables and text documents: results, and inputs that are not images."""
 
 import math
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
@@ -18,7 +19,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "?", "."
 
 def folded(name: str) -> str:
     """What two spellings of one name share: `Age (years)` and `age_years` are the same."""
-    return "".join(filter(str.isalnum, name.casefold())) or name.strip()
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold())) or name.strip()
 
 
 @dataclass(frozen=True, kw_only=True)
