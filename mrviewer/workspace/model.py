@@ -25,6 +25,14 @@ def _unique(name: str, taken: Iterable[str]) -> str:
     return next(option for option in chain([name], (f"{name} ({n})" for n in count(2))) if option not in used)
 
 
+def aligned_inputs(result: Result) -> dict[Volume, Volume]:
+    """Each input that had to be aligned, moved to lie under the maps."""
+    return {
+        scan: replace(scan, grid=Grid(scan.grid.shape, np.linalg.solve(transform, scan.grid.affine)))
+        for scan, transform in result.transforms.items()
+    }
+
+
 class Workspace:
     layers_changed = Signal()  # Layers came, went or got new data.
     display_changed = Signal()
@@ -150,10 +158,7 @@ class Workspace:
         closed = set() if reopen or not outcome.layers else outcome.result.maps.keys() - outcome.layers.keys()
         outcome.verdicts = outcome.verdicts_carried_to(result)
         outcome.analysis, outcome.result = analysis, result
-        outcome.aligned = {
-            scan: replace(scan, grid=Grid(scan.grid.shape, np.linalg.solve(transform, scan.grid.affine)))
-            for scan, transform in result.transforms.items()
-        }
+        outcome.aligned = aligned_inputs(result)
         for key, volume in result.maps.items():
             look = looks[key]
             if layer := outcome.layers.get(key):

@@ -62,3 +62,16 @@ def test_every_failure_is_reported_and_the_next_job_runs(runner, qtbot, error, w
     runner.submit(lambda task: 1, answers.append)
     qtbot.waitUntil(lambda: not runner.busy)
     assert words in reasons[0] and answers == [1]
+
+
+def test_cancelling_does_not_wait_for_work_that_cannot_be_stopped(runner, qtbot):
+    gate, answers = threading.Event(), []
+    runner.submit(held(gate, "stuck"), answers.append)
+    runner.cancel()
+    runner.submit(lambda task: "next", answers.append)
+    qtbot.waitUntil(lambda: not runner.busy)
+    assert answers == ["next"]
+    gate.set()
+    runner.wait()
+    qtbot.wait(10)
+    assert answers == ["next"] and not runner.busy

@@ -47,3 +47,16 @@ def test_a_click_lands_on_its_voxel_at_any_screen_scale(tmp_path, scale):
     done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
     assert (done.returncode, done.stdout.split()) == (0, ["20.0", "12.0", "8.0"]), done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_the_demo_shows_its_images_before_any_kernel_has_compiled(tmp_path):
+    driver = """
+import os, sys
+from mrviewer.cli import main
+from mrviewer.workspace.model import Workspace
+Workspace.reveal = lambda *_: os._exit(0)
+main(["demo"])
+"""
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", driver], env=environment, timeout=120, check=True)
+    assert not list(tmp_path.rglob("*.nbc"))

@@ -62,8 +62,6 @@ class LayerList(QTreeWidget):
             order += [outcome, *outcome.layers.values()]
         if order != list(self.rows):
             opened = {subject for subject, row in self.rows.items() if row.isExpanded()}
-            if any(isinstance(subject, Outcome) and subject not in self.rows for subject in order):
-                opened.clear()  # A new result folds the older ones away.
             with QSignalBlocker(self):
                 self.clear()
                 self.rows = {}
@@ -114,6 +112,8 @@ class LayerList(QTreeWidget):
     def _show_selection(self) -> None:
         selected = self._workspace.selected
         if selected is not None and (row := self.rows.get(selected)):
+            if (group := row.parent()) and not group.isExpanded():
+                self.collapseAll()  # A task has brought its result forward, so the others make room.
             with QSignalBlocker(self):
                 self.setCurrentItem(row)
             self.scrollToItem(row)

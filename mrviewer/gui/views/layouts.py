@@ -219,11 +219,11 @@ class Lightbox(_Tiles):
         grid, axis, count = self._workspace.grid.canonical, self._settings.axis, self.tiles.value()
         size = grid.shape[axis]
         here = min(max(round(grid.to_voxel(self._workspace.cursor)[axis]), 0), size - 1)
-        step = self.step.value() or max(1, size // count)
+        step = self.step.value() or math.ceil(size / count)
         slices = range(here % step, size, step)
         count, position = min(count, max(1, size // step)), here // step
         # The page stays until the crosshair leaves it, so that a click moves no tile.
-        first = (len(slices) - count) // 2 if not self.step.value() else position // count * count
+        first = position // count * count
         if self.views and (old := self.views[0].slice) in slices and self.views[0].axis == axis:
             first = slices.index(old)
         first = min(max(first, position - count + 1), position, len(slices) - count)

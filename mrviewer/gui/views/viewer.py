@@ -14,7 +14,7 @@ from mrviewer.gui.views.layouts import Lightbox, Planes, SideBySide
 from mrviewer.gui.views.settings import CENTRED, Layout, ViewSettings
 from mrviewer.gui.views.slice_view import SliceView
 from mrviewer.gui.widgets import column, holder, row
-from mrviewer.workspace.layers import Layer
+from mrviewer.workspace.layers import Layer, Pane
 from mrviewer.workspace.model import Workspace
 
 _PICTURE_SCALE = 2
@@ -32,6 +32,7 @@ class Viewer(QWidget):
         self.time_slider = self.cine.slider
         self._before_enlarging: Layout = "three"
         self._before_comparing: Layout = "three"
+        self._panes: set[Pane] = set()
         self._pages = QStackedWidget()
         for page in (self.planes, self.side_by_side, self.lightbox):
             self._pages.addWidget(page)
@@ -123,12 +124,12 @@ class Viewer(QWidget):
     def _follow_cursor(self) -> None:
         """A jump to a finding, or a click in another view, must not leave the crosshair out of sight."""
         if self._settings.zoom > 1:
-            cursor, dragging = self._workspace.cursor, bool(QApplication.mouseButtons())
-            for view in self.visible_views:
+            views = self.visible_views
+            dragged = {view.axis for view in views if view.underMouse() and QApplication.mouseButtons()}
+            for view in views:
                 view.refresh()
-                position = view.plane.project(cursor)
-                held = dragging and view.axis == getattr(QApplication.focusWidget(), "axis", None)
-                if not held and not view.rect().contains(view.to_pixel(position).toPoint()):
+                position = view.plane.project(self._workspace.cursor)
+                if view.axis not in dragged and not view.rect().contains(view.to_pixel(position).toPoint()):
                     view.pan(position - view.to_plane(view.rect().toRectF().center()))
 
     def _enlarge(self, view: SliceView) -> None:
@@ -144,15 +145,20 @@ class Viewer(QWidget):
         self._before_enlarging, settings.axis, settings.layout = settings.layout, view.axis, "one"
 
     def _follow_panes(self) -> None:
-        settings = self._settings
-        if self._workspace.panes:
-            settings.layout = "side"
+        settings, panes = self._settings, self._workspace.panes
+        only_fewer, self._panes = set(panes) < self._panes, set(panes)
+        if panes:
+            if not only_fewer:  # Closing a layer is no reason to come back.
+                settings.layout = "side"
         elif settings.layout == "side":
             settings.layout = "three" if self._before_comparing == "side" else self._before_comparing
         self._bars.update()
 
     def _show_layout(self) -> None:
         layout = self._settings.layout
+        if layout == "side" and not self._workspace.panes:
+            self._follow_panes()
+            return
         had_focus = self.isAncestorOf(QApplication.focusWidget())
         self._pages.setCurrentWidget(
             {"side": self.side_by_side, "lightbox": self.lightbox}.get(layout, self.planes)
