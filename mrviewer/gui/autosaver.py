@@ -40,6 +40,14 @@ class Claim:
     def release(self) -> None:
         self._lock.unlock()
 
+    def set_aside(self) -> Path:
+        """Where what cannot be read is kept, so that it is not tried at every start."""
+        place = home() / f"unreadable-autosave-{self.folder.name}"
+        with suppress(OSError):
+            self.folder.rename(place)
+        self.release()
+        return place
+
     def erase(self) -> None:
         with suppress(OSError):
             (self.folder / MANIFEST).unlink()  # First, so that half an autosave is never found.
@@ -96,8 +104,7 @@ class Autosaver(QObject):
 
     def stop(self) -> None:
         """The work has been saved or given up, and the window is closing."""
-        self._timer.timeout.disconnect()
-        self._timer.timeout.connect(self._timer.stop)
+        self._timer.stop()
         self.runner.close()
         self.runner.wait()
         for claim in (self._claim, *self._inherited):

@@ -1,6 +1,7 @@
 """Layers, results, tables, pictures and reports out of the window, written off the UI thread."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -64,6 +65,11 @@ def _write_picture(picture: QImage, path: Path, inputs: list[Volume | Named], _t
     write_file(path, partial(Path.write_bytes, data=png.data().data()), inputs)
 
 
+def _as_now(outcome: Outcome) -> Outcome:
+    """A copy that the writer's thread may read while the user goes on."""
+    return replace(outcome, verdicts=dict(outcome.verdicts))
+
+
 def _write_outcome(outcome: Outcome, parent: Path, _inputs: object, task: Task) -> Path:
     from mrviewer.io.results import save
 
@@ -76,6 +82,36 @@ def _write_report(contents: Contents, path: Path, _inputs: object, task: Task) -
     from mrviewer.report.document import write_report
 
     write_report(contents, path, task=task)
+
+
+def _dicom_target(contents: Contents, outcome: Outcome | None, _task: Task) -> Volume:
+    """The scan that the result lies on, or else the one on show."""
+    from mrviewer.io.dicom.export import can_export
+    from mrviewer.io.results import Saved
+
+    shown = [layer.volume for layer in contents.layers if layer.display.visible and not layer.group]
+    scans = [Saved.of(outcome.result).backdrop] if outcome else shown[::-1]
+    for scan in scans:
+        if scan and can_export(scan) and not is_lost(scan):
+            return scan
+    subject = "The scan that this result lies on" if outcome else "The scan on show"
+    raise InputError(f"{subject} was not opened from DICOM, so there is no study to add new series to.")
+
+
+def _write_dicom(
+    contents: Contents, outcome: Outcome | None, scan: Volume, parent: Path, task: Task
+) -> tuple[Path, list[str]]:
+    from mrviewer.algorithms.regions.masks import label_image
+    from mrviewer.io.dicom.export import export_dicom
+    from mrviewer.report.key_images import key_pictures
+
+    task = task.stage("Writing DICOM", 0, 1)
+    overlays = (layer for layer in contents.layers if layer.display.visible and layer.display.is_overlay)
+    maps = dict(outcome.result.maps) if outcome else {layer.name: layer.volume for layer in overlays}
+    for number, entry in enumerate(contents.rois, 1):
+        maps[f"roi_{number}"] = replace(label_image([entry.roi], scan.grid, task), name=entry.title)
+    folder, pictures = _new_folder(parent, "dicom"), key_pictures(judged(outcome)) if outcome else {}
+    return folder, export_dicom(maps, scan, folder, task, pictures)
 
 
 class Exports(QObject):
@@ -105,8 +141,7 @@ class Exports(QObject):
         self.save_image("Save the layer", layer.name, lambda _: volume)
 
     def save_outcome(self, outcome: Outcome) -> None:
-        contents = self._session.contents()
-        kept = contents.outcomes[self._window.workspace.outcomes.index(outcome)]
+        kept = _as_now(outcome)
         on_saved = partial(self._session.note_saved, Contents(outcomes=(kept,)))
         start = partial(self._start, partial(_write_outcome, kept), on_saved=on_saved)
         self._dialogs.open_folder("Choose where to put a new folder of results", start)
@@ -160,6 +195,26 @@ class Exports(QObject):
         kinds = {"PDF (*.pdf)": "pdf", "Web page (*.html)": "html"}
         start = partial(self._start, partial(_write_report, contents))
         self._dialogs.save_file("Save a report", "report", kinds, start)
+
+    def save_dicom(self) -> None:
+        """The task's result, or else the overlays on show, and the ROIs."""
+        contents, shown = self._session.contents(), self._window.task.outcome
+        outcome = _as_now(shown) if shown and shown.result.maps else None
+
+        def choose(scan: Volume) -> None:
+            self._dialogs.open_folder(
+                "Choose where to put the DICOM series, which name the patient",
+                lambda parent: self._writer.submit(
+                    partial(_write_dicom, contents, outcome, scan, parent), finish
+                ),
+            )
+
+        def finish(written: tuple[Path, list[str]]) -> None:
+            self.reported.emit(f"Saved {written[0]}")
+            for reason in written[1]:
+                self.warned.emit(reason)
+
+        self._writer.submit(partial(_dicom_target, contents, outcome), choose)
 
     def _start(self, write: _Write, path: Path, on_saved: Callable[[], object] | None = None) -> None:
         def finish(written: Path | None) -> None:

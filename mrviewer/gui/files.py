@@ -1,6 +1,7 @@
 """The window's one way in and out for files."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,47 +10,27 @@ from PyQt6.QtCore import QObject, pyqtSignal
 
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.exports import Exports
 from mrviewer.gui.jobs import Runner
+from mrviewer.gui.opening import SCAN_FILTER, Opening
 from mrviewer.gui.session import WORKSPACE_FILTER, Session
 from mrviewer.io.tables import TABLE_SUFFIXES, read_table
 from mrviewer.workspace.contents import SUFFIX
-from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.model import Workspace
 
 if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
 
-SCAN_FILTER = "Scans (*.nii *.nii.gz *.hdr *.hdr.gz);;All files (*)"
-
-
-class Opening(QObject):
-    warned = pyqtSignal(str)
-
-    def __init__(self, window: "MainWindow", workspace: Workspace) -> None:
-        super().__init__(window)
-        self._workspace, self.reader = workspace, Runner(self, keep_all=True)
-
-    def open(self, paths: list[Path]) -> None:
-        def read(path: Path, task: Task) -> tuple[Volume, Display]:
-            from mrviewer.io.images import load
-
-            task.stage(f"Opening {path.name}", 0, 1)
-            volume = load(path)
-            return volume, default_display(volume)
-
-        def add(opened: tuple[Volume, Display]) -> None:
-            layer = self._workspace.add(*opened)
-            for warning in layer.volume.warnings:
-                self.warned.emit(f"{layer.name}: {warning}")
-
-        for path in paths:
-            self.reader.submit(partial(read, path), add)
-
-
 _ANYTHING = SCAN_FILTER.replace("(", f"and workspaces (*{SUFFIX} ", 1)
+
+
+def _members(path: Path) -> list[Path]:
+    """A folder of results stands for its maps."""
+    with suppress(OSError):
+        if (path / "result.json").is_file():
+            return sorted(path.glob("*.nii.gz")) or [path]
+    return [path]
 
 
 def _read_table(path: Path, _task: Task) -> Table:
@@ -92,10 +73,10 @@ class Files(QObject):
 
     def open(self, paths: Iterable[Path]) -> None:
         """Scans, DICOM folders, tables and one workspace, in any mixture."""
-        paths = list(paths)
+        paths = [each for path in paths for each in _members(path)]
         for path in paths[-1:]:
             self._dialogs.folder = path.parent
-        workspaces = [path for path in paths if path.suffix.lower() == SUFFIX and not path.is_dir()]
+        workspaces = [path for path in paths if path.suffix.lower() == SUFFIX]
         tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
         if workspaces:
             if len(workspaces) > 1:

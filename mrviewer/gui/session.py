@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 from PyQt6.QtCore import QObject, QTimer, pyqtSignal
 from PyQt6.QtWidgets import QMessageBox
 
+from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 from mrviewer.gui.autosaver import Autosaver, Claim, abandoned
@@ -50,18 +51,27 @@ def _read(path: Path, task: Task) -> Contents:
     return contents
 
 
-def _recover(paths: list[Path], task: Task) -> tuple[tuple[Claim, Contents, Path | None] | None, bool]:
-    """The latest abandoned work on these paths, and whether there is any other."""
+_Recovered = tuple[Claim, Contents, Path | None]
+
+
+def _recover(paths: list[Path], task: Task) -> tuple[_Recovered | None, list[str]]:
+    """The latest abandoned work on these paths, and what to say of any other."""
     if not (claims := abandoned()):
-        return None, False
+        return None, []
     from mrviewer.workspace.autosave import concerns, read_autosave
 
-    wanted = next((claim for claim in claims if concerns(claim.folder, paths)), None)
-    others = [claim for claim in claims if claim is not wanted]
-    for claim in others:
-        claim.release()
-    found = wanted and (wanted, *read_autosave(wanted.folder, task.stage("Recovering unsaved work", 0, 1)))
-    return found, bool(others)
+    found, remarks = None, []
+    task = task.stage("Recovering unsaved work", 0, 1)
+    for claim in claims:
+        if found or (paths and not concerns(claim.folder, paths)):
+            remarks.append("A crash left other unsaved work. To see it, choose File, Recover unsaved work.")
+            claim.release()
+            continue
+        try:
+            found = (claim, *read_autosave(claim.folder, task))
+        except InputError as error:
+            remarks.append(f"Unsaved work cannot be recovered, and is kept in {claim.set_aside()}. {error}")
+    return found, remarks
 
 
 class Session(QObject):
@@ -189,11 +199,11 @@ class Session(QObject):
                 "mrviewer did not close properly last time. Your unsaved work has been recovered."
             )
 
-        def finish(answer: tuple[tuple[Claim, Contents, Path | None] | None, bool]) -> None:
-            found, more = answer
+        def finish(answer: tuple[_Recovered | None, list[str]]) -> None:
+            found, remarks = answer
             self._ask_first(partial(take, *found), partial(take, *found)) if found else otherwise()
-            if more:
-                self.warned.emit("Other unsaved work was left by a crash. Choose File, Recover unsaved work.")
+            for remark in remarks:
+                self.warned.emit(remark)
 
         self._reader.submit(partial(_recover, paths), finish)
 

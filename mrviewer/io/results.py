@@ -31,7 +31,7 @@ from mrviewer.io.staging import Writer, write_together
 from mrviewer.io.tables import write_csv
 
 _WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings", "parameters")
-_REFERENCE_ROLES = ("after", "fixed")
+REFERENCE_ROLES = ("after", "fixed")
 _DEEPEST_FOLDER = 3
 # As Python writes a float, so that subject 007 or 12345 stays text.
 _FLOAT = re.compile(r"-?(\d+\.\d+|\d(\.\d+)?e[+-]\d+|inf)|nan")
@@ -75,7 +75,7 @@ def describe_input(item: Volume | Named) -> dict[str, Any]:
 
 def _reference(result: Result) -> Volume | None:
     grids = [volume.grid for volume in result.maps.values()][:1]
-    roles = sorted(result.inputs, key=lambda role: role not in _REFERENCE_ROLES)
+    roles = sorted(result.inputs, key=lambda role: role not in REFERENCE_ROLES)
     scans = (scan for role in roles for scan in result.inputs[role] if scan.kind == "scan")
     return next((scan for scan in scans for grid in grids if scan.grid.matches(grid)), None)
 

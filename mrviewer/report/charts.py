@@ -5,7 +5,7 @@ from collections.abc import Callable
 from itertools import cycle, groupby
 
 import numpy as np
-from reportlab.graphics.shapes import Circle, Drawing, Group, Line, PolyLine, Rect, String
+from reportlab.graphics.shapes import Circle, Drawing, Group, Line, Polygon, PolyLine, Rect, String
 from reportlab.lib.colors import HexColor
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
@@ -28,7 +28,7 @@ _MOST_NAMED = 12
 
 
 def _ticks(low: float, high: float) -> list[float]:
-    rough = (high - low) / 5
+    rough = (high - low) / 6
     decade = 10.0 ** math.floor(math.log10(rough))
     step = decade * next((n for n in (1, 2, 5) if n * decade >= rough), 10)
     return [count * step for count in range(math.ceil(low / step), math.floor(high / step) + 1)]
@@ -54,7 +54,7 @@ class _Sheet:
         self._slanted = any(self._width(name, _SMALL) > step - 2 for name in chart.x_names)
         self._bottom = 52 if self._slanted else 25
         self._axes()
-        for series, colour in self._coloured:
+        for series, colour in sorted(self._coloured, key=lambda each: each[0].style != "backdrop"):
             self._series(series, colour)
 
     def _width(self, text: str, size: float) -> float:
@@ -136,10 +136,15 @@ class _Sheet:
                     self.drawing.add(
                         Rect(left, low, right - left, high - low, fillColor=colour, strokeColor=None)
                     )
+            if series.style == "backdrop":
+                ends = [(x, self._y(0)) for x, _ in (places[-1], places[0])]
+                self.drawing.add(
+                    Polygon(np.ravel([*places, *ends]).tolist(), fillColor=colour, strokeColor=None)
+                )
             if series.style in ("line", "dashed", "joined") and len(places) > 1:
                 dashes = [3, 2] if series.style == "dashed" else None
                 self.drawing.add(PolyLine(places, strokeColor=colour, strokeWidth=1, strokeDashArray=dashes))
-            if series.style in ("points", "joined", "backdrop"):
+            if series.style in ("points", "joined"):
                 for x, y in places:
                     self.drawing.add(
                         Circle(x, y, 1.7 if len(places) < 100 else 0.8, fillColor=colour, strokeColor=None)

@@ -124,7 +124,7 @@ class KeyImages:
         """The map that says most."""
         first = next(iter(self._maps.values()))
         if not self._has_findings and "evidence" not in self._maps:
-            return first
+            return self._maps.get("labels", first)
         return self._maps.get("evidence") or self._first(kind="signed") or self._maps.get("p") or first
 
     @cached_property

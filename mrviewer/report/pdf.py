@@ -37,7 +37,7 @@ from mrviewer.report.fonts import base_font, printable, runs
 _MARGIN = 40
 _WIDTH = A4[0] - 2 * _MARGIN - 12  # The frame has padding of its own.
 _BODY, _SMALL, _PADDING = 8.5, 7.5, 4
-_WIDEST_COLUMN = 290
+_WIDEST_COLUMN = 320
 _LONGEST_CELL = 600  # A row must fit on a page.
 _ACCENT, _RULE = "#2f6fae", HexColor("#dfe3e8")
 

@@ -30,7 +30,9 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
 
 def as_png(image: Image.Image) -> bytes:
     file = io.BytesIO()
-    image.convert("RGB").save(file, "PNG", compress_level=3)
+    colours = np.asarray(image)[..., :3]
+    is_grey = (colours == colours[..., :1]).all()
+    image.convert("L" if is_grey else "RGB").save(file, "PNG", compress_level=3)
     return file.getvalue()
 
 

@@ -5,11 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mrviewer.core.errors import InputError
-from mrviewer.core.grid import Grid
-from mrviewer.core.result import Result
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -17,14 +13,7 @@ from mrviewer.io.images import load
 from mrviewer.io.inputs import load_input
 from mrviewer.io.routes import Route
 from mrviewer.workspace.contents import MISSING, Lost
-from mrviewer.workspace.model import Workspace
-
-
-def aligned_inputs(result: Result) -> dict[Volume, Volume]:
-    return {
-        scan: replace(scan, grid=Grid(scan.grid.shape, np.linalg.solve(transform, scan.grid.affine)))
-        for scan, transform in result.transforms.items()
-    }
+from mrviewer.workspace.model import Workspace, aligned_inputs
 
 
 def read_again(lost: Lost, place: Path, task: Task) -> Volume | Named:

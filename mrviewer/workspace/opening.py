@@ -25,7 +25,8 @@ from mrviewer.io.privacy import HIDDEN, rewording
 from mrviewer.io.routes import Route
 from mrviewer.workspace.contents import MANIFEST, MISSING, Contents, Lost, is_lost
 from mrviewer.workspace.layers import Layer, Outcome, Pane
-from mrviewer.workspace.locating import aligned_inputs, find
+from mrviewer.workspace.locating import find
+from mrviewer.workspace.model import aligned_inputs
 from mrviewer.workspace.rois import RoiEntry
 from mrviewer.workspace.saving import FORMAT, FORMAT_VERSION, TYPES
 
@@ -86,8 +87,9 @@ def _read(store: _Store, path: Path, folder: Path, task: Task) -> Opened:
     record = rewording(names)(record)
 
     entries = record.pop("objects")
-    for entry, item in zip(entries, list(fetched), strict=True):
-        if isinstance(item, Volume):
+    for at, entry in enumerate(entries):
+        if isinstance(item := fetched[at], Volume):
+            fetched[at] = replace(item, name=entry["name"])
             fetched[entry["grid"]["$object"]] = item.grid  # Maps share their scan's very grid.
     objects: list[Any] = []
     for entry, item in zip(entries, fetched, strict=True):

@@ -27,6 +27,7 @@ def entries(window: "MainWindow") -> list[Entry | None]:
         Entry("Save ROI as a mask…", lambda: window.roi_panel.edits.export_selected()),
         Entry("Save a table or plot as CSV…", exports.choose_table),
         Entry("Save a picture of the views…", exports.save_picture),
+        Entry("Export as DICOM…", exports.save_dicom),
         None,
         Entry("Close layer", lambda: workspace.remove(filter(None, [workspace.selected])), ("Ctrl+W",)),
         Entry("Close workspace", session.clear, ("Ctrl+Shift+W",)),

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QKeyEvent, QShowEvent
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
@@ -60,7 +60,9 @@ class StartScreen(QWidget):
     def __init__(self, files: Files, start_demo: Callable[[str], object]) -> None:
         super().__init__()
         self._files, self._start_demo = files, start_demo
-        self._runner = Runner(self)
+        self._runner, self._pause = Runner(self), QTimer(self)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(self._refresh)
         self.open_button = button("Open scans…", files.choose_to_open, "primary")
         self.folder_button = button("Open a DICOM folder…", files.choose_folder)
         self.workspace_button = button("Open a workspace…", files.choose_workspace)
@@ -95,7 +97,14 @@ class StartScreen(QWidget):
         self.setLayout(column(None, *(row(None, *line, None) for line in lines), middle, None, margin=8))
 
     def showEvent(self, event: QShowEvent | None) -> None:
-        self._runner.submit(_look_up, self._fill)
+        self._pause.start()
+
+    def _refresh(self) -> None:
+        """Not while files are opening: they would wait on it, and this screen is about to go."""
+        if self.isVisible() and self._files.reader.busy:
+            self._pause.start(100)
+        elif self.isVisible():
+            self._runner.submit(_look_up, self._fill)
 
     def _fill(self, found: tuple[dict[str, str], dict[Path, datetime]]) -> None:
         titles, recent = found

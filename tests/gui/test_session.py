@@ -1,0 +1,199 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from PyQt6.QtCore import Qt
+from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
+
+from mrviewer.gui.autosaver import abandoned
+from mrviewer.workspace.contents import is_lost
+from tests.scans import write_marked
+from tests.workspace.example import BOX, build, write_scans
+from tests.workspace.test_saving import assert_scans_are_back, assert_work_is_intact, reopen, save
+
+Key, CONTROL = Qt.Key, Qt.KeyboardModifier.ControlModifier
+
+# The real program: it opens a workspace, changes a verdict, starts a brush stroke and never ends it.
+DRAWING = """
+import sys
+from PyQt6.QtCore import QPoint, Qt, QTimer
+from PyQt6.QtTest import QTest
+from mrviewer.cli import main
+from mrviewer.gui.window import MainWindow
+
+def draw(window):
+    if not window.workspace.outcomes:
+        return QTimer.singleShot(20, lambda: draw(window))
+    window.workspace.judge(window.workspace.outcomes[0], 1, "artefact")
+    window.workspace.rois.select(None)
+    window.commands["Brush"].trigger()
+    view = window.viewer.visible_views[0].viewport()
+    QTest.mousePress(view, Qt.MouseButton.LeftButton, pos=view.rect().center())
+    for step in range(100_000):
+        QTest.mouseMove(view, view.rect().center() + QPoint(step % 40, step % 30))
+        QTest.qWait(50)
+
+show = MainWindow.show
+MainWindow.show = lambda window: (show(window), draw(window))
+main(sys.argv[1:])
+"""
+
+
+@pytest.fixture
+def saved(tmp_path):
+    return save(build(write_scans(tmp_path / "scans")), tmp_path / "work.mrviewer")
+
+
+def answer(user, text):
+    """Press the question's button, and give what it asked."""
+    (box,) = [box for box in user.window.findChildren(QMessageBox) if box.isVisible()]
+    asked = box.text()
+    assert box.textFormat() == Qt.TextFormat.PlainText
+    user.click(next(button for button in box.buttons() if text in button.text().replace("&", "")))
+    user.wait()
+    return asked
+
+
+def choose_file(user, path):
+    """For when a question follows, and the window cannot take the focus back."""
+    dialog = next(found for found in user.window.findChildren(QFileDialog) if found.isVisible())
+    dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+    dialog.accept()
+    user.wait()
+
+
+def discard(user):
+    box = next(box for box in user.window.findChildren(QMessageBox) if box.isVisible())
+    user.click(box.button(QMessageBox.StandardButton.Discard))
+    user.wait()
+
+
+def autosaves(home):
+    return list(home.glob("autosave/*/workspace.json"))
+
+
+def test_a_dropped_workspace_is_as_it_was_left(user, saved):
+    user.drop(saved)
+    assert_work_is_intact(user.workspace)
+    assert_scans_are_back(user.workspace)
+    window = user.window
+    assert (window.task.command, window.settings.zoom, window.settings.layout) == ("subtract", 1.5, "side")
+    assert window.task.outcome is user.workspace.outcomes[0] and window.task.state.text() == ""
+    assert window.task.form.values["mask"] is user.workspace.rois.entries[0]
+    assert not window.isWindowModified() and not window.banner.isVisible() and window.close()
+
+
+def test_ctrl_s_saves_and_the_start_screen_offers_it(user, tmp_path, home):
+    user.drop(write_marked(tmp_path / "scan.nii.gz"))
+    user.workspace.rois.add(BOX)
+    user.wait_until(lambda: autosaves(home))
+    user.press(Key.Key_S, CONTROL)
+    user.answer_file_dialog(tmp_path / "<b>mine")
+    user.wait_until(lambda: not autosaves(home))
+    user.workspace.rois.rename(user.workspace.rois.selected, "Second")
+    assert user.window.isWindowModified()
+    user.press(Key.Key_S, CONTROL)
+    user.wait()
+    user.window.commands["Close workspace"].trigger()
+    recent = user.window.start_screen.recent
+    user.wait_until(lambda: recent.count() and recent.item(0).text().startswith("<b>mine"))
+    assert not user.workspace.layers and not user.workspace.rois.entries
+    QTest.mouseClick(
+        recent.viewport(), Qt.MouseButton.LeftButton, pos=recent.visualItemRect(recent.item(0)).center()
+    )
+    user.wait()
+    assert user.workspace.rois.selected.title == "Second" and user.workspace.layers[0].name == "scan"
+
+
+def test_unsaved_verdicts_are_asked_about(user, saved, tmp_path, home):
+    user.drop(saved)
+    user.workspace.judge(user.workspace.outcomes[0], 1, "unsure")
+    user.drop(shutil.copy(saved, tmp_path / "other.mrviewer"))
+    assert "Verdicts on Change" in answer(user, "Cancel")
+    assert user.workspace.outcomes[0].verdicts == {1: "unsure"} and not user.window.close()
+    answer(user, "Save")
+    user.wait_until(user.window.isHidden)
+    assert reopen(saved).outcomes[0].verdicts == {1: "unsure"} and not list(home.glob("autosave/*"))
+
+
+def test_a_failed_save_keeps_the_window_open(user, saved):
+    user.drop(saved)
+    user.workspace.judge(user.workspace.outcomes[0], 1, None)
+    saved.unlink()
+    saved.mkdir()
+    user.window.close()
+    answer(user, "Save")
+    QTest.qWait(120)
+    assert user.window.isVisible() and "in the way" in user.window.banner.message.text()
+
+
+def test_missing_scans_are_located(user, saved, tmp_path):
+    shutil.move(tmp_path / "scans", tmp_path / "archive")
+    user.drop(saved)
+    assert "before.nii.gz is missing" in answer(user, "Locate")
+    choose_file(user, tmp_path / "archive/second/after.nii.gz")
+    assert "contents differ" in answer(user, "Choose another") and is_lost(user.workspace.layers[0].volume)
+    user.answer_file_dialog(tmp_path / "archive/first/before.nii.gz")
+    assert_scans_are_back(user.workspace)
+    assert user.window.task.state.text() == "" and user.workspace.outcomes[0].verdicts == {1: "real"}
+
+
+def test_a_kill_while_drawing_loses_nothing_and_a_living_window_keeps_its_own(user, saved, tmp_path, home):
+    other = subprocess.Popen(
+        [sys.executable, "-c", DRAWING, saved], env=os.environ, cwd=Path(__file__).parents[2]
+    )
+    try:
+        user.wait_until(
+            lambda: other.poll() or any('"ROI 1"' in path.read_text() for path in autosaves(home))
+        )
+        assert other.poll() is None and not abandoned()
+    finally:
+        other.kill()
+        other.wait()
+    user.window.files.start([write_marked(tmp_path / "unrelated.nii.gz")], None)
+    user.wait()
+    assert not user.workspace.rois.entries and "Recover unsaved work" in user.window.banner.message.text()
+    (left,) = autosaves(home)
+    user.window.files.start([saved], None)
+    user.wait()
+    assert [entry.title for entry in user.workspace.rois.entries] == ["Box", "Painted", "ROI 1"]
+    assert user.workspace.rois.entries[2].roi.data.any() and user.workspace.outcomes[0].verdicts == {
+        1: "artefact"
+    }
+    assert_scans_are_back(user.workspace)
+    assert user.window.files.session.path == saved and user.window.isWindowModified()
+    user.wait_until(lambda: not left.exists() and autosaves(home))
+    user.window.close()
+    discard(user)
+    assert not autosaves(home)
+
+
+def test_a_damaged_autosave_does_not_stop_the_start(user, home):
+    (home / "autosave/old").mkdir(parents=True)
+    (home / "autosave/old/workspace.json").write_text("{")
+    user.window.files.start([], None)
+    user.wait()
+    assert "cannot be recovered" in user.window.banner.message.text()
+    assert not autosaves(home) and (home / "unreadable-autosave-old/workspace.json").exists()
+
+
+def test_autosave_says_when_it_cannot_write(user, tmp_path, home):
+    (home / "autosave").write_text("in the way")
+    user.drop(write_marked(tmp_path / "scan.nii.gz"))
+    user.workspace.rois.add(BOX)
+    user.wait_until(lambda: "Autosave has stopped" in user.window.banner.message.text())
+
+
+def test_a_demo_is_chosen_from_the_start_screen(user, monkeypatch):
+    started, screen = [], user.window.start_screen
+    monkeypatch.setattr(screen, "_start_demo", started.append)
+    user.wait_until(screen.demos.count)
+    (item,) = screen.demos.findItems("Tissue maps", Qt.MatchFlag.MatchStartsWith)
+    QTest.mouseClick(
+        screen.demos.viewport(), Qt.MouseButton.LeftButton, pos=screen.demos.visualItemRect(item).center()
+    )
+    assert started == ["head"]
