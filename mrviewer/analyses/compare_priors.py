@@ -56,7 +56,7 @@ class ComparePriors(TissueAnalysis):
     rois: Annotated[
         tuple[Region, ...],
         Field(
-            title="ROIs",
+            title="ROIs A, B",
             max_length=2,
             description="Regions A and B, in which the priors are counted. Differences are B minus A, where"
             " they overlap. One region alone is compared with the whole mask.",
@@ -89,12 +89,9 @@ class ComparePriors(TissueAnalysis):
             maps[f"{key}_difference"] = prepared.volume(
                 image, f"{name}, B − A", kind="signed", unit="fraction"
             )
-        summary = _summary(fitted, sides, both, len(chosen))
         return replace(
-            summary,
+            _summary(fitted, sides, both, len(chosen)),
             maps=maps,
-            notes=(f"A is {sides[0].name}, and B is {sides[1].name}.", *fitted.notes),
-            warnings=(*fitted.warnings, *summary.warnings),
             transforms=prepared.moved,
         )
 
@@ -113,7 +110,7 @@ class ComparePriors(TissueAnalysis):
     def _sides(self, task: Task) -> tuple[Fitted, tuple[_Side, _Side], Mask]:
         sources: tuple[PriorsSource, ...] = (*self.priors, *self.rois)
         if len(sources) not in (1, 2):
-            raise InputError("ROIs: choose two regions, A and B. Other priors may stand in for either.")
+            raise InputError("ROIs A, B: choose two regions, A and B. Other priors may stand in for either.")
         first, second = ("fitted", *sources)[-2:]
         fitted = self.fitted(task)
         sides = task.reuse(_side, fitted, first), _side(fitted, second, task)
@@ -160,7 +157,11 @@ def _summary(fitted: Fitted, sides: tuple[_Side, _Side], both: Array, voxels: in
         for side, model in zip("ab", models, strict=True)
     }
     return Result(
-        measures=measures, tables=tables, charts=charts, warnings=sides[0].warnings + sides[1].warnings
+        measures=measures,
+        tables=tables,
+        charts=charts,
+        notes=(f"A is {sides[0].name}, and B is {sides[1].name}.", *fitted.notes),
+        warnings=(*sides[0].warnings, *sides[1].warnings, *fitted.warnings),
     )
 
 

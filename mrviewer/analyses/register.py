@@ -1,7 +1,7 @@
-"""Rigid registration, as a command and as a step of other analyses."""
+"""Registration, rigid between scans and affine to the template, as a command and as a step."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -10,6 +10,7 @@ from mrviewer.analyses.base import Analysis, Image, Use
 from mrviewer.analyses.steps.checks import require_3d, require_contrast, require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
+from mrviewer.core.grid import Grid, apply_affine
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -67,28 +68,57 @@ def template_pose(scan: Volume, task: Task) -> Array:
 
 
 class Register(Analysis):
-    """Align one scan with another of the same subject, across contrasts or visits."""
+    """Align one scan with another of the same subject, or with the template."""
 
     command = "register"
 
     moving: Annotated[Image, Use.POSITIONAL, Field(title="Scan to move", description="The scan to align.")]
     fixed: Annotated[
-        Image, Use.POSITIONAL, Field(title="Reference scan", description="The scan that stays where it is.")
+        Image | Literal["template"],
+        Use.POSITIONAL,
+        Field(
+            title="Reference scan",
+            description="The scan that stays where it is; or the word template, for an affine to MNI space.",
+        ),
     ]
 
     def compute(self, task: Task) -> Result:
         from mrviewer.algorithms.brain.extract import extract_brain
-        from mrviewer.algorithms.geometry.itk import transform_file
-        from mrviewer.algorithms.geometry.resample import resample
 
-        for scan in (self.moving, self.fixed):
-            require_3d(scan)
-            require_contrast(scan)
+        require_3d(self.moving)
+        require_contrast(self.moving)
+        if not isinstance(self.fixed, Volume):
+            return self._to_template(task)
+        require_3d(self.fixed)
+        require_contrast(self.fixed)
         require_overlap(self.moving, self.fixed)
         grid = self.fixed.grid
         brain = extract_brain(self.fixed, False, task.stage("Finding the brain", 0, 0.55))
         focus = Volume(brain.mask, grid.canonical) if brain.basis == "brain" else None
         placed = place(self.moving, self.fixed, focus, task.stage("Aligning", 0.55, 0.95))
+        return self._result(placed, grid, task)
+
+    def _to_template(self, task: Task) -> Result:
+        from mrviewer.algorithms.template import template
+
+        pose, brain = template_pose(self.moving, task.stage("Finding the brain", 0, 0.9)), template()
+        points = brain.grid.to_world(4 * np.argwhere(brain.mask.data[::4, ::4, ::4]))
+        shift = float(np.sqrt(((apply_affine(pose, points) - points) ** 2).sum(axis=1).mean()))
+        left, sizes, right = np.linalg.svd(pose[:3, :3])
+        degrees = float(np.degrees(np.arccos(np.clip((np.trace(left @ right) - 1) / 2, -1, 1))))
+        note = f"{self.moving.name} was aligned with the ICBM152 2009a template by an affine."
+        result = self._result(Placement(pose, shift, degrees, (note,)), brain.grid, task)
+        scale = Measure("Volume, relative to the template's", float(sizes.prod()))
+        return replace(
+            result,
+            maps=result.maps | {"template": brain.t1},
+            measures=result.measures | {"volume_ratio": scale},
+        )
+
+    def _result(self, placed: Placement, grid: Grid, task: Task) -> Result:
+        from mrviewer.algorithms.geometry.itk import transform_file
+        from mrviewer.algorithms.geometry.resample import resample
+
         data = grid.from_canonical(resample(self.moving, grid.canonical, task, transform=placed.transform))
         if self.moving.kind not in ("p", "parameter"):
             data = np.where(np.isnan(data), np.float32(0), data)

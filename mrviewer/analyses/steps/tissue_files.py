@@ -157,16 +157,26 @@ def _read_means(table: Table, contrasts: Sequence[str], others: set[str]) -> Arr
     return means
 
 
-def tissue_list(model: Mixture, held: dict[str, Array]) -> Table:
-    """A list of the model's tissues, in which those named in `held` stay at the means given there."""
-    contrasts = model.means.shape[1]
+def with_held_mean(
+    given: str | Table | Document, contrasts: Sequence[str], model: Mixture, tissue: str, mean: Array
+) -> Table:
+    """A list of the model's tissues that holds one at `mean`, and keeps the means in the `given` choice."""
+    plan = read_plan(given, contrasts, ())
+    guesses = {plan.tissues.names[at]: (guess, at in plan.held) for at, guess in plan.guesses.items()}
+    if plan.saved is not None or not model.has_brain:
+        held = plan.saved is not None
+        guesses = {name: (own, held) for name, own in zip(model.names, model.means, strict=True)} | guesses
+    guesses[tissue] = mean, True
     rows = []
-    for at, name in enumerate(model.names):
-        partners = [other for other, prior in zip(model.names, model.priors[at], strict=True) if prior > 0]
-        means = [*map(float, held[name]), "yes"] if name in held else [""] * (contrasts + 1)
-        rows.append((name, "; ".join(other for other in partners if other != name) or "none", *means))
-    headings = ("tissue", "mixes with", *(f"mean {at + 1}" for at in range(contrasts)), "hold")
-    return Table(headings, tuple(rows), name="Edited list")
+    for name, priors in zip(model.names, model.priors, strict=True):
+        partners = [
+            other for other, prior in zip(model.names, priors, strict=True) if prior and other != name
+        ]
+        guess, held = guesses.get(name, (np.full(len(mean), np.nan), False))
+        means = ["" if np.isnan(value) else value for value in guess.tolist()]
+        rows.append((name, "; ".join(partners) or "none", *means, "yes" if held else ""))
+    headings = ("tissue", "mixes with", *(f"mean {at + 1}" for at in range(len(mean))), "hold")
+    return Table(headings, tuple(rows), name="Dragged means")
 
 
 def priors_table(names: Sequence[str], priors: Array) -> Table:

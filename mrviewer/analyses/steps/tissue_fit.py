@@ -153,7 +153,8 @@ class Fitted:
             )
         if not learnt.surely_named:
             doubts.append(
-                "The anatomy in the mask does not settle which matter is grey and which white: check the maps."
+                "The anatomy in the mask does not settle which is grey and which white matter:"
+                " check the maps."
             )
         if min(apart[CSF, GM], apart[CSF, WM]) < _BARELY_APART_SD:
             doubts.append(

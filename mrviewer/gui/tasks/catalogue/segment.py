@@ -1,47 +1,122 @@
 """The panel for tissue maps."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
+from PyQt6.QtCore import Qt
+from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QMenu, QPushButton
+
+from mrviewer.algorithms.tissue.plan import Iteration
+from mrviewer.analyses.steps.tissue_files import read_model, with_held_mean
+from mrviewer.core.arrays import Array
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Result
+from mrviewer.core.table import Document, Table
+from mrviewer.core.task import Task
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.panels.prior_drag import PriorDragPanel
+from mrviewer.gui.panels.tissue_model import EDITED_PRIORS, PriorsEditor, SeedEditor
+from mrviewer.gui.plots.fitting import FitPlots, FitState
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.gui.widgets import column, holder, row, say
+from mrviewer.io.staging import write_together
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
-_MOST_CONTRASTS = 6
+
+def _write(text: str, path: Path, task: Task) -> None:
+    write_together(path.parent, {path.name: partial(Path.write_text, data=text, encoding="utf-8")}, (), task)
 
 
-class TissuePanel(TaskPanel):
-    group = title = "Tissue"
+class TissuePanel(PriorDragPanel):
+    title = "Tissue"
     order = 10
     command = "segment"
     first_map = "gm"
     live_fields = frozenset({"prior_roi", "priors"})
+    hidden_fields = frozenset({"seed_rois", "seed_tissues"})
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__(workspace, plots)
         self._fitting: tuple[Layer, ...] = ()
+        self._progress: Analysed | None = None
+        self._adjusting = False
+        self._writer = Runner(self, keep_all=True)
+        self.figure = FitPlots(plots, self)
+        self.priors, self.seeds = PriorsEditor(), SeedEditor(self.form, workspace.rois)
+        self.model_menu, opener = QMenu(self), QPushButton("Model")
+        opener.setMenu(self.model_menu)
+        self.model_menu.addAction("Save as model.json…", self._choose_file)
+        self.model_menu.addAction("Use its densities for other scans", partial(self._reuse, "tissues"))
+        self.model_menu.addAction("Use its priors for other scans", partial(self._reuse, "priors"))
+        self.model_menu.addAction("Start afresh: no seeds, held means or edits", self._start_afresh)
+        # The volumes are what most people come for, so these go beneath them.
+        layout = self.summary.layout()
+        assert isinstance(layout, QBoxLayout)
+        layout.insertWidget(
+            layout.indexOf(self.summary.notes), holder(column(self.priors, self.seeds, row(opener, None)))
+        )
+
         self.runner.previewed.connect(self._show_progress)
         self.runner.cancelled.connect(self._drop_progress)
         self.runner.failed.connect(self._drop_progress)
-
-    def proposed_inputs(self) -> dict[str, Any]:
-        return {"scans": self.workspace.still_scans[:_MOST_CONTRASTS]}
+        self._writer.failed.connect(partial(say, self.message))
+        self.outcome_changed.connect(self._show_model)
+        self.priors.changed.connect(lambda table: self.form.fill({"priors": table, "prior_roi": None}))
+        self.seeds.seeded.connect(self._refit)
+        self.figure.marks.dragged.connect(self._hold_mean)
 
     def run(self) -> None:
-        self._fitting = tuple(self.form.values["scans"])
+        self._fitting, self._progress, self._adjusting = tuple(self.form.values["scans"]), None, False
         super().run()
 
+    def present(self) -> None:
+        """A refit after a seed or a drag leaves the views as the user has them."""
+        adjusted, self._adjusting = self._adjusting, False
+        (self.update_plots if adjusted else super().present)()
+
     def arrange_plots(self) -> None:
-        self.plots.show_beside_histogram(self.plots.scattergram)
-        self._plot_among(self.outcome.sources if self.outcome else ())
+        if self.outcome is None:
+            self.plots.show_beside_histogram(self.plots.scattergram)
+        else:
+            self.figure.arrange()
+            self._plot_among(self.outcome.sources)
 
     def update_plots(self) -> None:
-        analysed = None
+        analysed = state = None
         if self.outcome is not None:
             result = self.outcome.result
-            analysed = Analysed(result.inputs["scans"], lambda: result.details.scans, result.details.model)
+            scans, details = tuple(layer.volume for layer in self.outcome.sources), result.details
+            names = tuple(layer.name for layer in self.outcome.sources)
+            if details is None:
+                analysed, state = (
+                    Analysed(scans),
+                    FitState(scans, names, read_model(self._saved())[1], (), result.charts),
+                )
+            else:
+                analysed = Analysed(scans, lambda: details.scans)
+                state = FitState(scans, names, details.model, details.history, result.charts)
+        elif not self.figure.density.isHidden():
+            self.arrange_plots()
+        self._show_fit(analysed, state)
+
+    def _show_fit(self, analysed: Analysed | None, state: FitState | None) -> None:
+        self.figure.show_fit(state)
         self.plots.scattergram.show_analysed(analysed)
+
+    def show_figures(self, result: Result) -> None:
+        given = self.form.values["priors"]
+        if isinstance(given, Table) and given.name == EDITED_PRIORS:
+            self.priors.show_edited(given)
+        else:
+            self.priors.show_priors(result.tables["priors"])
+
+    def _show_model(self) -> None:
+        if self.outcome is not None:
+            self.show_figures(self.outcome.result)
+            self.seeds.offer_tissues(self.outcome.result.tables["priors"].columns[1:])
 
     def _plot_among(self, scans: tuple[Layer, ...]) -> None:
         scattergram = self.plots.scattergram
@@ -49,13 +124,63 @@ class TissuePanel(TaskPanel):
         if scans and not (across in scans and up in scans and across is not up):
             scattergram.choose(scans[0], scans[min(1, len(scans) - 1)])
 
-    def _show_progress(self, model: object) -> None:
-        if self.active:
-            self._plot_among(self._fitting)
-            self.plots.scattergram.show_analysed(
-                Analysed(tuple(layer.volume for layer in self._fitting), None, model)
-            )
+    def _show_progress(self, history: Sequence[Iteration]) -> None:
+        if not self.active or not self._fitting:
+            return
+        if self._progress is None:
+            self._progress = Analysed(tuple(layer.volume for layer in self._fitting))
+            if not self._adjusting:
+                self.figure.arrange()
+                self._plot_among(self._fitting)
+                self._show_fit(self._progress, None)
+        names = tuple(layer.name for layer in self._fitting)
+        self.figure.show_fit(FitState(self._progress.inputs, names, history[-1].model, history))
 
     def _drop_progress(self) -> None:
+        self._adjusting = False
         if self.active:
             self.update_plots()
+
+    def _refit(self) -> None:
+        self.run()
+        self._adjusting = self.busy and self.outcome is not None and self.outcome.sources == self._fitting
+
+    def _hold_mean(self, tissue: str, mean: Array) -> None:
+        assert self.outcome is not None
+        names = [layer.name for layer in self.outcome.sources]
+        try:
+            listed = with_held_mean(
+                self.form.values["tissues"], names, read_model(self._saved())[1], tissue, mean
+            )
+        except InputError as error:
+            say(self.message, str(error))
+            return
+        self.seeds.release(tissue)
+        self.form.fill({"scans": list(self.outcome.sources), "tissues": listed})
+        self._refit()
+
+    def _saved(self) -> Document:
+        assert self.outcome is not None
+        scans = ", ".join(layer.name for layer in self.outcome.sources)
+        return Document(self.outcome.result.documents["model.json"], name=f"Model of {scans}")
+
+    def _reuse(self, field: str) -> None:
+        if field == "tissues":
+            self.seeds.clear()
+        self.form.fill({field: self._saved()})
+
+    def _start_afresh(self) -> None:
+        assert self.outcome is not None
+        self.form.fill({"tissues": "head" if "fat" in self.outcome.result.maps else "brain"})
+        self.seeds.clear()
+        self.form.fill({"priors": "fitted"})
+        self._refit()
+
+    def _choose_file(self) -> None:
+        text = self._saved().text
+        dialog = QFileDialog(self, "Save the model", "model.json", "Tissue models (*.json)")
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix("json")
+        dialog.fileSelected.connect(lambda path: self._writer.submit(partial(_write, text, Path(path)), bool))
+        dialog.open()

@@ -1,0 +1,100 @@
+"""The panel for the prior experiment: pin one region and drag the other."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from mrviewer.core.arrays import as_vector
+from mrviewer.core.result import Result
+from mrviewer.core.roi import Roi
+from mrviewer.gui.panels.prior_drag import PriorDragPanel
+from mrviewer.gui.plots.differences import DifferenceHistogram, PriorBars
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.widgets import button, label, row, tooltip
+from mrviewer.workspace.model import Workspace
+
+# Two boxes that overlap around the cursor: their half-sizes, and how far each is from it, in mm.
+_BOXES = (((32, 42, 12), (-6, 0, 0)), ((32, 42, 12), (20, -20, 0)))
+_LEVELS, _SMALLEST_SHOWN = (-0.1, 0.1), 0.005
+
+
+class PriorsPanel(PriorDragPanel):
+    title = "Priors"
+    order = 11
+    command = "compare-priors"
+    first_map = "gm_difference"
+    live_fields = frozenset({"rois", "priors"})
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+        super().__init__(workspace, plots)
+        self.histogram, self.bars = DifferenceHistogram(self), PriorBars(self)
+        self.place_button = button("Place A and B", self._place)
+        self.place_button.setToolTip(tooltip("Put two overlapping boxes around the cursor, and run."))
+        self.pin_button = button("Pin B as A", self._pin)
+        self.pin_button.setToolTip(tooltip("Make A a copy of B as it is now. Then drag B away from it."))
+        self.own.addLayout(row(self.place_button, self.pin_button))
+        self.own.addWidget(label("Drag B, the second ROI: the differences follow.", "muted", wrap=True))
+        self.form.changed.connect(self._enable)
+        workspace.rois.added.connect(self._propose)
+        workspace.selection_changed.connect(self.update_plots)
+        self._enable()
+
+    def proposed_inputs(self) -> dict[str, Any]:
+        return super().proposed_inputs() | {"rois": self.workspace.rois.entries[:2]}
+
+    def _propose(self) -> None:
+        self.form.propose(self.proposed_inputs())
+
+    def _enable(self) -> None:
+        self.place_button.setEnabled(bool(self.form.values["scans"]))
+        self.pin_button.setEnabled(len(self.form.values["rois"]) == 2)
+
+    def _place(self) -> None:
+        rois, grid = self.workspace.rois, self.form.values["scans"][0].volume.grid.canonical
+        axes = (grid.affine[:3, :3] / grid.spacing).T
+        boxes = []
+        for letter, (sizes, offset) in zip("AB", _BOXES, strict=True):
+            x, y, z = map(as_vector, axes * np.array(sizes)[:, None])
+            boxes.append(
+                Roi(
+                    f"Prior {letter}",
+                    "rectangle",
+                    as_vector(self.workspace.cursor + offset @ axes),
+                    (x, y, z),
+                )
+            )
+        self.form.fill({"rois": list(rois.add_all(boxes)), "priors": []})
+        self.run()
+
+    def _pin(self) -> None:
+        rois, (a, b) = self.workspace.rois, self.form.values["rois"]
+        rois.edit(a, replace(b.roi, name=a.roi.name))
+        rois.commit()
+        rois.select(b)
+
+    def present(self) -> None:
+        for layer in self.outcome.layers.values() if self.outcome else ():
+            if layer.display.levels == layer.automatic.levels:
+                self.workspace.restyle(layer, levels=_LEVELS, threshold=_SMALLEST_SHOWN)
+        super().present()
+        if self.form.values["rois"]:
+            self.workspace.rois.select(self.form.values["rois"][-1])
+
+    def arrange_plots(self) -> None:
+        self.plots.show_only(self.histogram, self.bars)
+
+    def update_plots(self) -> None:
+        self.show_figures(self.outcome.result if self.outcome else Result())
+
+    def show_figures(self, result: Result) -> None:
+        layers = self.outcome.layers if self.outcome else {}
+        top = self.workspace.top(overlay=True)
+        key = next((key for key, layer in layers.items() if layer is top), self.first_map)
+        charts = result.charts
+        self.histogram.show_chart(
+            charts.get(key.replace("_difference", "_histogram"), next(iter(charts.values()), None))
+        )
+        self.bars.show_volumes(result.tables.get("volumes"))
+        if self.outcome is not None:
+            self.summary.show_outcome(replace(self.outcome, result=result))
