@@ -47,7 +47,7 @@ class Upkeep(QObject):
         self._quiet = 0
         self._untidy = False
         self._held: list[object] = []  # The warming process runs for as long as it is held.
-        work = (*(partial(_load, library) for library in _LIBRARIES), _warm)
+        work: list[Callable[[Task], object]] = [*(partial(_load, name) for name in _LIBRARIES), _warm]
         self.chores: deque[Callable[[], object]] = deque(
             [
                 *(partial(self._runner.submit, each, self._held.append) for each in work),

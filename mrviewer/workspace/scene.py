@@ -52,7 +52,9 @@ def scene(workspace: Workspace, layers: list[Layer]) -> tuple[Part, ...]:
     scans = [layer for layer in layers if not layer.display.is_overlay][-1:]
     overlays = [layer for layer in layers if layer.display.is_overlay]
     tissues = [layer for layer in overlays if layer.display.kind == "fraction"]
-    marks = [part(layer, glass=False) for layer in overlays if layer not in tissues]
+    # A map of evidence would bury the findings that were drawn from it.
+    labelled = [layer for layer in overlays if layer.display.kind == "labels"]
+    marks = [part(layer, glass=False) for layer in labelled or overlays if layer not in tissues]
     if tissues:
         return (*marks, *(part(layer, glass=bool(marks)) for layer in tissues))
     for outcome in workspace.outcomes:
@@ -75,7 +77,7 @@ def shoot(
     corners = np.vstack([surface.grid.corners for surface in surfaces])
     middle = as_vector((corners.min(axis=0) + corners.max(axis=0)) / 2)
     longest = max(np.max(surface.grid.spacing * surface.grid.shape) for surface in surfaces)
-    camera = Camera(middle, 1.15 * max(longest, 0.8 * np.ptp(corners, axis=0).max()) / zoom, *angles)
+    camera = Camera(middle, 1.08 * max(longest, 0.8 * np.ptp(corners, axis=0).max()) / zoom, *angles)
     return Shot(camera, *render(surfaces, camera, shape, task))
 
 
@@ -93,6 +95,8 @@ def _build(parts: tuple[Part, ...], task: Task) -> list["Surface"]:
             thinned = tuple(slice(None, None, max(1, round(size / 200))) for size in grid.shape)
             values, grid = values[thinned], grid.cropped(thinned)
         inside, colours, table = _paint(values, display)
+        if surfaces and display is not None and display.kind == "fraction" and not part.glass:
+            colours, table = np.broadcast_to(np.uint8(len(surfaces)), grid.shape), named_colours("Labels")
         if is_scan:  # Noise would roughen it.
             inside = gaussian_filter(inside.astype(np.float32), np.minimum(1.5 / grid.spacing, 4))
         surfaces.append(Surface.of(inside, colours, grid, table, glass=part.glass))
@@ -108,6 +112,6 @@ def _paint(values: Array, display: Display | None) -> tuple[Array, Array, Array]
         inside = display.scaled(values) > 0.15 if display.threshold is None else display.shown(values)
         return inside, pale, named_colours("Grey")
     if display.kind == "fraction":
-        return np.nan_to_num(values).clip(0, 1), pale, colour_table(display)
+        return np.nan_to_num(values).clip(0, 1), pale, named_colours("Grey")
     colours = display.colour_indices(values)
     return colours > 0, colours, colour_table(display)

@@ -77,7 +77,7 @@ class Monkey:
             self.key: 4,
             self.plot: 6,
             self.control: 26,
-            self.pause: 3,
+            self.pause: 2,
         }
         hook = sys.excepthook
         sys.excepthook = lambda *error: self.faults.update(["".join(traceback.format_exception(*error))])
@@ -119,9 +119,14 @@ class Monkey:
         if self.random.random() < 0.7:
             self.window.choose_task(self.random.choice([*self.window.tasks.values()]))
         self.window.task.run_button.click()
+        self.pause()
 
     def pause(self):
-        wait(self.random.choice([10, 50, 300]))
+        """Often for long enough to see a result."""
+        wait(10)
+        for _ in range(self.random.choice([1, 10, 100])):
+            if self.window.task.runner.busy:
+                wait(30)
 
     def gesture(self, widget: QWidget):
         button = self.random.choice([*[LEFT] * 5, Button.RightButton, Button.MiddleButton])

@@ -224,7 +224,8 @@ class Lightbox(_Tiles):
         count, position = min(count, max(1, size // step)), here // step
         # The page stays until the crosshair leaves it, so that a click moves no tile.
         first = position // count * count
-        if self.views and (old := self.views[0].slice) in slices and self.views[0].axis == axis:
+        old = next((view.slice for view in self.views[:1] if view.axis == axis), None)
+        if old is not None and old in slices:
             first = slices.index(old)
         first = min(max(first, position - count + 1), position, len(slices) - count)
         for view, index in zip(self._take(count), slices[first:], strict=False):
