@@ -252,3 +252,15 @@ def test_drawing_lands_on_the_anatomy_in_any_layout_when_mirrored(artist, layout
     artist.press(Key.Key_8)
     artist.click_at(view, (20, -10, 0))
     np.testing.assert_array_equal(voxels(artist), (X == 20) & (Y == -10) & (np.abs(Z - view.plane.depth) < 1))
+
+
+def test_growing_on_a_label_layer_takes_the_label_and_the_layer_gives_rois(artist, tmp_path):
+    artist.drop(
+        write(tmp_path / "labels.nii", (RIGHT_BALL + 2 * (Y > 12) + 3 * (Y == 12)).astype(np.int16), AFFINE)
+    )
+    artist.press(Key.Key_0)
+    artist.click_at(artist.axial, (0, 20, 0))
+    np.testing.assert_array_equal(voxels(artist), Y > 12)
+    artist.window.commands["Make ROIs from the selected layer"].trigger()
+    np.testing.assert_array_equal(voxels(artist), Y == 12)
+    assert len(artist.workspace.rois.entries) == 4

@@ -6,7 +6,6 @@ A selection is a rule, not a mask. A view applies it to one slice, so it costs t
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -28,21 +27,6 @@ class Between:
     low: float
     high: float
     with_zeros: bool = False
-
-    @classmethod
-    def like(cls, value: float, around: Array, window: tuple[float, float], more: float) -> Self:
-        """The values like a seed's: half way to the median `around` it, or a tenth of the window if more.
-
-        `more` scales that reach. A seed near an end of the window also takes everything beyond it.
-        """
-        around, width = around[np.isfinite(around) & (around != 0)], window[1] - window[0]
-        contrast = value - float(np.median(around)) if around.size else 0.0
-        reach = more * max(abs(contrast) / 2, abs(width) / 10)
-        is_darkest = contrast < -width / 5 and value < window[0] + width / 4
-        is_brightest = contrast > width / 5 and value > window[1] - width / 4
-        return cls(
-            -np.inf if is_darkest else value - reach, np.inf if is_brightest else value + reach, value == 0
-        )
 
     @property
     def text(self) -> str:
@@ -107,23 +91,3 @@ class Selection:
     def mask(self, task: Task) -> Volume:
         inside = np.concatenate(list(self._slabs(task)), axis=2)
         return as_mask(inside, self.volumes[0].grid.canonical, self.name)
-
-
-@dataclass(frozen=True, eq=False)
-class Seed:
-    """The voxels of `volume` that `rule` accepts and that are joined to the one at a world point."""
-
-    source: Volume
-    volume: Volume
-    frame: int
-    point: Array
-    rule: Callable[[Array], Mask]
-    is_final: bool = False  # Otherwise it is only a preview.
-
-    def mask(self, task: Task) -> Volume:
-        from mrviewer.algorithms.regions.morphology import grown
-
-        return grown(self.volume.frame(self.frame), self.volume.grid, self.point, self.rule, task)
-
-    def preview(self, task: Task) -> Selection:
-        return Selection("Grown", (self.source,), (self.mask(task),), 0, Between(1, 1))

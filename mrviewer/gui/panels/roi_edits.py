@@ -9,7 +9,8 @@ from PyQt6.QtCore import QObject
 
 from mrviewer.algorithms.regions import masks
 from mrviewer.algorithms.regions.masks import Operation, Region
-from mrviewer.algorithms.regions.selection import Seed, Selection
+from mrviewer.algorithms.regions.seeds import Seed
+from mrviewer.algorithms.regions.selection import Selection
 from mrviewer.analyses.steps.checks import require_overlap
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid

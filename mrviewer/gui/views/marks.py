@@ -99,7 +99,7 @@ class Marks:
         for entry in rois.shown:
             if isinstance(entry.roi, Volume):
                 self._draw_mask(painter, entry.roi, entry.colour)
-        if (lit := rois.lit) and (sheet := self._remembered(lit, None, lambda: self._lit_sheet(lit))):
+        if (lit := rois.lit) and (sheet := self._remembered(lit, None, partial(self._lit_sheet, lit))):
             sheet.paint(painter, view.to_pixels, _LIT_OPACITY)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for entry in rois.shown:

@@ -1,7 +1,7 @@
 """Gestures that add voxels to the selected ROI, or take them out."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from PyQt6.QtGui import QPainter, QPolygonF
 
 from mrviewer.algorithms.regions.brush import slices_spanned, stroke
 from mrviewer.algorithms.regions.masks import lattice_for
-from mrviewer.algorithms.regions.selection import Between, Seed
+from mrviewer.algorithms.regions.seeds import Seed, ranges_like
+from mrviewer.algorithms.regions.selection import Between
 from mrviewer.algorithms.regions.shapes import encloses_area, polygon_in
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -183,13 +184,15 @@ class Grow(Gesture):
         if (layer := self._layer) is None or not math.isfinite(value := float(self._values(layer)[0])):
             return
         display, more = layer.display, math.exp(min((self.pixel - self.first_pixel).x() / 80, 5))
-        rule: Callable[[Array], Mask] = Between.like(value, self._around, display.levels, more)
+        rules: Sequence[Callable[[Array], Mask]]
         if display.kind == "labels":
-            rule = Between(value - 0.5, value + 0.5)
+            rules = [Between(value - 0.5, value + 0.5)]
         elif display.kind in ("p", "signed", "fraction") and display.threshold is not None:
-            rule = display.shown
+            rules = [display.shown]
+        else:
+            rules = ranges_like(value, self._around, display.levels, more if self.dragged else None)
         point, frame = self.view.plane.to_world(self.start), self.workspace.frame
-        self._seed = Seed(layer.volume, self.workspace.placed(layer), frame, point, rule)
+        self._seed = Seed(layer.volume, self.workspace.placed(layer), frame, point, rules)
         self.rois.seeded.emit(self._seed)
 
     def finish(self) -> None:
@@ -200,5 +203,5 @@ class Grow(Gesture):
         self.rois.seeded.emit(None)
 
     def draw(self, painter: QPainter) -> None:
-        if self._seed is not None and isinstance(self._seed.rule, Between):
-            draw_note(painter, self.view, self.pixel, self._seed.rule.text)
+        if self.dragged and self._seed is not None and isinstance(rule := self._seed.rules[0], Between):
+            draw_note(painter, self.view, self.pixel, rule.text)

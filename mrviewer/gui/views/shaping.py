@@ -10,7 +10,7 @@ from PyQt6.QtGui import QPainter
 
 from mrviewer.algorithms.regions import shapes
 from mrviewer.core.arrays import Array, as_vector
-from mrviewer.core.roi import Roi, Ruler
+from mrviewer.core.roi import Outline, Roi, Ruler
 from mrviewer.gui.views.canvas import SliceCanvas
 from mrviewer.gui.views.gestures import SMALLEST_MM, Band, Gesture, point_at
 from mrviewer.gui.views.marks import Grip, draw_note, guide_pens, handles, rulers_in
@@ -24,7 +24,7 @@ class DrawRectangle(Band):
     def use(self, box: Array) -> None:
         plane = self.view.plane
         slices = 2 * int(_NEW_ROI_MM / 2 / plane.grid.spacing[plane.axis]) + 1
-        outline = "ellipse" if self.is_round else "rectangle"
+        outline: Outline = "ellipse" if self.is_round else "rectangle"
         self.rois.add(shapes.roi_in_box(self.rois.next_name(), outline, plane, box, slices))
 
 

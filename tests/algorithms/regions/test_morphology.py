@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from mrviewer import Grid, InputError, Roi, Task
+from mrviewer import Grid, InputError, Roi, Task, Volume
 from mrviewer.algorithms.regions import morphology
 from mrviewer.algorithms.regions.masks import as_mask, voxels_on
+from mrviewer.algorithms.regions.seeds import Seed, ranges_like
 from mrviewer.algorithms.regions.selection import Between
 
 GRID = Grid((60, 60, 60), np.eye(4))
@@ -64,3 +65,13 @@ def test_tidying():
     assert after(morphology.eroded, disc).sum() == (ndimage.distance_transform_edt(disc[..., 30]) > 1).sum()
     thick = after(morphology.dilated, disc, Grid(GRID.shape, np.diag([1, 1, 5, 1])))
     assert thick.sum() > disc.sum() and not thick[Z != 30].any()
+
+
+def test_a_click_stops_short_of_a_leak_that_a_drag_goes_through():
+    lesion = Roi.sphere("lesion", (20, 30, 30), 4).mask(GRID)
+    bridged_cortex = (X > 45) | ((X > 20) & (Y == 30) & (Z == 30))
+    scan = Volume(np.select([lesion, bridged_cortex], [200.0, 155], 100), GRID)
+    for more, expected in ((None, lesion), (1, lesion | bridged_cortex)):
+        rules = ranges_like(200, scan.data[5:35, 15:45, 30], (0, 220), more)
+        mask = Seed(scan, scan, 0, np.array([20, 30, 30]), rules).mask(Task())
+        np.testing.assert_array_equal(voxels_on(mask, GRID, Task()), expected)
