@@ -133,3 +133,12 @@ def test_counts_stand_beside_what_chance_gives(user, kind, unit, threshold, expe
     assert f"{seen} voxels; {expected} expected by chance" in histogram.summary.text()
     counts, chance = (np.array(series.y) for series in histogram.chart.series)
     assert histogram.chance.isVisible() and np.mean((counts - chance) ** 2 / chance) < 1.5
+
+
+def test_a_range_on_a_marginal_histogram_lights_voxels(user, clouds):
+    box = clouds.plot.getViewBox()
+    for margin, count in zip(clouds.plot.margins, ("8,000", "8,400"), strict=True):
+        middle = box.mapSceneToView(margin.sceneBoundingRect().center())
+        is_top = margin is clouds.plot.margins[0]
+        trace(user, clouds.plot, [(at, middle.y()) if is_top else (middle.x(), at) for at in (150, 180, 211)])
+        assert clouds.summary.text().startswith(f"Lasso: {count} voxels")

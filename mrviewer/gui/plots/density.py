@@ -1,9 +1,11 @@
 """The scattergram's picture: the density, the selected ROI's part of it, and a histogram along two sides."""
 
+from typing import Any
+
 import numpy as np
 import pyqtgraph as pg
 from numpy.lib.stride_tricks import sliding_window_view
-from PyQt6.QtCore import QRectF
+from PyQt6.QtCore import QRectF, pyqtSignal
 from PyQt6.QtGui import QColor, QPainter, QTransform
 
 from mrviewer.algorithms.histograms import Joint
@@ -33,7 +35,9 @@ def _tints(colour: str) -> Array:
 
 
 class _Margin(pg.GraphicsWidget):
-    """The histogram of one axis, which follows the plot's zoom."""
+    """The histogram of one axis, which follows the plot's zoom. A drag along it spans a range."""
+
+    spanned = pyqtSignal(int, float, float)
 
     def __init__(self, box: pg.ViewBox, axis: int) -> None:
         super().__init__()
@@ -41,6 +45,11 @@ class _Margin(pg.GraphicsWidget):
         self.bars: list[tuple[Array, Array, str]] = []  # Edges, counts and a colour.
         (self.setFixedWidth if axis else self.setFixedHeight)(_MARGIN_PIXELS)
         self.setFlag(self.GraphicsItemFlag.ItemClipsToShape)
+
+    def mouseDragEvent(self, event: Any) -> None:
+        event.accept()
+        ends = map(self._box.mapSceneToView, (event.buttonDownScenePos(), event.scenePos()))
+        self.spanned.emit(self._axis, *(end.y() if self._axis else end.x() for end in ends))
 
     def paint(self, painter: QPainter, *_: object) -> None:
         low, high = self._box.viewRange()[self._axis]

@@ -1,11 +1,8 @@
 """Every voxel of two layers against each other, linked both ways to the slices."""
 
-import html
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -32,7 +29,7 @@ from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 _BINS = (192, 128)  # No more than the pixels of a small plot, or cells would drop out.
-_ELLIPSE_SD = 2
+_BAND_REACH = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +41,6 @@ class Analysed:
 
     inputs: tuple[Volume, ...]
     prepared: Callable[[], Sequence[Volume]] | None = None
-    model: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +114,6 @@ class ScattergramPanel(QWidget):
         self.density: Density | None = None
         self.shown: Joint | None = None
         self.roi_counts: Joint | None = None
-        self.model_items: list[pg.GraphicsObject] = []
         self.runner, self._detail_runner, self._counter = Runner(self), Runner(self), Runner(self)
         self.across, self.up = Chooser(), Chooser()
         self.across.setToolTip("The layer along the bottom")
@@ -147,6 +142,8 @@ class ScattergramPanel(QWidget):
         self.by_column.toggled.connect(self._paint)
         self.by_column.toggled.connect(self._show_lasso)
         self.plot.traced.connect(self._trace)
+        for margin in self.plot.margins:
+            margin.spanned.connect(self._light_band)
         self.plot.getViewBox().sigRangeChanged.connect(self._ask_for_detail)
         self.runner.failed.connect(self._clear)
         workspace.layers_changed.connect(self._offer_layers)
@@ -187,15 +184,7 @@ class ScattergramPanel(QWidget):
     def show_analysed(self, analysed: Analysed | None) -> None:
         self._analysed = analysed
         self._ask()
-        self._draw_model()
         self.redrawn.emit()
-
-    def model_axes(self) -> tuple[int, int] | None:
-        """Which of the analysed inputs are along the bottom and up the side, if both are among them."""
-        inputs = self._analysed.inputs if self._analysed else ()
-        chosen = [layer.volume for layer in (self.across.value, self.up.value) if layer is not None]
-        found = [inputs.index(volume) for volume in chosen if volume in inputs]
-        return (found[0], found[1]) if len(found) == 2 else None
 
     def _note_pick(self) -> None:
         self._picked = True
@@ -218,7 +207,8 @@ class ScattergramPanel(QWidget):
         sources = tuple(layer.volume for layer in layers)
         frame = min(self._workspace.frame, max(volume.frames for volume in sources) - 1)
         placed = tuple(map(self._workspace.placed, layers))
-        request = (sources, placed, frame, self._analysed if self.model_axes() else None)
+        applies = self._analysed is not None and set(sources) <= set(self._analysed.inputs)
+        request = (sources, placed, frame, self._analysed if applies else None)
         if self.isVisible() and request != self._asked:
             self._asked = request
             names = tuple(map(axis_name, layers))
@@ -252,7 +242,6 @@ class ScattergramPanel(QWidget):
         self._paint()
         self._show_lasso()
         self._mark_cursor()
-        self._draw_model()
         self.redrawn.emit()
 
     def _ask_for_detail(self) -> None:
@@ -284,13 +273,22 @@ class ScattergramPanel(QWidget):
 
     def _trace(self, path: Array) -> None:
         """Draw a lasso, or move the one that the drag began in."""
-        if self.density is None:
-            return
         if len(path) == 2:
             lasso = self._own_lasso()
             self._held = lasso.points if lasso and lasso(*path[0, :, None])[0] else None
-        points = path if self._held is None else self._held + path[-1] - path[0]
-        self._rois.light(Selection("Lasso", self._sources, self.density.volumes, 0, Lasso(points)))
+        self._light(path if self._held is None else self._held + path[-1] - path[0])
+
+    def _light_band(self, axis: int, start: float, end: float) -> None:
+        """A range on a marginal histogram is a lasso that runs far past both ends of the other axis."""
+        if self.density is not None:
+            low, high = (self.density.y_edges, self.density.x_edges)[axis][[0, -1]]
+            low, high = low - _BAND_REACH * (high - low), high + _BAND_REACH * (high - low)
+            corners = np.array([(start, low), (end, low), (end, high), (start, high)])
+            self._light(corners[:, ::-1] if axis else corners)
+
+    def _light(self, points: Array) -> None:
+        if self.density is not None:
+            self._rois.light(Selection("Lasso", self._sources, self.density.volumes, 0, Lasso(points)))
 
     def _show_lasso(self) -> None:
         lasso, lit = self._own_lasso(), self._rois.lit
@@ -310,44 +308,3 @@ class ScattergramPanel(QWidget):
     def _mark_cursor(self) -> None:
         point = list(map(self._workspace.value_at_cursor, self.density.volumes if self.density else ()))
         self._marker.setData(pos=[point] if point and np.isfinite(point).all() else [])
-
-    def _draw_model(self) -> None:
-        """Each tissue as an ellipse at two standard deviations, joined to those that it mixes with."""
-        for item in self.model_items:
-            self.plot.removeItem(item)
-        self.model_items = []
-        analysed, found = self._analysed, self.model_axes()
-        if analysed is None or found is None or analysed.model is None or self.density is None:
-            return
-        model = analysed.model
-        axes = list(found)
-        means = model.means[:, axes]
-        for pair in combinations(range(len(means)), 2):
-            if model.priors[pair] > 0:
-                bridge = means[list(pair)].T
-                self.model_items.append(pg.PlotCurveItem(*bridge, pen=pg.mkPen("#ffffffa0", dash=[3, 3])))
-        angles = np.linspace(0, 2 * np.pi, 65)
-        for name, mean, covariance in zip(model.names, means, model.covariances, strict=True):
-            variances, directions = np.linalg.eigh(covariance[np.ix_(axes, axes)])
-            radii = _ELLIPSE_SD * np.sqrt(np.maximum(variances, 0))
-            ellipse = mean[:, None] + (directions * radii) @ [np.cos(angles), np.sin(angles)]
-            self.model_items.append(pg.PlotCurveItem(*ellipse, pen=pg.mkPen("#7fe7ff", width=1.5)))
-            self.model_items.append(self._name_tag(name, ellipse, means.mean(axis=0)))
-        for item in self.model_items:
-            self.plot.addItem(item, ignoreBounds=True)
-
-    def _name_tag(self, name: str, ellipse: Array, middle: Array) -> pg.TextItem:
-        """Above or below its ellipse, whichever faces away from the other tissues, and inside the plot."""
-        assert self.density is not None
-        x, y = self.density.x_edges, self.density.y_edges
-        centre = ellipse.mean(axis=1)
-        height = (ellipse[1] - y[0]) / (y[-1] - y[0])
-        above = height.max() < 0.88 if centre[1] >= middle[1] else height.min() < 0.12
-        along = float(np.clip((centre[0] - x[0]) / (x[-1] - x[0]), 0, 1))
-        tag = pg.TextItem(
-            html=f"<span style='color:#7fe7ff'>{html.escape(name)}</span>", anchor=(along, int(above))
-        )
-        tag.fill = pg.mkBrush("#14161aa0")
-        tag.textItem.document().setDocumentMargin(1)
-        tag.setPos(centre[0], ellipse[1].max() if above else ellipse[1].min())
-        return tag
