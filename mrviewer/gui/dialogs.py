@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
@@ -30,10 +31,10 @@ class Dialogs:
         self,
         title: str,
         text: str,
-        answers: Mapping[str | _Standard, Callable[[], object]],
+        answers: Mapping[Any, Callable[[], object]],
         no: str = "Cancel",
     ) -> None:
-        """The first answer is the default."""
+        """Each answer is a text or a standard button. The first is the default."""
         box = QMessageBox(QMessageBox.Icon.Warning, title, text, _Standard.Cancel, self._window)
         box.setTextFormat(Qt.TextFormat.PlainText)
         buttons = {

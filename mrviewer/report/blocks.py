@@ -59,11 +59,8 @@ def cell_text(cell: Cell) -> str:
 
 def numeric_columns(table: Table) -> list[bool]:
     """Which columns to set flush right."""
-    return [
-        any(not isinstance(row[at], str) or row[at].isdigit() for row in table.rows)
-        and all(not isinstance(row[at], str) or not row[at] or row[at].isdigit() for row in table.rows)
-        for at in range(len(table.columns))
-    ]
+    columns = ([row[at] for row in table.rows if row[at] != ""] for at in range(len(table.columns)))
+    return [all(not isinstance(cell, str) or cell.isdigit() for cell in cells) for cells in columns]
 
 
 def charts_together(

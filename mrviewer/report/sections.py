@@ -50,7 +50,7 @@ def _value_text(value: Any) -> str:
     return "not given" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
 
-def _inputs_table(rows: list[tuple[str, Mapping[str, Any]]], first: str) -> Table:
+def _inputs_table(rows: list[tuple[str, dict[str, Any]]], first: str) -> Table:
     columns = {"name": "Name", "acquired": "Acquired", "sha256": "SHA-256"}
     used = [key for key in columns if any(item.get(key) for _, item in rows)]
     cells = ((lead, *(str(item.get(key) or "") for key in used)) for lead, item in rows)

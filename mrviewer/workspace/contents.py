@@ -74,7 +74,8 @@ class Contents:
                 return {key: copied(item) for key, item in value.items()}
             return tuple(map(copied, value)) if isinstance(value, list | tuple) else value
 
-        looking = (as_vector(workspace.cursor), workspace.frame, settings or {}, command)
+        selected, recent, checkered = copied([workspace.selected, workspace.recent, workspace.checkered])
+        cursor = as_vector(workspace.cursor)
         return cls(
             copied(workspace.layers),
             copied(workspace.outcomes),
@@ -82,7 +83,7 @@ class Contents:
             workspace.rois.rulers,
             workspace.grid,
             copied(workspace.panes),
-            View(*copied([workspace.selected, workspace.recent, workspace.checkered]), *looking),
+            View(selected, recent, checkered, cursor, workspace.frame, settings or {}, command),
         )
 
     def put_into(self, workspace: Workspace) -> None:

@@ -20,7 +20,7 @@ from mrviewer.core.table import Document, Named, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.arrays import read_array
-from mrviewer.io.plain import accepted, parse, revive
+from mrviewer.io.plain import parse, revive
 from mrviewer.io.privacy import HIDDEN, rewording
 from mrviewer.io.routes import Route
 from mrviewer.workspace.contents import MANIFEST, MISSING, Contents, Lost, is_lost
@@ -158,7 +158,7 @@ def _object(record: dict[str, Any], fetched: Any) -> Any:
 def _outcome(record: dict[str, Any]) -> Outcome:
     stored = record["result"]
     transforms = {scan: np.array(matrix, dtype=float).reshape(4, 4) for scan, matrix in stored["transforms"]}
-    result = Result(**accepted(Result, stored | {"transforms": {}}) | {"transforms": transforms})
+    result = revive(Result, stored, transforms=transforms)
     analysis = _analysis(record["command"], record["values"])
     return revive(Outcome, record, analysis=analysis, result=result, aligned=aligned_inputs(result))
 
@@ -177,4 +177,4 @@ def _analysis(command: str, stored: dict[str, Any]) -> Analysis:
         refused = {problem["loc"][0] for problem in error.errors() if problem["loc"]}
     blanks: dict[str, Any] = {p.name: () if p.many else None for p in kind.parameters() if p.required}
     kept = {name: tuple(v) if isinstance(v, list) else v for name, v in values.items() if name not in refused}
-    return kind.model_construct(**blanks | kept)
+    return kind.model_construct(None, **blanks | kept)

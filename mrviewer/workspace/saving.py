@@ -92,7 +92,7 @@ class _Objects:
     def _record(self, item: Any) -> dict[str, Any]:
         if isinstance(item, Layer) and is_lost(item.volume):
             item = replace(item, name=item.name.removesuffix(MISSING))
-        file = {"file": self._file(item.source)} if id(item) in self._from_files else {}
+        file: dict[str, Any] = {"file": self._file(item.source)} if id(item) in self._from_files else {}
         if isinstance(item, Volume):
             record = plain_fields(item, self.refer, {"data", "source", "acquisition"}) | {
                 "frames": item.frames
