@@ -137,6 +137,9 @@ class ScattergramPanel(QWidget):
         self.setLayout(column(heading, self.plot, self.footer))
 
         for chooser in (self.across, self.up):
+            chooser.setMinimumWidth(
+                3 * self.fontMetrics().height()
+            )  # Three plots may share a laptop's screen.
             chooser.currentIndexChanged.connect(self._ask)
             chooser.activated.connect(self._note_pick)
         self.by_column.toggled.connect(self._paint)
