@@ -14,6 +14,7 @@ from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.task import Memo, Task
 
 _PATIENCE_MILLISECONDS = 150
+_REST_MILLISECONDS = 80  # Between previews, which would otherwise take all of the UI thread's time.
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,27 @@ class Request:
 
 
 class Job(QThread):
-    progressed = pyqtSignal(float, str)
-    previewed = pyqtSignal(object)
+    """Progress and previews wait in one place each, so a busy UI thread sees only the newest."""
+
+    has_news = pyqtSignal()
     niceness = 0
 
     def __init__(self, request: Request, memo: Memo) -> None:
         super().__init__()
         self.request = request
-        self.task = Task(self.progressed.emit, self.previewed.emit, memo)
+        self.progress: deque[tuple[float, str]] = deque(maxlen=1)
+        self.preview: deque[object] = deque(maxlen=1)
+        self.task = Task(self._on_progress, self._on_preview, memo)
         self.answer: Any = None
         self.error: str | None = None
+
+    def _on_progress(self, fraction: float, stage: str) -> None:
+        self.progress.append((fraction, stage))
+        self.has_news.emit()
+
+    def _on_preview(self, preview: object) -> None:
+        self.preview.append(preview)
+        self.has_news.emit()
 
     def run(self) -> None:
         if sys.platform == "linux":
@@ -73,8 +85,10 @@ class Runner(QObject):
         self._waiting: deque[Request] = deque(maxlen=None if keep_all else 1)
         self._closed = False
         self._left_behind: set[Job] = set()
-        self._patience = QTimer(self)
+        self._patience, self._rest = QTimer(self), QTimer(self)
         self._patience.setSingleShot(True)
+        self._rest.setSingleShot(True)
+        self._rest.timeout.connect(self._on_news)
         self._patience.timeout.connect(self._leave_behind)
 
     @property
@@ -120,28 +134,25 @@ class Runner(QObject):
 
     def _start_next(self) -> None:
         self.fraction, self.stage = 0.0, "Starting"
+        self._rest.stop()
         if self._waiting:
             self._job = Job(self._waiting.popleft(), self.memo)
-            self._job.progressed.connect(self._on_progress)
-            self._job.previewed.connect(self._on_preview)
+            self._job.has_news.connect(self._on_news)
             self._job.finished.connect(self._on_finished)
             self._job.start(QThread.Priority.LowPriority)
         self.changed.emit()
 
-    def _is_wanted(self) -> bool:
-        """Whether the signal being handled is from the current job, and that is not cancelled."""
-        return self._job is not None and self.sender() is self._job and not self._job.task.cancelled
-
-    @pyqtSlot(float, str)
-    def _on_progress(self, fraction: float, stage: str) -> None:
-        if self._is_wanted():
-            self.fraction, self.stage = fraction, stage or self.stage
+    def _on_news(self) -> None:
+        job = self._job
+        if job is None or job.task.cancelled or self._rest.isActive() or not (job.progress or job.preview):
+            return
+        if job.progress:
+            self.fraction, stage = job.progress.pop()
+            self.stage = stage or self.stage
             self.changed.emit()
-
-    @pyqtSlot(object)
-    def _on_preview(self, preview: object) -> None:
-        if self._is_wanted():
-            self.previewed.emit(preview)
+        if job.preview:
+            self.previewed.emit(job.preview.pop())
+        self._rest.start(_REST_MILLISECONDS)
 
     @pyqtSlot()
     def _on_finished(self) -> None:
@@ -157,7 +168,7 @@ class Runner(QObject):
                 self.failed.emit(job.error)
         finally:
             # The job and its task refer to each other, and would hold large arrays until a collection.
-            del job.task, job.answer, job.request
+            del job.task, job.answer, job.request, job.preview
             self._left_behind.discard(job)
             if job is self._job:
                 self._job = None

@@ -75,3 +75,21 @@ def test_cancelling_does_not_wait_for_work_that_cannot_be_stopped(runner, qtbot)
     runner.wait()
     qtbot.wait(10)
     assert answers == ["next"] and not runner.busy
+
+
+def test_a_burst_of_previews_is_shown_as_its_newest(runner, qtbot):
+    sent, gate, seen = threading.Event(), threading.Event(), []
+
+    def work(task):
+        for number in range(100):
+            task.on_preview(number)
+        sent.set()
+        gate.wait(10)
+
+    runner.previewed.connect(seen.append)
+    runner.submit(work, seen.append)
+    sent.wait(10)
+    qtbot.waitUntil(lambda: bool(seen))
+    gate.set()
+    qtbot.waitUntil(lambda: not runner.busy)
+    assert seen == [99, None]

@@ -47,7 +47,10 @@ class JobProgress(QWidget):
         self.setVisible(runner is not None)
         if runner is not None:
             self.stage.setText(runner.stage)
+            # Otherwise the bar would have the whole window painted at once, in the middle of other work.
+            self.bar.setUpdatesEnabled(False)
             self.bar.setValue(round(100 * runner.fraction))
+            self.bar.setUpdatesEnabled(True)
 
 
 class StatusBar(QStatusBar):
