@@ -26,6 +26,7 @@ from mrviewer.core.volume import Volume
 
 _NAMES = tuple(key.replace("_", " ").capitalize() for key in KEYS)
 _LEAST_IN_VIEW, _NEARLY_ALL = 0.6, 0.95
+_LIKE_WITH_LIKE = "CSF volumes depend on the contrasts, so compare only profiles made from the same ones."
 _ROOT_ML = "√ml"
 
 
@@ -106,7 +107,12 @@ class Atrophy(Analysis):
             measures=measures,
             tables={"profile": table_of(twelve), "reduced": table_of(five), "case": case},
             charts=_charts(values, reference),
-            notes=(self._correction(), *(reference.notes if reference else ()), *boxes.found.notes),
+            notes=(
+                self._correction(),
+                _LIKE_WITH_LIKE,
+                *(reference.notes if reference else ()),
+                *boxes.found.notes,
+            ),
             warnings=(*(reference.warnings if reference else ()), *boxes.found.warnings),
         )
 
@@ -120,16 +126,22 @@ class Atrophy(Analysis):
 
 
 def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, task: Task) -> _Boxes:
+    from mrviewer.algorithms.atrophy.edge import with_edge
+
     first = scans[0]
     tissues = Segment(scans=scans, mask=mask, aligned=aligned).compute(task.stage("Segmenting", 0, 0.85))
-    prepared, csf = tissues.details.prepared, tissues.maps["csf"]
+    prepared = tissues.details.prepared
     pose = prepared.pose
     if pose is None:
         pose = template_pose(first, task.stage("Aligning the template", 0.85, 0.95))
     covered = in_view([(scan.grid, tissues.transforms.get(scan, np.eye(4)) @ pose) for scan in scans])
-    csf_ml, inside_ml, labels = measure_boxes(
-        csf.canonical().data, prepared.mask, prepared.grid, pose, task.stage("Measuring the boxes", 0.95, 1)
-    )
+    task = task.stage("Measuring the boxes", 0.95, 1)
+    evened = [scan.canonical().data for scan in tissues.details.scans]
+    csf, unexplained = (tissues.maps[key].canonical().data for key in ("csf", "outlier"))
+    csf, reach = with_edge(csf, unexplained, prepared.mask, prepared.images, evened, task)
+    if prepared.basis != "brain":  # A given outline is kept to.
+        csf, reach = csf * prepared.mask, prepared.mask
+    (csf_ml, inside_ml), labels = measure_boxes((csf, prepared.mask), reach, prepared.grid, pose, task)
     least = _NAMES[covered.argmin()].lower()
     if covered.min() < _LEAST_IN_VIEW:
         raise InputError(
@@ -154,7 +166,7 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
         )
     boxes = prepared.volume(labels, "Boxes", kind="labels", labels=dict(enumerate(_NAMES[: len(BOXES)], 1)))
     found = Result(
-        {"boxes": boxes, "csf": csf},
+        {"boxes": boxes, "csf": prepared.volume(csf, "CSF", kind="fraction")},
         notes=tissues.notes,
         warnings=tuple(warnings),
         transforms=tissues.transforms,

@@ -1,5 +1,6 @@
 """Twelve boxes that fill the skull: front, middle and back, on each side, above and below."""
 
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
@@ -31,9 +32,9 @@ def box_shares(points: Array, thickness: Array) -> Array:
 
 
 def measure_boxes(
-    fluid: Array, inside: Mask, grid: Grid, pose: Array, task: Task
-) -> tuple[Array, Array, Array]:
-    """Each box's millilitres of `fluid` (a fraction map) and of `inside`, and a map of the boxes 1 to 12.
+    fractions: Sequence[Array], inside: Mask, grid: Grid, pose: Array, task: Task
+) -> tuple[Array, Array]:
+    """Each map's millilitres in each box, (maps, 12), and a map of the boxes 1 to 12. Both keep to `inside`.
 
     `pose` (4×4) takes a point of the template to the world of `grid`.
     """
@@ -47,12 +48,9 @@ def measure_boxes(
             apply_affine(to_template, np.add(np.argwhere(within), (planes.start, 0, 0))), thickness
         )
         labels[planes][within] = shares.argmax(axis=1) + 1
-        return np.array([fluid[planes][within] @ shares, shares.sum(axis=0)])
+        return np.array([fraction[planes][within] for fraction in fractions], float) @ shares
 
-    fluid_ml, inside_ml = (
-        np.sum(task.map_chunks(add_up, grid.shape[0], _PLANES_PER_CHUNK), axis=0) * grid.voxel_ml
-    )
-    return fluid_ml, inside_ml, labels
+    return np.sum(task.map_chunks(add_up, grid.shape[0], _PLANES_PER_CHUNK), axis=0) * grid.voxel_ml, labels
 
 
 def in_view(views: list[tuple[Grid, Array]]) -> Array:

@@ -4,8 +4,8 @@ import numpy as np
 
 from mrviewer.core.arrays import Array
 
-_DRAWS = 2000
-_DRAWS_PER_CHUNK = 100
+_DRAWS = 4000
+_DRAWS_PER_CHUNK = 200
 
 
 def confusion(truth: Array, answers: Array, classes: int) -> Array:

@@ -65,7 +65,7 @@ def posed(head: Head, move: Array, voxel_size: float | Vector) -> Head:
 def true_boxes(head: Head, pose: Array, task: Task) -> Array:
     """Each box's CSF in ml. Fluid in the voxels at the skull's edge counts, wherever their centres lie."""
     reach = ndimage.binary_dilation(head.intracranial)
-    return measure_boxes(head.fractions["csf"], reach, head.grid, pose, task)[0]
+    return measure_boxes([head.fractions["csf"]], reach, head.grid, pose, task)[0][0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +88,8 @@ def make_people(head: Head, age: float, task: Task) -> People:
     inside = head.anatomy.intracranial(axes_of(grid))
     fluid = brain.at(axes) > 0
     near_fluid = Field(_nearness_to_fluid(brain.data > 0, brain.grid), brain.grid).at(axes)
-    typical = np.array(
-        [
-            measure_boxes(fluid | (near_fluid > _bar(axes, name)), inside, grid, POSE, task)[0]
-            for name in PATTERNS
-        ]
-    )
+    losses = [fluid | (near_fluid > _bar(axes, pattern)) for pattern in PATTERNS]
+    typical, _ = measure_boxes(losses, inside, grid, POSE, task)
     random, labels = random_stream(head.seed, "cohort"), np.repeat(np.arange(len(PATTERNS)), _CLASS_SIZES)
     count = len(labels)
     ages = np.round(random.normal(age + 3 * (labels > 0), 8).clip(45, 92))
