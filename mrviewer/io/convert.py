@@ -38,6 +38,8 @@ def convert(
         inputs = load_all(address, task.stage("Reading", 0, 0.2))
         readers = {volume.name: partial(_already_read, volume) for volume in inputs}
     task = task.stage("Converting", 0.2, 1)
+    if len(readers) == 1:  # Out here, its files can share the pool.
+        readers = {name: partial(_already_read, read(task)) for name, read in readers.items()}
 
     def write(name: str, path: Path) -> None:
         # Read only now, so that a large study is never in memory all at once.

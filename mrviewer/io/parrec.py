@@ -4,6 +4,7 @@ import warnings
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +30,11 @@ def read(path: Path, task: Task) -> list[Volume]:
     # nibabel would leave the REC file open.
     with explained(path, "a PAR/REC image"), parts[1].open("rb") as files["image"].fileobj:
         with warnings.catch_warnings(action="ignore"):  # What is missing is named below.
-            image = parrec.PARRECImage.from_file_map(
-                files, mmap=False, permit_truncated=True, strict_sort=True
-            )
+            load = partial(parrec.PARRECImage.from_file_map, files, mmap=False, permit_truncated=True)
+            image = load(strict_sort=False)
+            # nibabel's strict order would put an aborted volume's slices first, and shift all the rest.
+            if len(image.header.image_defs) == np.prod(image.shape[2:]):
+                image = load(strict_sort=True)
         header = image.header
         shape = checked_shape(path, image.shape)
         if np.prod(header.get_rec_shape()) * header.get_data_dtype().itemsize > parts[1].stat().st_size:

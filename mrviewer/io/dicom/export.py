@@ -102,6 +102,9 @@ def _write(make: Callable[[], Any], path: Path) -> None:
     dataset = make()
     dataset.ContentQualification = "RESEARCH"
     dataset.DerivationDescription = f"Derived by mrviewer {VERSION}. {DISCLAIMER}"
+    if dataset.get("NumberOfFrames") == 1:  # highdicom spaces a lone slice by 1 mm, whatever it is told.
+        measures = dataset.SharedFunctionalGroupsSequence[0].PixelMeasuresSequence[0]
+        measures.SpacingBetweenSlices = measures.SliceThickness
     dataset.save_as(path)
 
 

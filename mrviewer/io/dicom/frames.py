@@ -32,21 +32,22 @@ def into_frames(images: Sequence[Image], slices: Sequence[int]) -> Frames:
     stamps = _stamps(images)
     for repeats in by_slice.values():
         repeats.sort(key=lambda image: _order(image, stamps[image]))
+    for label in _labels(by_slice, stamps):
+        if all(
+            label(one) < label(later) for repeats in by_slice.values() for one, later in pairwise(repeats)
+        ):
+            frames = _arranged(by_slice, label)
+            if len(frames) == max(counts):
+                return frames
+    # Nothing but their order tells the frames apart, which is enough unless an earlier one is lost.
     rank = {image: index for repeats in by_slice.values() for index, image in enumerate(repeats)}
-    if len(counts) == 1 and not images[0].temporal_index:
-        return _arranged(by_slice, rank.__getitem__)
-    # Some are lost, so an image's rank in its slice need not be its frame.
-    most = max(counts)
-    for label in _labels(images, len(by_slice), most):
-        frames = _arranged(by_slice, label)
-        if sum(map(len, frames)) == len(images) <= len(frames) * len(by_slice) < 2 * len(images):
-            return frames
     frames = _arranged(by_slice, rank.__getitem__)
     spans = [[(stamps[image], _instance(image)) for image in frame.values()] for frame in frames]
-    if len(counts) == 1 or all(max(one) <= min(next_one) for one, next_one in pairwise(spans)):
+    if len(counts) == 1 or all(max(one) < min(later) for one, later in pairwise(spans)):
         return frames
     raise InputError(
-        f"some slices have {most} images and others {min(counts)}, and it is not recorded which are missing"
+        f"some slices have {max(counts)} images and others {min(counts)}, "
+        "and it is not recorded which are missing"
     )
 
 
@@ -77,16 +78,27 @@ def _order(image: Image, stamp: float) -> tuple[object, ...]:
     )
 
 
-def _labels(images: Sequence[Image], slices: int, most: int) -> Iterator[Callable[[Image], float]]:
-    """The ways in which scanners tell one frame from the next, the surest first."""
-    yield lambda image: image.temporal_index
-    if len(images) == slices * most:
+def _labels(
+    by_slice: dict[int, list[Image]], stamps: dict[Image, float]
+) -> Iterator[Callable[[Image], float]]:
+    """Where images are lost, the ways of telling which frame each of the rest is in, the surest first."""
+    fullest = max(by_slice.values(), key=len)
+    if len(stamps) == len(fullest) * len(by_slice):
         return
+    yield lambda image: image.temporal_index
     yield lambda image: image.header.number("AcquisitionNumber")
-    yield lambda image: image.stamp or 0.0
-    first = min(1, *map(_instance, images))
-    yield lambda image: (_instance(image) - first) // slices
-    yield lambda image: (_instance(image) - first) % most
+    first = min(1, *map(_instance, stamps))
+    yield lambda image: (_instance(image) - first) // len(by_slice)
+    yield lambda image: (_instance(image) - first) % len(fullest)
+    elapsed = {
+        image: stamps[image] - stamps[repeats[0]] for repeats in by_slice.values() for image in repeats
+    }
+    usual, starts = (
+        np.array([elapsed[image] for image in fullest]),
+        [stamps[each[0]] for each in by_slice.values()],
+    )
+    if max(starts) - min(starts) < usual[1]:  # So the first frame is whole.
+        yield {image: float(np.abs(usual - time).argmin()) for image, time in elapsed.items()}.__getitem__
 
 
 def _arranged(by_slice: dict[int, list[Image]], label: Callable[[Image], float]) -> Frames:
@@ -100,9 +112,11 @@ def _arranged(by_slice: dict[int, list[Image]], label: Callable[[Image], float])
 def frame_numbers(frames: Frames) -> list[int]:
     """Each frame's place in the scanner's own count, from 0. A gap is a volume that is missing."""
     firsts = [next(iter(frame.values())) for frame in frames]
-    counters: list[Callable[[Image], float]] = [lambda image: image.temporal_index]
-    if is_mosaic(firsts[0].header) or firsts[0].header.text("ScanningSequence").startswith("EP"):
-        counters.append(lambda image: image.header.number("AcquisitionNumber"))
+    slices = max(map(len, frames))
+    counters: list[Callable[[Image], float]] = [
+        lambda image: image.temporal_index,
+        lambda image: (_instance(image) - 1) // slices,
+    ]
     for counter in counters:
         steps = [int(counter(later) - counter(earlier)) for earlier, later in pairwise(firsts)]
         if steps and min(steps) == 1 and sum(steps) < 3 * len(steps):

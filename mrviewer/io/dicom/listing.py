@@ -18,7 +18,10 @@ from mrviewer.io.dicom.series import IDENTITY, Series
 MAX_FILES = 500_000
 _SAME_DIRECTION = 5e-3
 _FORMAT = ("Rows", "Columns", "SamplesPerPixel", "PixelSpacing")
-_PLACE = ("SOPInstanceUID", "InstanceNumber", "ImagePositionPatient", "AcquisitionTime", "EchoTime")
+_PLACE = (
+    *("InstanceNumber", "AcquisitionTime", "AcquisitionNumber", "ImagePositionPatient"),
+    *("EchoTime", "ImageType", "TriggerTime", "TemporalPositionIdentifier"),
+)
 
 Item = TypeVar("Item")
 
@@ -80,10 +83,16 @@ def _grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[lis
     return list(groups.values())
 
 
+def _what_it_shows(file: File) -> Hashable:
+    """The same for copies. Archives give a copy a new UID, and some anonymisers give every file one."""
+    place = tuple(map(file.header.values.get, _PLACE))
+    return place if all(place[:2]) and not file.frames else (*place, file.header.values.get("SOPInstanceUID"))
+
+
 def _split(files: list[File]) -> list[Series]:
     """One DICOM series, by view, echo and component. Copies of a file count once."""
     files.sort(key=lambda file: (is_cut_short(file), file.header.number("InstanceNumber")))
-    files = [same[0] for same in _grouped(files, lambda file: tuple(map(file.header.values.get, _PLACE)))]
+    files = [same[0] for same in _grouped(files, _what_it_shows)]
     cut_short = [file for file in files if is_cut_short(file)]
     if len(cut_short) == len(files):
         # Reports, plans and spectra have no pixels to lose.
@@ -91,14 +100,15 @@ def _split(files: list[File]) -> list[Series]:
     views = _views([image for file in files[: len(files) - len(cut_short)] for image in images_in(file)])
     found = []
     for view, images in enumerate(views, 1):
-        components = _components(images)
-        times = sorted({image.echo_milliseconds for image in images} - {0})
-        for component, members in sorted(components.items()):
-            echoes = _apart(members, lambda image: image.echo_milliseconds)
-            several = len(echoes) > 1 or (len(components) > 1 and 1 < len(times) <= len(components))
-            for time, each in sorted(echoes.items()):
-                echo = times.index(time) + 1 if several and time else 0
-                found.append(Series(each, echo, component, view * (len(views) > 1), cut_short=cut_short))
+        parts = {
+            (time, component): each
+            for component, members in _components(images).items()
+            for time, each in _apart(members, lambda image: image.echo_milliseconds).items()
+        }
+        times = sorted({time for time, _ in parts})
+        for (time, component), each in sorted(parts.items()):
+            echo = times.index(time) + 1 if len(times) > 1 else 0
+            found.append(Series(each, echo, component, view * (len(views) > 1), cut_short=cut_short))
     return found if len(found) == 1 else [replace(each, alone=False) for each in found]
 
 
