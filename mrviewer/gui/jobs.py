@@ -8,10 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from PyQt6.QtCore import QObject, QThread, QTimer, pyqtSignal, pyqtSlot
+from PyQt6.QtCore import QObject, QThread, pyqtSignal
 
 from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.task import Memo, Task
+from mrviewer.gui.turns import Turn
 
 _PATIENCE_MILLISECONDS = 150
 _REST_MILLISECONDS = 80  # Between previews, which would otherwise take all of the UI thread's time.
@@ -39,6 +40,7 @@ class Job(QThread):
         self.task = Task(self._on_progress, self._on_preview, memo)
         self.answer: Any = None
         self.error: str | None = None
+        self.ended = False
 
     def _on_progress(self, fraction: float, stage: str) -> None:
         self.progress.append((fraction, stage))
@@ -62,6 +64,12 @@ class Job(QThread):
         except Exception as error:
             traceback.print_exc()
             self.error = f"Something went wrong inside mrviewer ({type(error).__name__}: {error})."
+        finally:
+            self.ended = True
+
+    def forget(self) -> None:
+        """It and its task refer to each other, and would hold large arrays until a collection."""
+        del self.task, self.answer, self.request, self.preview
 
 
 class Runner(QObject):
@@ -85,11 +93,8 @@ class Runner(QObject):
         self._waiting: deque[Request] = deque(maxlen=None if keep_all else 1)
         self._closed = False
         self._left_behind: set[Job] = set()
-        self._patience, self._rest = QTimer(self), QTimer(self)
-        self._patience.setSingleShot(True)
-        self._rest.setSingleShot(True)
-        self._rest.timeout.connect(self._on_news)
-        self._patience.timeout.connect(self._leave_behind)
+        self._patience = Turn(self, self._leave_behind)
+        self._news, self._ending = Turn(self, self._on_news), Turn(self, self._on_finished)
 
     @property
     def busy(self) -> bool:
@@ -134,17 +139,17 @@ class Runner(QObject):
 
     def _start_next(self) -> None:
         self.fraction, self.stage = 0.0, "Starting"
-        self._rest.stop()
+        self._news.stop()
         if self._waiting:
             self._job = Job(self._waiting.popleft(), self.memo)
-            self._job.has_news.connect(self._on_news)
-            self._job.finished.connect(self._on_finished)
+            self._job.has_news.connect(self._news.ask)
+            self._job.finished.connect(self._ending.ask)
             self._job.start(QThread.Priority.LowPriority)
         self.changed.emit()
 
     def _on_news(self) -> None:
         job = self._job
-        if job is None or job.task.cancelled or self._rest.isActive() or not (job.progress or job.preview):
+        if job is None or job.task.cancelled or not (job.progress or job.preview):
             return
         if job.progress:
             self.fraction, stage = job.progress.pop()
@@ -152,13 +157,18 @@ class Runner(QObject):
             self.changed.emit()
         if job.preview:
             self.previewed.emit(job.preview.pop())
-        self._rest.start(_REST_MILLISECONDS)
+        self._news.start(_REST_MILLISECONDS)
 
-    @pyqtSlot()
     def _on_finished(self) -> None:
-        job = self.sender()
-        assert isinstance(job, Job)
-        job.wait()  # `finished` is emitted just before the thread ends.
+        # `finished` is emitted just before a thread ends, so each is waited for.
+        for job in [job for job in self._left_behind if job.ended]:
+            job.wait()
+            job.forget()
+            self._left_behind.remove(job)
+        if self._job is None or not self._job.ended:
+            return
+        job = self._job
+        job.wait()
         try:
             if job.task.cancelled:
                 return
@@ -167,9 +177,6 @@ class Runner(QObject):
             else:
                 self.failed.emit(job.error)
         finally:
-            # The job and its task refer to each other, and would hold large arrays until a collection.
-            del job.task, job.answer, job.request, job.preview
-            self._left_behind.discard(job)
-            if job is self._job:
-                self._job = None
-                self._start_next()
+            job.forget()
+            self._job = None
+            self._start_next()

@@ -7,11 +7,12 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
-from PyQt6.QtCore import QObject, QTimer
+from PyQt6.QtCore import QEvent, QObject, QTimer
 from PyQt6.QtWidgets import QApplication
 
 from mrviewer.core.task import Task
 from mrviewer.gui.jobs import Job, Runner
+from mrviewer.gui.turns import Turn
 from mrviewer.gui.window import MainWindow
 
 _TICK_MILLISECONDS = 100
@@ -55,10 +56,19 @@ class Upkeep(QObject):
                 gc.freeze,  # Full collections then skip the libraries' objects, which are nearly all.
             ]
         )
+        self._painting = Turn(self, partial(window.event, QEvent(QEvent.Type.UpdateRequest)))
+        window.installEventFilter(self)
         window.workspace.layers_changed.connect(self._note_change)
         timer = QTimer(self)
         timer.timeout.connect(self._tick)
         timer.start(_TICK_MILLISECONDS)
+
+    def eventFilter(self, _: QObject | None, event: QEvent | None) -> bool:
+        """Painting what a job's answer has changed takes a turn of its own."""
+        wait = event is not None and event.type() == QEvent.Type.UpdateRequest and not Turn.is_free
+        if wait:
+            self._painting.ask()
+        return wait
 
     def _note_change(self) -> None:
         self._untidy = True
