@@ -69,6 +69,7 @@ class Atrophy(Analysis):
     mask: Annotated[
         Region | None,
         Use.EXPERT,
+        Use.AUTOMATIC,
         Field(description="The inside of the skull, instead of the automatic mask."),
     ] = None
     aligned: AlignedField = False

@@ -98,6 +98,7 @@ class Classify(Analysis):
     kernel_width: Annotated[
         float | None,
         Use.EXPERT,
+        Use.AUTOMATIC,
         Field(
             ge=1e-3,
             le=1e3,

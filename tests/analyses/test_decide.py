@@ -36,9 +36,14 @@ def test_every_way_of_giving_the_same_thing_decides_the_same():
     turned = Table(
         ("truth", "wait", "scan", "treat"), tuple(zip(COSTS.columns, *COSTS.rows, strict=True))[1:]
     )
+    annotated = Table(
+        ("A", "B", "C", "action", "note"), tuple((*row[1:], row[0], "ok") for row in COSTS.rows)
+    )
     for evidence, costs, options in (
         (named, COSTS, {}),
         (MAPS, turned, {}),
+        (MAPS, annotated, {}),
+        (MAPS, COSTS, {"priors": Table(("%", "kind"), ((60, "a"), (30, "b"), (10, "c"), (100, "Total")))}),
         (replace(MAPS[0], data=np.moveaxis(LIKELIHOODS, 0, -1)), COSTS, {}),
         ([replace(each, data=np.log(each.data) - 500) for each in MAPS], COSTS, {"scale": "log-likelihood"}),
         (MAPS, COSTS, {"priors": Table(("b", "a", "c"), ((0.3, 0.6, 0.1),))}),

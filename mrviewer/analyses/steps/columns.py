@@ -1,6 +1,8 @@
 """Finding columns and names in the tables that people keep about their subjects."""
 
+import re
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -16,6 +18,8 @@ CLASS_COLUMNS = ("diagnosis", "dx", "class", "group", "label")
 _ROW_COLUMNS = ("case", *PERSON_COLUMNS, "case_id", "id", "name")
 _NO_NAME = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
 _NORMAL_NAMES = {"normal", "normals", "healthy", "control", "controls", "healthycontrol", "hc", "cn", "nc"}
+_LIKE_A_NUMBER = re.compile(r"[-+−.,]*\d[-+\d\s.,'’eE%]*")
+_ROWS_LOOKED_AT = 20
 _LARGEST = 1e50
 _MOST_LISTED = 8
 
@@ -58,6 +62,12 @@ def full_name(table: Table, name: str) -> str:
     return name
 
 
+def is_wordy(table: Table, column: str) -> bool:
+    """Whether a column begins with names or remarks, and no number."""
+    filled = (text for text in table.texts(column, required=False) if text.casefold() not in _NO_NAME)
+    return not any(map(_LIKE_A_NUMBER.fullmatch, islice(filled, _ROWS_LOOKED_AT)))
+
+
 def measurements(table: Table, names: Sequence[str]) -> Array:
     """Shape (rows, names), with NaN for what is missing."""
     values = np.transpose([table.numbers(full_name(table, name), required=False) for name in names])
@@ -92,7 +102,7 @@ def gaps(table: Table, missing: Array, columns: Sequence[str], subject: str | No
         (
             names[row],
             table.lines[row] if table.lines else row + 1,
-            listing([columns[at] for at in np.flatnonzero(missing[row])]),
+            listing([columns[at] for at in np.flatnonzero(missing[row]).tolist()]),
             reasons[row] if reasons else "",
         )
         for row in np.flatnonzero(missing.any(axis=1)).tolist()

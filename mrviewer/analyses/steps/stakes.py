@@ -1,11 +1,18 @@
 """Priors and costs, as the user's tables give them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mrviewer.analyses.steps.columns import first_column, listing, measurements, position_of, spelling
+from mrviewer.analyses.steps.columns import (
+    first_column,
+    is_wordy,
+    listing,
+    measurements,
+    position_of,
+    spelling,
+)
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Cell, Table, folded
@@ -47,18 +54,19 @@ class Costs:
 
 def read_costs(table: Table, hypotheses: tuple[str, ...] | None = None) -> Costs:
     """A row for each action and a column for each hypothesis, or the other way if the names show it."""
-    if not (2 < len(table.columns) <= MOST_HYPOTHESES + 1 and 1 < len(table.rows) <= MOST_HYPOTHESES):
+    table, corner, across = _names_and_numbers(table)
+    if not (1 < len(across) <= MOST_HYPOTHESES and 1 < len(table.rows) <= MOST_HYPOTHESES):
         raise InputError(
             f"{table.origin}: a cost table needs a row for each of 2 to {MOST_HYPOTHESES} actions, with its"
             " name first, and then a column for each of as many hypotheses."
         )
-    down, across = tuple(table.texts(table.columns[0])), table.columns[1:]
+    down = tuple(table.texts(corner))
     for names in (down, across):
         spelt = [spelling(name) for name in names]
         if "" in spelt or len(set(spelt)) < len(spelt):
             raise InputError(f"{table.origin}: {listing(names)} must each have a name of their own.")
     values = _complete(table, across)
-    turned = folded(table.columns[0]) in _TRUTH_WORDS
+    turned = folded(corner) in _TRUTH_WORDS
     if hypotheses is not None:
         in_rows, in_columns = (
             sum(position_of(name, names) is not None for name in hypotheses) for names in (down, across)
@@ -74,19 +82,18 @@ def read_costs(table: Table, hypotheses: tuple[str, ...] | None = None) -> Costs
 
 def read_priors(table: Table, hypotheses: tuple[str, ...]) -> Array:
     """Names beside numbers, or one row of numbers under names. Counts and percentages do as well."""
-    bare = [tuple(map(_without_percent, row)) for row in table.rows]
-    table = Table(table.columns, tuple(bare), table.lines, name=table.name, source=table.source)
-    if len(table.rows) == 1 and position_of(str(table.rows[0][0]), hypotheses) is None:
+    rows = tuple(tuple(map(_without_percent, row)) for row in table.rows)
+    table = replace(table, rows=rows)
+    if len(rows) == 1 and position_of(str(rows[0][0]), hypotheses) is None:
         names, values = table.columns, _complete(table, table.columns)[0]
     else:
-        column = first_column(table, _PRIOR_COLUMNS) or table.columns[-1]
-        names, values = tuple(table.texts(table.columns[0])), _complete(table, [column])[:, 0]
         if len(table.columns) == 2 and position_of(table.columns[0], hypotheses) is not None:
             # There was no header, so the first line is a prior like the others.
-            return read_priors(
-                Table(("hypothesis", "prior"), (table.columns, *bare), name=table.name, source=table.source),
-                hypotheses,
-            )
+            first = tuple(map(_without_percent, table.columns))
+            table = replace(table, columns=("hypothesis", "prior"), rows=(first, *rows), lines=())
+        table, corner, numeric = _names_and_numbers(table)
+        column = first_column(table, _PRIOR_COLUMNS) or (numeric or table.columns)[-1]
+        names, values = tuple(table.texts(corner)), _complete(table, [column])[:, 0]
     priors = values[_order(table, names, hypotheses, "prior")]
     if priors.min() < 0 or priors.sum() == 0:
         raise InputError(f"{table.origin}: no prior may be negative, and at least one must be above 0.")
@@ -117,6 +124,15 @@ def named_columns(quantity: str, names: Sequence[str], values: Array) -> dict[st
 
 def table_of(columns: dict[str, Sequence[Cell]]) -> Table:
     return Table(tuple(columns), tuple(zip(*columns.values(), strict=True)))
+
+
+def _names_and_numbers(table: Table) -> tuple[Table, str, tuple[str, ...]]:
+    """The table without a last row of totals, its column of names, and its columns of numbers."""
+    wordy = [column for column in table.columns if is_wordy(table, column)]
+    corner = first_column(table, ("action", "hypothesis")) or (wordy or table.columns)[0]
+    if folded(table.texts(corner, required=False)[-1]) in ("total", "sum"):
+        table = replace(table, rows=table.rows[:-1])
+    return table, corner, tuple(column for column in table.columns if column not in (corner, *wordy))
 
 
 def _without_percent(cell: Cell) -> Cell:

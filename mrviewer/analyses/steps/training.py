@@ -60,7 +60,7 @@ def read_training(table: Table, roles: Roles) -> Training:
     if not 2 <= len(found) <= MOST_HYPOTHESES:
         raise InputError(
             f"{table.origin}: {roles.label} must hold 2 to {MOST_HYPOTHESES} classes, but it holds"
-            f" {len(found)}: {listing(found)}."
+            f" {len(found)} ({listing(found) or 'it is empty'})."
         )
     if not kept.any():
         raise InputError(f"{table.origin}: no row is complete. The first has no {left_out.rows[0][2]}.")
@@ -69,7 +69,7 @@ def read_training(table: Table, roles: Roles) -> Training:
     varied = np.ptp(values, axis=0) > _LEAST_RANGE
     if not varied.any():
         raise InputError(f"{table.origin}: every feature is constant, so nothing tells the classes apart.")
-    if constant := [name for name, varies in zip(features, varied, strict=True) if not varies]:
+    if constant := [name for name, varies in zip(features, np.ravel(varied), strict=True) if not varies]:
         warnings.append(f"These features are the same in every row, and were left out: {listing(constant)}.")
     normal = normal_class(table, roles.label, roles.normal, found) if roles.normal else None
     cohort = Cohort(

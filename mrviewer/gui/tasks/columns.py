@@ -8,13 +8,11 @@ from PyQt6.QtWidgets import QListWidget, QListWidgetItem
 
 from mrviewer.analyses.base import Parameter
 from mrviewer.analyses.steps import columns
-from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
 from mrviewer.gui.tasks.form import Editor, Form
 from mrviewer.gui.widgets import Chooser, tooltip
 from mrviewer.workspace.model import Workspace
 
-_ROWS_LOOKED_AT = 20
 _MOST_OFFERED = 50
 _ROWS_SHOWN = 6
 
@@ -96,7 +94,7 @@ class ColumnPicking:
         offers: dict[str, Sequence[str]] = dict.fromkeys(self._pickers, ())
         if isinstance(table, Table):
             named = [name for name in table.columns if name and table.columns.count(name) == 1]
-            numeric = [name for name in named if _holds_numbers(table, name)] if is_new else None
+            numeric = [name for name in named if not columns.is_wordy(table, name)] if is_new else None
             offers = {"label": named, "subject": named, "normal": _classes(table, label)}
             offers |= {} if numeric is None else {"features": numeric, "age": numeric}
         for name, picker in self._pickers.items():
@@ -116,16 +114,6 @@ def _classes(table: Table, label: str | None) -> Sequence[str]:
         if label and columns.first_column(table, [label])
         else ()
     )
-
-
-def _holds_numbers(table: Table, column: str) -> bool:
-    try:
-        Table((column,), tuple((cell,) for cell in table.cells(column)[:_ROWS_LOOKED_AT])).numbers(
-            column, required=False
-        )
-    except InputError:
-        return False
-    return True
 
 
 def _guesses(table: Table) -> dict[str, Any]:

@@ -30,19 +30,27 @@ class Board(QWidget):
         top.setStretch(1, 1)
         top.setStretch(2, 2)
         self._rows = column(top, self.weighing, margin=4)
-        self._below: list[QWidget] = []
+        self._below: QWidget | None = None
         self.setLayout(self._rows)
         self.hide()
 
-    def add_below(self, widget: QWidget) -> None:
-        """It shows only while the board is tall enough for both."""
-        self._below.append(widget)
+    def put_below(self, widget: QWidget) -> None:
+        """It shows only under a weighing, and while the board is tall enough for both."""
+        self._below = widget
         self._rows.addWidget(widget, 1)
-        widget.hide()
+        self._fit()
+
+    def show_weighing(self, shown: bool) -> None:
+        self.weighing.setVisible(shown)
+        self._fit()
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
-        for widget in self._below:
-            widget.setVisible(self.height() > _ROOMY_LINES * self.fontMetrics().height())
+        self._fit()
+
+    def _fit(self) -> None:
+        if self._below is not None:
+            roomy = self.height() > _ROOMY_LINES * self.fontMetrics().height()
+            self._below.setVisible(roomy and not self.weighing.isHidden())
 
 
 class DecidingPanel(TaskPanel):
@@ -66,7 +74,7 @@ class DecidingPanel(TaskPanel):
 
     def update_plots(self) -> None:
         board, tables = self.board, self.outcome.result.tables if self.outcome else {}
-        board.weighing.setVisible(bool(tables))
+        board.show_weighing(bool(tables))
         listed = {key: suffix for key, suffix in self.case_tables().items() if key in tables}
         options = [
             (name + suffix, (key, at))

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from PyQt6.QtWidgets import QLineEdit
-
 from mrviewer.core.table import Table
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.columns import ColumnPicking, OneName
@@ -24,7 +22,6 @@ class AtrophyPanel(TaskPanel):
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__(workspace, plots)
         self._picking = ColumnPicking(self.form, "reference")
-        self.form.editors["age"].findChild(QLineEdit).setPlaceholderText("needed")
 
     def take_table(self, table: Table) -> None:
         self.form.fill({"reference": table})

@@ -1,9 +1,9 @@
 """The panel for the Parzen classifier."""
 
+from functools import cached_property
 from typing import Any
 
 import pyqtgraph as pg
-from PyQt6.QtWidgets import QLineEdit
 
 from mrviewer.algorithms.atrophy.profile import REDUCED_KEYS
 from mrviewer.analyses.steps.columns import SIMULATED, first_column
@@ -18,6 +18,16 @@ from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 
+class _Overview(ChartPanel):
+    """The cohort, with a ring around the case on show."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ring = pg.ScatterPlotItem(size=15, brush=None, pen=pg.mkPen("w", width=2))
+        self.ring.setZValue(1)
+        self.plot.addItem(self.ring, ignoreBounds=True)
+
+
 class ClassifyPanel(DecidingPanel):
     group, title = "Atrophy", "Classify"
     order = 61
@@ -28,19 +38,20 @@ class ClassifyPanel(DecidingPanel):
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__(workspace, plots)
         self._picking = ColumnPicking(self.form, "cohort")
-        self.form.editors["kernel_width"].findChild(QLineEdit).setPlaceholderText("from the data")
-        self.overview = ChartPanel("")
-        self.board.add_below(self.overview)
         self._heading, self.confusion = label(tone="heading", wrap=True), TableView()
-        self.ring = pg.ScatterPlotItem(size=15, brush=None, pen=pg.mkPen("w", width=2))
-        self.overview.plot.addItem(self.ring, ignoreBounds=True)
-        self.ring.setZValue(1)
         if header := self.confusion.horizontalHeader():
             header.setStretchLastSection(False)
         self.own.addWidget(self._heading)
         self.own.addWidget(self.confusion)
         self.outcome_changed.connect(self._show_confusion)
         self._show_confusion()
+
+    @cached_property
+    def overview(self) -> _Overview:
+        """Made on first use, since a plot would slow the window's start."""
+        overview = _Overview()
+        self.board.put_below(overview)
+        return overview
 
     def take_table(self, table: Table | Document) -> None:
         """A dropped table is the new cases if it has the chosen features, but not the column of classes."""
@@ -73,13 +84,15 @@ class ClassifyPanel(DecidingPanel):
 
     def update_plots(self) -> None:
         super().update_plots()
-        self.overview.show_chart(self.outcome.result.charts["overview"] if self.outcome else None)
-        self.overview.plot.setVisible(self.outcome is not None)
+        if self.outcome is not None:
+            self.overview.show_chart(self.outcome.result.charts["overview"])
 
     def show_case(self) -> None:
         super().show_case()
-        cells = self.chosen_case()
-        self.ring.setData(pos=[(cells["overview_x"], cells["overview_y"])] if cells.get("action") else [])
+        if cells := self.chosen_case():
+            self.overview.ring.setData(
+                pos=[(cells["overview_x"], cells["overview_y"])] if cells["action"] else []
+            )
 
     def _show_confusion(self) -> None:
         counts = self.outcome.result.tables.get("confusion") if self.outcome else None
