@@ -101,6 +101,7 @@ class Autosaver(QObject):
     def inherit(self, claim: Claim) -> None:
         """Recovered work stays where it was until it is safe here."""
         self._inherited.append(claim)
+        self._last = None
 
     def stop(self) -> None:
         """The work has been saved or given up, and the window is closing."""

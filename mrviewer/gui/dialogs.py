@@ -54,6 +54,7 @@ class Dialogs:
         dialog.setLabelText(text)
         dialog.setOption(QInputDialog.InputDialogOption.UseListViewForComboBoxItems)
         dialog.setComboBoxItems(numbered)
+        dialog.setTextValue(numbered[0])
         dialog.resize(36 * dialog.fontMetrics().height(), 22 * dialog.fontMetrics().height())
         dialog.textValueSelected.connect(lambda chosen: on_picked(numbered.index(chosen)))
         _show(dialog)

@@ -170,15 +170,18 @@ class Exports(QObject):
             result = judged(outcome)
             known += [*outcome.result.tables.values(), *result.charts.values()]
             if measures := tuple((each.label, each.value, each.unit) for each in result.measures.values()):
-                yield Table(("measure", "value", "unit"), measures), "measures", outcome.title
-            yield from ((table, key, outcome.title) for key, table in result.tables.items())
+                yield Table(("measure", "value", "unit"), measures), "Measures", outcome.title
+            yield from (
+                (table, table.name or key.replace("_", " ").capitalize(), outcome.title)
+                for key, table in result.tables.items()
+            )
             yield from ((chart, chart.title, outcome.title) for chart in result.charts.values())
         for widget in filter(QWidget.isVisible, self._window.findChildren(QWidget)):
             for shown in (getattr(widget, "chart", None), getattr(widget, "table", None)):
                 if isinstance(shown, Chart) and shown not in known:
                     yield shown, shown.title, "on show"
-                elif isinstance(shown, Table) and shown.rows and shown not in known:
-                    yield shown, shown.name or ", ".join(shown.columns[:3]), "on show"
+                elif isinstance(shown, Table) and shown.name and shown.rows and shown not in known:
+                    yield shown, shown.name, "on show"  # One without a name only abridges a result's.
 
     def save_picture(self) -> None:
         if not self._window.workspace.layers:

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from PyQt6.QtCore import QObject, pyqtSignal
 
-from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.exports import Exports
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.opening import SCAN_FILTER, Opening
 from mrviewer.gui.session import WORKSPACE_FILTER, Session
-from mrviewer.io.tables import TABLE_SUFFIXES, read_table
+from mrviewer.io.tables import TABLE_SUFFIXES
 from mrviewer.workspace.contents import SUFFIX
 from mrviewer.workspace.model import Workspace
 
@@ -33,8 +32,10 @@ def _members(path: Path) -> list[Path]:
     return [path]
 
 
-def _read_table(path: Path, _task: Task) -> Table:
-    return read_table(path)
+def _read_table(path: Path, _task: Task) -> object:
+    from mrviewer.io.inputs import load_input
+
+    return load_input(path)
 
 
 class Files(QObject):
@@ -77,7 +78,9 @@ class Files(QObject):
         for path in paths[-1:]:
             self._dialogs.folder = path.parent
         workspaces = [path for path in paths if path.suffix.lower() == SUFFIX]
-        tables = [path for path in paths if path.suffix.lower() in TABLE_SUFFIXES]
+        # Anywhere else, a JSON file is a scan's sidecar and not a saved classifier.
+        endings = (*TABLE_SUFFIXES, ".json") if self._window.task.command == "classify" else TABLE_SUFFIXES
+        tables = [path for path in paths if path.suffix.lower() in endings]
         if workspaces:
             if len(workspaces) > 1:
                 self.warned.emit(f"A window holds one workspace, so only {workspaces[0].name} is opened.")
@@ -87,9 +90,12 @@ class Files(QObject):
         if scans := [path for path in paths if path not in tables]:
             self.opening.open(scans)
         for path in tables:
+            if scans and not hasattr(self._window.task, "take_table"):
+                self.warned.emit(f"{path.name} is not a scan. To use it as a table, drop it on its own.")
+                continue
             self.reader.submit(partial(_read_table, path), self._take_table)
 
-    def _take_table(self, table: Table) -> None:
+    def _take_table(self, table: object) -> None:
         window = self._window
         panel: Any = window.task if hasattr(window.task, "take_table") else window.tasks["Classify"]
         window.choose_task(panel)

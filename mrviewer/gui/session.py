@@ -18,7 +18,8 @@ from mrviewer.gui.jobs import Runner
 from mrviewer.gui.locator import Locator
 from mrviewer.io.plain import accepted, plain_fields
 from mrviewer.workspace.contents import SUFFIX, Contents
-from mrviewer.workspace.layers import Outcome, Verdict
+from mrviewer.workspace.display import Display
+from mrviewer.workspace.layers import Layer, Outcome, Verdict
 from mrviewer.workspace.model import Workspace
 
 if TYPE_CHECKING:
@@ -208,14 +209,25 @@ class Session(QObject):
         self._reader.submit(partial(_recover, paths), finish)
 
     def _show(self, contents: Contents, path: Path | None) -> None:
-        window, workspace = self._window, self._workspace
+        window = self._window
         for runner in (window.demo.runner, *(panel.runner for panel in window.tasks.values())):
             runner.cancel()
-        self.path = path
-        looks = {layer: layer.display for layer in contents.layers}
-        workspace.rois.saved.clear()
-        contents.put_into(workspace)
-        self._hand_over_results(contents.view.selected)
+        self.path, looks = path, {layer: layer.display for layer in contents.layers}
+        self._workspace.rois.saved.clear()
+        contents.put_into(self._workspace)
+        # One step at a time, so that the window is never held up for long.
+        for step in (
+            partial(self._hand_over_results, contents.view.selected),
+            partial(self._arrange, contents, looks),
+        ):
+            self._reader.submit(lambda _: None, partial(self._if_still_open, contents, step))
+
+    def _if_still_open(self, contents: Contents, step: Then, _: None) -> None:
+        if (contents.layers or contents.outcomes) and set(contents.layers) <= set(self._workspace.layers):
+            step()
+
+    def _arrange(self, contents: Contents, looks: dict[Layer, Display]) -> None:
+        window, workspace = self._window, self._workspace
         for panel in window.tasks.values():
             if panel.command == contents.view.command:
                 window.choose_task(panel)
@@ -225,7 +237,6 @@ class Session(QObject):
         contents.arrange(workspace)
         for name, value in accepted(type(window.settings), contents.view.settings).items():
             setattr(window.settings, name, value)
-        self._on_changed()
         self.locator.offer()
 
     def _hand_over_results(self, selected: object = None) -> None:

@@ -54,7 +54,7 @@ Block = Heading | Text | Link | Figure | Table | Chart
 
 
 def cell_text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else number_text(cell)
+    return str(cell) if isinstance(cell, str | int) else number_text(cell)
 
 
 def numeric_columns(table: Table) -> list[bool]:

@@ -2,9 +2,7 @@
 
 import re
 import struct
-import threading
 import unicodedata
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import groupby
@@ -13,7 +11,7 @@ from pathlib import Path
 from reportlab import rl_config
 from reportlab.pdfbase import pdfmetrics
 from reportlab.pdfbase.cidfonts import UnicodeCIDFont
-from reportlab.pdfbase.ttfonts import TTFError, TTFont
+from reportlab.pdfbase.ttfonts import TTFError, TTFont, TTFontFace
 
 from mrviewer.core.about import resource
 from mrviewer.report.pictures import FONT_FILE
@@ -24,48 +22,44 @@ _READERS_FONTS = {"gb2312": "STSong-Light", "shift_jis": "HeiseiKakuGo-W5", "euc
 _RIGHT_TO_LEFT = "\u0590-\u065f\u066a-\u06ef\u06fa-\u08ff\ufb1d-\ufdff\ufe70-\ufefc"
 _RIGHT_TO_LEFT_RUN = re.compile(f"[{_RIGHT_TO_LEFT}]+(?:[ _,.-]+[{_RIGHT_TO_LEFT}]+)*")
 
-_loaded: list[TTFont] = []
-_lock = threading.Lock()
 
-
-def _installed() -> Iterator[Path]:
-    """Sans-serif and regular fonts first."""
+@cache
+def _files() -> list[Path]:
+    """The installed fonts, with regular sans-serifs first."""
     folders = [Path(folder).expanduser() for folder in (*rl_config.TTFSearchPath, "/usr/share/fonts")]
     files = {file for folder in folders if folder.is_absolute() for file in folder.rglob("*.[tT][tT][fFcC]")}
     styled = re.compile("bold|italic|oblique|light|thin|black|mono|condensed", re.IGNORECASE)
-    yield from sorted(files, key=lambda file: (bool(styled.search(file.name)), "Sans" not in file.name, file))
+    return sorted(files, key=lambda file: (bool(styled.search(file.name)), "Sans" not in file.name, file))
 
 
-def _embed(name: str, file: Path) -> TTFont:
-    return TTFont(name, file, asciiReadable=False)
+@cache
+def _characters(file: Path) -> frozenset[int]:
+    with suppress(TTFError, OSError, ValueError, LookupError, struct.error):
+        return frozenset(code for code, glyph in TTFontFace(file).charToGlyph.items() if glyph)
+    return frozenset()
+
+
+@cache
+def _embedded(name: str, file: Path) -> str:
+    pdfmetrics.registerFont(TTFont(name, file, asciiReadable=False))
+    return name
 
 
 @cache
 def _font_for(character: str) -> str:
-    def has(font: TTFont) -> bool:
-        return bool(font.face.charToGlyph.get(ord(character)))
-
-    with _lock:
-        if not _loaded:
-            _loaded.append(_embed(FONT, resource(FONT_FILE)))
-            pdfmetrics.registerFont(_loaded[0])
-        if known := next(filter(has, _loaded), None):
-            return known.fontName
-        for file in _installed():
-            with suppress(TTFError, OSError, ValueError, LookupError, struct.error):
-                if has(font := _embed(f"Fallback{len(_loaded)}", file)):
-                    _loaded.append(font)
-                    pdfmetrics.registerFont(font)
-                    return font.fontName
+    if ord(character) not in _characters(resource(FONT_FILE)):
+        for number, file in enumerate(_files()):
+            if ord(character) in _characters(file):
+                return _embedded(f"Installed{number}", file)
         for encoding, name in _READERS_FONTS.items():
             if character.encode(encoding, "ignore"):
                 pdfmetrics.registerFont(UnicodeCIDFont(name))
                 return name
-    return FONT
+    return base_font()
 
 
 def base_font() -> str:
-    return _font_for(" ")
+    return _embedded(FONT, resource(FONT_FILE))
 
 
 @cache

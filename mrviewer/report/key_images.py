@@ -20,6 +20,7 @@ from mrviewer.workspace.display import Display, default_display, robust_range
 MOST_FINDINGS = 60
 _CLOSE_UP_MM = 56
 _MARGIN_MM = 12
+_SHAPE = Display("scan", "Grey", (0.0, 5.0))
 _OUTLINE = Display("labels", "Labels", (0.0, 1.0), outline=True)
 
 
@@ -54,8 +55,9 @@ class Scene:
     """A scan, or none, to lay things over, framed to the head."""
 
     def __init__(self, scan: Shown | None, fallback: Volume) -> None:
-        self.under = [scan] if scan else []
-        self.grid = (scan[0] if scan else fallback).grid.canonical
+        """With no scan, the voxels where `fallback` has a value are a grey shape."""
+        self.under = scan or (Volume(np.isfinite(fallback.frame(0)), fallback.grid), _SHAPE)
+        self.grid = self.under[0].grid.canonical
         self.axis = _main_axis(self.grid)
         self._extent = _occupied(scan[0], 0.15 * scan[1].levels[1]) if scan else _occupied(fallback)
 
@@ -67,14 +69,13 @@ class Scene:
         return _square(bounds.mean(axis=0), np.ptp(bounds, axis=0).max() + 2 * _MARGIN_MM)
 
     def over(self, shown: Shown) -> list[Shown]:
-        return [*self.under, shown] if shown[1].is_overlay else [shown]
+        return [self.under, shown] if shown[1].is_overlay else [shown]
 
     def three_planes(self, shown: Shown, point: Array, title: str) -> Figure:
         axes = [self.axis] if 1 in self.grid.shape else [2, 1, 0]
         planes = [self.plane(point, axis) for axis in axes]
         pictures = [picture(self.over(shown), each, self.box(each), _where(each)) for each in planes]
-        keyless = (replace(each, legend=()) for each in pictures[1:])
-        return Figure((pictures[0], *keyless), title)
+        return Figure(tuple(pictures), title)
 
 
 def _where(plane: Plane) -> str:
@@ -102,6 +103,7 @@ class KeyImages:
         self._has_findings = table is not None and "findings" in self._maps
         rows = table.rows if table and self._has_findings else ()
         self._findings = [dict(zip(table.columns, row, strict=True)) for row in rows if table]
+        self._backdrop = saved.backdrop
         self._scan = saved.backdrop or self._first(kind="scan")
 
     def _first(self, *, kind: str = "", start: str = "") -> Volume | None:
@@ -136,7 +138,10 @@ class KeyImages:
         if self._has_findings:  # Whatever else the evidence shows is within chance.
             shown = (self._maps["findings"], _OUTLINE)
         title = "Findings, outlined" if self._findings else "No findings" if self._has_findings else ""
-        return self._scene.three_planes(shown, self._point, title or _named(self._lead))
+        borrowed = (
+            f", over “{self._scan.name}”" if self._scan and not self._backdrop and shown[1].is_overlay else ""
+        )
+        return self._scene.three_planes(shown, self._point, (title or _named(self._lead)) + borrowed)
 
     def others(self) -> Figure:
         """The remaining maps on one slice. Beside findings, voxelwise p would pass for more of them."""
@@ -151,7 +156,7 @@ class KeyImages:
     @cached_property
     def _visits(self) -> list[tuple[str, Shown]]:
         """Before and after, each windowed to the same part of the head."""
-        before, after = self._first(start="before"), self._first(start="after") or self._scan
+        before, after = self._first(start="before"), self._first(start="after") or self._backdrop
         named = [("Before", before), ("After" if before else "Scan", after)]
         visits = [(name, self._shown(volume)) for name, volume in named if volume]
         inside = np.isfinite(self._lead.frame(0)[::2, ::2])
@@ -174,7 +179,7 @@ class KeyImages:
             box = _square(plane.project(plane.point), width)
             outlined = (Volume(labels.data == float(row["finding"]), labels.grid), _OUTLINE)
             whole = picture(
-                self._scene.under or [outlined],
+                [self._scene.under],
                 plane,
                 self._scene.box(plane),
                 _where(plane),

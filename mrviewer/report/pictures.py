@@ -64,7 +64,7 @@ def picture(
         draw.text(place, letter, "white", font, "mm", stroke_width=2, stroke_fill="black")
     volume, look = next((layer for layer in reversed(layers) if not layer[1].outline), layers[-1])
     if look.kind == "labels":
-        return Picture(as_png(image), caption, _legend(volume, look))
+        return Picture(as_png(image), caption, _legend(volume, look, plane))
     if look.is_overlay:
         _draw_bar(image, look, volume.unit, lettering)
     return Picture(as_png(image), caption)
@@ -109,8 +109,11 @@ def _draw_bar(image: Image.Image, look: Display, unit: str, lettering: int) -> N
         draw.text((x, base), text, "white", font, anchor)
 
 
-def _legend(volume: Volume, look: Display) -> tuple[tuple[str, str], ...]:
-    names = {value: name for value, name in volume.labels.items() if value}
+def _legend(volume: Volume, look: Display, plane: Plane) -> tuple[tuple[str, str], ...]:
+    """Of the labels in this slice."""
+    cut = Cut.through(volume.frame(0), volume.grid, plane, nearest=True) if volume.labels else None
+    present = set(np.unique(cut.values).tolist()) if cut and not look.outline else set()
+    names = {value: name for value, name in volume.labels.items() if value and value in present}
     colours = colour_table(look)[look.colour_indices(np.array(list(names), dtype=float))]
     legend = tuple(
         (name, f"#{bytes(rgba[:3]).hex()}") for name, rgba in zip(names.values(), colours, strict=True)

@@ -1,5 +1,6 @@
 """What a report says about a result, a folder of results or a workspace."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from mrviewer.workspace.contents import Contents, Lost, is_lost, judged
 from mrviewer.workspace.display import Display
 from mrviewer.workspace.model import Workspace
 
-_MOST_ROWS = 120
+_MOST_ROWS = 60
 _TITLES = {"self_test": "Self-test", "qa": "QA"}
 
 
@@ -37,7 +38,7 @@ def _table(key: str, table: Table) -> Iterator[Block]:
     yield Table(columns, rows) if rows else Text("None.")
     if len(rows) < len(table.rows):
         yield Text(
-            f"These are the first {len(rows)} of {len(table.rows):,} rows. {key}.csv has them all.", "muted"
+            f"These are the first {len(rows)} of {len(table.rows):,} rows. The CSV has them all.", "muted"
         )
 
 
@@ -70,7 +71,7 @@ def result_blocks(
         yield Text("Failed: something is outside its limits.", "error")
     yield from (Text(f"Warning: {warning}", "warning") for warning in result.warnings)
     if result.measures:
-        measures = tuple((each.label, each.value, each.unit) for each in result.measures.values())
+        measures = tuple((each.label, float(each.value), each.unit) for each in result.measures.values())
         yield Table(("Measure", "Value", "Unit"), measures)
     yield from map(Text, result.notes)
     images = KeyImages(saved, looks) if result.maps else None
@@ -78,6 +79,11 @@ def result_blocks(
         yield images.overview()
     if (findings := result.tables.get("findings")) and findings.rows:
         yield from _table("findings", findings)
+        if findings.find("verdict") is not None:
+            counts = Counter(
+                verdict or "not reviewed" for verdict in findings.texts("verdict", required=False)
+            )
+            yield Text(f"Verdicts: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
         if len(findings.rows) > MOST_FINDINGS:
             yield Text(f"{MOST_FINDINGS} are pictured: those marked real, then the strongest.", "muted")
     if images:
@@ -133,7 +139,7 @@ def workspace_blocks(contents: Contents, task: Task, version: str = VERSION) -> 
     for done, outcome in enumerate(contents.outcomes):
         task.report(done / len(contents.outcomes))
         saved = Saved.of(judged(outcome), contents.files)
-        saved = replace(saved, version=version, backdrop=None if is_lost(saved.backdrop) else saved.backdrop)
+        saved = replace(saved, version=version, backdrop=_backdrop(saved, workspace))
         looks = {key: layer.display for key, layer in outcome.layers.items()}
         title, *blocks = result_blocks(saved, reword(outcome.title), looks)
         yield title
@@ -142,7 +148,7 @@ def workspace_blocks(contents: Contents, task: Task, version: str = VERSION) -> 
         yield from blocks
     yield from map(reword, _roi_blocks(contents))
     if opened := [layer for layer in contents.layers if not layer.group]:
-        yield Heading("Scans")
+        yield Heading("Scans", 2)
         yield reword(_inputs_table([(layer.name, describe_input(layer.volume)) for layer in opened], "Layer"))
     for layer in () if contents.outcomes else opened:
         task.check()
@@ -150,12 +156,19 @@ def workspace_blocks(contents: Contents, task: Task, version: str = VERSION) -> 
             yield reword(scan_figure((layer.volume, layer.display), layer.name))
 
 
+def _backdrop(saved: Saved, workspace: Workspace) -> Volume | None:
+    """A result that was made from maps borrows an open scan that shares their very grid."""
+    grids = [volume.grid for volume in saved.result.maps.values()]
+    scans = [saved.backdrop, *(layer.volume for layer in workspace.scans if layer.volume.grid in grids)]
+    return next((scan for scan in scans if scan and not is_lost(scan)), None)
+
+
 def _roi_blocks(contents: Contents) -> Iterator[Block]:
     scans = [layer for layer in contents.layers if not layer.display.is_overlay and not is_lost(layer.volume)]
     scans.sort(key=lambda layer: layer.display.visible)
     under = (scans[-1].volume, scans[-1].display) if scans else None
     if contents.rulers:
-        yield Heading("Rulers")
+        yield Heading("Rulers", 2)
         lengths = (ruler.length_mm for ruler in contents.rulers)
         yield Table(("Ruler", "Length (mm)"), tuple(enumerate(lengths, 1)))
     if not contents.rois or (grid := contents.grid) is None:

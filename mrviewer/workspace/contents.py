@@ -90,7 +90,8 @@ class Contents:
         """In place of whatever it held."""
         workspace.compare()
         workspace.outcomes = []
-        workspace.remove(workspace.layers)
+        if workspace.layers:
+            workspace.remove(workspace.layers)
         workspace.rois.restore(self.rois, self.rulers)
         workspace.layers, workspace.outcomes = list(self.layers), list(self.outcomes)
         workspace.look_along(self.grid)

@@ -39,7 +39,7 @@ def export_table(user, words, path):
 
 
 def test_tables_and_plots(opened, tmp_path):
-    header, row = export_table(opened, "findings", tmp_path / "a.csv")
+    header, row = export_table(opened, "Findings", tmp_path / "a.csv")
     assert (header[-1], row[:2], row[-1]) == ("verdict", ["1", "right"], "real")
     assert export_table(opened, "Trend", tmp_path / "b.csv")[1] == ["Seen", "0.0", "3.0"]
     opened.workspace.select(opened.workspace.layers[1])

@@ -188,12 +188,19 @@ def test_autosave_says_when_it_cannot_write(user, tmp_path, home):
     user.wait_until(lambda: "Autosave has stopped" in user.window.banner.message.text())
 
 
-def test_a_demo_is_chosen_from_the_start_screen(user, monkeypatch):
-    started, screen = [], user.window.start_screen
-    monkeypatch.setattr(screen, "_start_demo", started.append)
+def test_a_demo_is_chosen_from_the_start_screen(user):
+    screen = user.window.start_screen
     user.wait_until(screen.demos.count)
-    (item,) = screen.demos.findItems("Tissue maps", Qt.MatchFlag.MatchStartsWith)
+    (item,) = screen.demos.findItems("Faint new lesions", Qt.MatchFlag.MatchStartsWith)
     QTest.mouseClick(
         screen.demos.viewport(), Qt.MouseButton.LeftButton, pos=screen.demos.visualItemRect(item).center()
     )
-    assert started == ["head"]
+    assert user.window.demo.running and user.window.task.command == "subtract"
+
+
+def test_a_dropped_table_goes_to_the_classifier_unless_it_came_with_scans(user, tmp_path):
+    (table := tmp_path / "cohort.csv").write_text("group,size\nA,1\nB,2\n")
+    user.drop(table, write_marked(tmp_path / "scan.nii.gz"))
+    assert user.window.task.command != "classify" and "on its own" in user.window.banner.message.text()
+    user.drop(table)
+    assert user.window.task.form.values["cohort"].columns == ("group", "size")

@@ -76,7 +76,8 @@ def test_a_workspace_gives_findings_verdicts_and_the_record(paths, tmp_path, out
     assert load(paths[0]).source.sha256 in text and "Smith" not in text and "Stale" not in text
     paths[1].unlink()
     write_report(workspace, out)
-    assert "after.nii.gz is missing" in text_of(out) and "Marked real" in text_of(out)
+    assert "after.nii.gz is missing" in text_of(out) and "Verdicts: 1 real" in text_of(out)
+    assert "Before After" in text and "Before After" not in text_of(out)
 
 
 def test_a_folder_reports_as_its_result_does_without_the_scans_or_qt(change, tmp_path):
@@ -175,7 +176,7 @@ def test_awkward_results(out):
     write_report(
         Result(maps, tables={"wide": wide, "none": Table(("a",), ())}, charts={"c": flat}, failed=True), out
     )
-    assert not [each for each in ("Failed", "first 120 of 130 rows", "29") if each not in text_of(out)]
+    assert not [each for each in ("Failed", "first 60 of 130 rows", "29") if each not in text_of(out)]
 
 
 def test_pictures_for_other_uses(change):

@@ -75,7 +75,7 @@ def assert_work_is_intact(workspace):
 def assert_scans_are_back(workspace):
     before, after = workspace.layers[:2]
     (outcome,) = workspace.outcomes
-    assert (before.name, after.name, workspace.value_at_cursor(after.volume) > 300) == (
+    assert (before.name, after.name, after.volume.data.max() > 300) == (
         "before",
         "after",
         True,
