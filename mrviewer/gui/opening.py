@@ -88,6 +88,7 @@ def _read_series(series: "Series", name: str, task: Task) -> Opened:
 
 class Opening(QObject):
     warned = pyqtSignal(str)
+    visits_opened = pyqtSignal()  # One patient's like scans from two visits, which ask to be compared.
 
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         super().__init__(window)
@@ -109,16 +110,21 @@ class Opening(QObject):
             self._open_series(dropped.series)
 
     def _open_series(self, chosen: list["Series"]) -> None:
-        from mrviewer.workspace.proposal import in_date_order, layer_names
+        from mrviewer.workspace.proposal import in_date_order, layer_names, like_against_like
 
         chosen = in_date_order(chosen)
         scans = [layer.volume for layer in self._workspace.layers if layer.volume.source]
-        if len({each.acquisition.patient for each in (*chosen, *scans)} - {""}) > 1:
+        people = {series.acquisition.patient for series in chosen} | {
+            scan.acquisition.patient for scan in scans
+        }
+        if len(people - {""}) > 1:
             self.warned.emit(
                 "The open scans are of different patients. They are compared only if you say so."
             )
         for series, name in zip(chosen, layer_names(chosen, scans), strict=True):
             self.reader.submit(partial(_read_series, series, name), self._add)
+        if len(people) == 1 and like_against_like(chosen):
+            self.reader.submit(lambda _: None, lambda _: self.visits_opened.emit())
 
     def _add(self, opened: Opened) -> None:
         for volume, display in opened:

@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _COLUMNS = ("Patient", "Date", "Series", "Description", "Size", "Note")
 _NOTE = _COLUMNS.index("Note")
-_HOW = "Choose the series to open. Click to choose or unchoose; double-click to open at once."
+_HOW = "Click the series to open, or double-click one to open it at once."
+_PROPOSED = "The same kind of scan is chosen from each visit. Click a series to add or drop it."
 
 
 class SeriesPicker(QDialog):
@@ -36,6 +37,7 @@ class SeriesPicker(QDialog):
         self.filter.setClearButtonEnabled(True)
         self.list = QTreeWidget()
         self.list.setHeaderLabels(_COLUMNS)
+        self.list.setStyleSheet("QTreeView::item { padding: 3px 0; }")
         self.list.setRootIsDecorated(False)
         self.list.setUniformRowHeights(True)
         self.list.setSelectionMode(QAbstractItemView.SelectionMode.MultiSelection)
@@ -45,7 +47,9 @@ class SeriesPicker(QDialog):
         self.open_button.setDefault(True)
         buttons = row(self.caution, None, button("Cancel", self.reject), self.open_button)
         buttons.setStretch(0, 10)
-        self.setLayout(column(label(_HOW, "muted"), self.filter, self.list, buttons, margin=10))
+        self.setLayout(
+            column(label(_PROPOSED if proposed else _HOW), self.filter, self.list, buttons, margin=10)
+        )
         self._fit(parent)
         for series in proposed:
             self.rows[series].setSelected(True)
@@ -80,7 +84,7 @@ class SeriesPicker(QDialog):
             self.list.resizeColumnToContents(index)
             self.list.setColumnWidth(index, min(self.list.columnWidth(index) + em, 22 * em))
         width = sum(map(self.list.columnWidth, range(len(_COLUMNS)))) + 3 * em
-        height = self.list.sizeHintForRow(0) * max(6, len(self.rows)) + 10 * em
+        height = self.list.sizeHintForRow(0) * max(6, len(self.rows)) + 11 * em
         self.resize(min(max(width, 40 * em), parent.width() * 9 // 10), min(height, parent.height() * 4 // 5))
         self.list.setColumnWidth(_NOTE, em)  # It takes what is left.
 

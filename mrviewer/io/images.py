@@ -80,7 +80,7 @@ def is_dicom(path: Path) -> bool:
     if reader_and_stem(path)[0] and (path.suffix.lower() != ".img" or any(_headers_beside(path))):
         return False
     with explained(path, "an image"):
-        if folder_meant(path) or read_file(str(path)):
+        if folder_meant(path) or read_file(str(path), {}):
             return True
     if reader_and_stem(path)[0]:
         raise InputError(f"{path}: its other half, {path.stem}.hdr, is missing.")

@@ -14,7 +14,8 @@ from mrviewer.core.volume import Kind, Volume
 _INTENTS: dict[Kind, int] = {"p": 22, "labels": 1002}
 _MARK = b"mrviewer "
 _NUDGE = 0.02
-_SAMPLE = 20_000
+_SAMPLE = 5000
+_AT_ONCE = 1 << 18
 _MOST_LABELS = 128
 
 
@@ -57,7 +58,7 @@ def _are_nudged_labels(data: Array) -> bool:
     flat = data.ravel(order="K")
     if np.unique(flat[:: 1 + 2 * (flat.size // _SAMPLE)]).size > _MOST_LABELS:
         return False  # A sample settles it for nearly every scan.
-    parts = np.array_split(flat, 1 + flat.size // (10 * _SAMPLE))
+    parts = np.array_split(flat, 1 + flat.size // _AT_ONCE)
     if all(np.array_equal(part, np.rint(part)) for part in parts):
         return False
     levels = np.unique(flat)

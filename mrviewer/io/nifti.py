@@ -1,7 +1,9 @@
 """NIfTI-1, NIfTI-2 and Analyze."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +44,11 @@ def read(path: Path, task: Task) -> list[Volume]:
         parts = [
             Path(image.file_map[part].filename) for part in ("header", "image") if part in image.file_map
         ]
-        data, source = task.map(
-            lambda job: job(),
-            [lambda: voxels(path, parts[-1], image.dataobj, task), lambda: source_of(path, parts, task)],
-            report=False,
-        )
+        jobs: list[Callable[[], Any]] = [
+            partial(voxels, path, parts[-1], image.dataobj, task),
+            partial(source_of, path, parts, task),
+        ]
+        data, source = task.map(lambda job: job(), jobs, report=False)
         volume = Volume(data.reshape(shape, order="F"), grid, stem(path), source=source)
         if not is_nifti:
             return [with_sidecars(replace(volume, warnings=(NO_ORIENTATION,)))]

@@ -53,6 +53,10 @@ def with_sidecars(volume: Volume) -> Volume:
         for key in ("EchoTime", "RepetitionTime")
         if fields.get(key) and key not in recorded.protocol
     ]
+    if fields.get("AcquisitionDateTime") and recorded.time is None:
+        warnings.append(
+            f"the date in its sidecar {paths[-1].name} is not like 2021-03-04T10:00, so it is not used."
+        )
     if isinstance(carried := fields.get("ConversionWarnings"), list):
         warnings += map(str, carried)
     timing = volume.timing

@@ -55,7 +55,7 @@ def _plane(series: Series) -> int | None:
 
 def layer_names(chosen: Sequence[Series], already_open: Sequence[Volume]) -> list[str]:
     """Led by the date where there are several, since a list of layers cuts off the ends of long names."""
-    times = [each.acquisition.time for each in (*chosen, *already_open)]
+    times = [series.acquisition.time for series in chosen] + [scan.acquisition.time for scan in already_open]
     dated = len({time.date() for time in times if time}) > 1
     names = [f"{series.date * dated} {series.description or series.title}".strip() for series in chosen]
     taken = [*names, *(volume.name for volume in already_open)]

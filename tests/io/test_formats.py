@@ -105,9 +105,11 @@ def png_header(side):
 @pytest.mark.parametrize(("side", "words"), [(30_000, "past the limit"), (1500, "truncated")])
 def test_a_small_file_that_claims_a_huge_image_is_refused(tmp_path, side, words):
     sizes = f"{side} {side} {side}"
+    nrrd = f"NRRD0004\ntype: short\ndimension: 3\nsizes: {sizes}\nendian: little\nencoding: gzip\n\nx"
+    meta = f"NDims = 3\nDimSize = {sizes}\nElementType = MET_SHORT\nElementDataFile = LOCAL\nx"
     files = {
-        "a.nrrd": f"NRRD0004\ntype: short\ndimension: 3\nsizes: {sizes}\nendian: little\nencoding: gzip\n\nx".encode(),
-        "a.mha": f"NDims = 3\nDimSize = {sizes}\nElementType = MET_SHORT\nElementDataFile = LOCAL\nx".encode(),
+        "a.nrrd": nrrd.encode(),
+        "a.mha": meta.encode(),
         "a.mgh": struct.pack(">6i", 1, side, side, side, 1, 3).ljust(400, b"\0"),
         "a.png": png_header(side),
     }

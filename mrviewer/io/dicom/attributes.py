@@ -42,7 +42,6 @@ STANDARD = {
     "SoftwareVersions": (0x00181020, "LO"),
     "ProtocolName": (0x00181030, "LO"),
     "TriggerTime": (0x00181060, "DS"),
-    "ActualFrameDuration": (0x00181242, "IS"),
     "ReceiveCoilName": (0x00181250, "SH"),
     "InPlanePhaseEncodingDirection": (0x00181312, "CS"),
     "FlipAngle": (0x00181314, "DS"),

@@ -20,6 +20,7 @@ _BIG_ENDIAN = "1.2.840.10008.1.2.2"
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 UNDEFINED = 0xFFFFFFFF
 _MOST_INFLATED_BYTES = 1 << 29
+_MOST_FRAMES = 300_000
 _BLOCK = 1 << 15
 _PREAMBLE = 132
 _BINARY = {"US": "H", "SS": "h", "UL": "I", "SL": "i", "FL": "f", "FD": "d"}
@@ -46,6 +47,9 @@ _SHORT = {order: struct.Struct(f"{order}4s2sH").unpack_from for order in "<>"}
 _LONG = {order: struct.Struct(f"{order}I").unpack_from for order in "<>"}
 
 Values = dict[str, bytes]
+_Kind = tuple[bytes, int, bool, bool]
+# The last sequence of each kind that was walked: its bytes and its values.
+Seen = dict[_Kind, tuple[bytes, Values]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,11 +115,11 @@ def _inflate(packed: bytes) -> bytes:
 class _Walk:
     """One pass over a file's elements, reading no further than the start of its pixels."""
 
-    def __init__(self, stream: BinaryIO, size: int) -> None:
-        self.stream, self.size = stream, size
+    def __init__(self, stream: BinaryIO, size: int, seen: Seen) -> None:
+        self.stream, self.size, self.seen = stream, size, seen
         self.buffer = bytearray(stream.read(_BLOCK))
         self.order = "<"
-        self.shared: list[Values] = []
+        self.shared: Values = {}
         self.frames: list[Values] = []
         self.pixels = ("", 0, 0)
 
@@ -160,16 +164,25 @@ class _Walk:
             if name in _MARKS:
                 if name == "end":
                     return position
-                if name in ("shared", "frames"):
-                    position = self.items(position, length, explicit and form != b"UN", getattr(self, name))
-                    continue
                 if name == "zeros" and not length:
                     raise EOFError
-                if name != "zeros" and end == self.size + 1:  # At the top level, so not an icon's.
+                if name == "frames":
+                    position = self.items(position, length, explicit and form != b"UN", self.frames)
+                    continue
+                if name in ("pixels", "floats") and end == self.size + 1:  # Not an icon's, which are nested.
                     self.pixels = (name, position, length)
                     return position
-            if length == UNDEFINED or (nested and name is None and self.opens_item(position, length)):
-                position = self.items(position, length, explicit and form != b"UN", into if nested else None)
+            if (
+                length == UNDEFINED
+                or name == "shared"
+                or (nested and not name and self.opens_item(position, length))
+            ):
+                kind = (tag, length, explicit and form != b"UN", nested or name == "shared")
+                position, values = self.sequence(position, kind)
+                if name == "shared":
+                    self.shared = values
+                elif values:
+                    into.update(values | into)
                 continue
             if name is not None and length and name not in into:
                 if position + length > ready:
@@ -177,6 +190,18 @@ class _Walk:
                 into[name] = bytes(buffer[position : position + length])
             position += length
         return position
+
+    def sequence(self, position: int, kind: _Kind) -> tuple[int, Values]:
+        """Where it ends, and what it holds. Most repeat, byte for byte, from the last file or frame."""
+        known = self.seen.get(kind)
+        if known and self.buffer.startswith(known[0], position):
+            return position + len(known[0]), known[1]
+        _, length, explicit, wanted = kind
+        values: Values = {}
+        end = self.items(position, length, explicit, values if wanted else None)
+        if end <= min(len(self.buffer), position + _BLOCK):
+            self.seen[kind] = bytes(self.buffer[position:end]), values
+        return end, values
 
     def opens_item(self, position: int, length: int) -> bool:
         return length >= 8 and _NAMES[self.order].get(bytes(self.buffer[position : position + 4])) == "item"
@@ -199,13 +224,15 @@ class _Walk:
             position = self.elements(position, stop, explicit, values, into is not None)
             if isinstance(into, list):
                 into.append(values)
+                if len(into) > _MOST_FRAMES:
+                    raise EOFError
         return position
 
 
-def read_file(path: str) -> File | None:
+def read_file(path: str, seen: Seen) -> File | None:
     """None if it is not DICOM. Old files without the preamble are known by their first group."""
     with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-        walk = _Walk(stream, os.fstat(stream.fileno()).st_size)
+        walk = _Walk(stream, os.fstat(stream.fileno()).st_size, seen)
         start = _PREAMBLE if walk.buffer[128:_PREAMBLE] == b"DICM" else 0
         if not start and not walk.buffer.startswith((b"\2\0", b"\x08\0")):
             return None
@@ -217,7 +244,7 @@ def read_file(path: str) -> File | None:
             if syntax == _DEFLATED:
                 stream.seek(deflated_from := start)
                 content = _inflate(stream.read())
-                walk, start = _Walk(io.BytesIO(content), len(content)), 0
+                walk, start = _Walk(io.BytesIO(content), len(content), seen), 0
             walk.order = ">" if syntax == _BIG_ENDIAN else "<"
             walk.elements(start, walk.size + 1, walk.is_explicit(start), values, False)
     if "SOPInstanceUID" not in values and "Rows" not in values:
@@ -225,7 +252,7 @@ def read_file(path: str) -> File | None:
     kind, pixels_at, claimed = walk.pixels
     compressed = claimed == UNDEFINED
     held = min(claimed, walk.size - pixels_at)
-    common = values | (walk.shared[0] if walk.shared else {})
+    common = values | walk.shared
     maker = values.get("Manufacturer", b"").upper()
     foreign = [name for own, names in PRIVATE.items() if own.encode() not in maker for name in names]
     if b"MOSAIC" not in values.get("ImageType", b""):

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
-from mrviewer.io.dicom.header import File, read_file
+from mrviewer.io.dicom.header import File, Seen, read_file
 from mrviewer.io.dicom.image import Image, images_in, is_mosaic
 from mrviewer.io.dicom.pixels import is_cut_short
 from mrviewer.io.dicom.series import IDENTITY, Series
@@ -29,21 +29,22 @@ Item = TypeVar("Item")
 def find_series(paths: Iterable[str], task: Task) -> list[Series]:
     """Every series among these files, by patient, date and number. Other files are passed over."""
     paths, files = list(paths), []
+    seen: Seen = {}
     for index, path in enumerate(paths):
         if not index % 64:
             task.report(index / len(paths))
         try:
-            files.append(read_file(path))
+            files.append(read_file(path, seen))
         except OSError:
             continue  # Its series then names the slice as missing.
     groups = _grouped(filter(None, files), lambda file: tuple(map(file.header.text, IDENTITY)))
     families = sorted(filter(None, map(_split, groups)), key=lambda family: _listing_order(family[0]))
-    shared, seen = Counter(family[0].number for family in families), Counter[int]()
+    shared, counted = Counter(family[0].number for family in families), Counter[int]()
     found = []
     for family in families:
         number = family[0].number
-        seen[number] += 1
-        found += family if shared[number] == 1 else [replace(each, copy=seen[number]) for each in family]
+        counted[number] += 1
+        found += family if shared[number] == 1 else [replace(each, copy=counted[number]) for each in family]
     return found
 
 

@@ -138,7 +138,9 @@ def _decoder(file: File, content: bytes) -> Callable[[int], Array]:
         else:
             picture = np.frombuffer(content, stored, size, file.pixels_at + index * size * stored.itemsize)
         # The bits above those stored may hold an overlay, and need not repeat the sign.
-        return ((picture << unused) >> unused if unused else picture).reshape(shape)
+        if unused:
+            picture = (picture << unused) >> unused if kind == "i" else picture & ((1 << bits - unused) - 1)
+        return picture.reshape(shape)
 
     return decode
 

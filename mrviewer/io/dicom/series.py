@@ -52,7 +52,10 @@ class Series:
     @property
     def parts(self) -> list[str]:
         return list(
-            filter(None, [self.echo and f"e{self.echo}", self.component, self.view and f"i{self.view}"])
+            filter(
+                None,
+                [f"e{self.echo}" if self.echo else "", self.component, f"i{self.view}" if self.view else ""],
+            )
         )
 
     @property
@@ -74,9 +77,9 @@ class Series:
         protocol = self.acquisition.protocol
         words = [
             protocol.get("SeriesDescription") or protocol.get("ProtocolName") or protocol.get("Modality"),
-            self.echo and f"echo {self.echo}",
+            f"echo {self.echo}" if self.echo else "",
             _WORDS.get(self.component, self.component),
-            self.view and f"view {self.view}",
+            f"view {self.view}" if self.view else "",
         ]
         return " ".join(filter(None, words))
 

@@ -39,7 +39,7 @@ def test_other_writers_files_read_as_pydicom_reads_them(tmp_path, name):
     with warnings.catch_warnings(action="ignore"):
         expected = pydicom.dcmread(path)
         values = pydicom.pixels.apply_rescale(expected.pixel_array, expected)
-    assert read_file(str(path)).header.text("PatientName").rstrip("=") == str(expected.PatientName)
+    assert read_file(str(path), {}).header.text("PatientName").rstrip("=") == str(expected.PatientName)
     np.testing.assert_array_equal(load(path).data[:, ::-1, 0].T, values)
 
 
