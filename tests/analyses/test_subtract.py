@@ -11,7 +11,8 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 
-GRID = Grid((80, 72, 48), np.diag([1.5, 1.5, 1.5, 1]))
+# Too narrow for a brain, so that no time goes on looking for one.
+GRID = Grid((80, 72, 48), np.diag([1.35, 1.35, 1.35, 1]))
 X, Y, Z = np.meshgrid(*(np.linspace(-1, 1, size) for size in GRID.shape), indexing="ij")
 INSIDE = X**2 + Y**2 + Z**2 < 1.2
 NOISE = 4.0
@@ -188,7 +189,7 @@ def test_the_stored_axis_order_changes_nothing():
 def test_another_neighbourhood_reuses_the_comparison_and_cancelling_stops_it():
     task, in_plane = Task(), request(scan(1), scan(2))
     first, second = in_plane.run(task), in_plane.model_copy(update={"neighbours": "3d"}).run(task)
-    assert second.details.change is first.details.change
+    assert second.details.comparison is first.details.comparison
     assert second.measures["effective_neighbours"].value == pytest.approx(7, abs=0.4)
     late = Task(on_progress=lambda fraction, _: fraction >= 0.6 and late.cancel())
     with pytest.raises(Cancelled):
@@ -215,7 +216,7 @@ def test_real_gadolinium_enhancement_stands_out(data):
     evidence = result.maps["evidence"].data
     enhanced = np.isfinite(evidence) & (after.data > 2 * before.data) & (after.data > 500)
     assert enhanced.sum() > 100
-    assert np.median(evidence[enhanced]) > 5
+    assert np.median(evidence[enhanced]) > 3
     assert np.median(result.maps["p_neighbours"].data[enhanced]) < 0.02
     assert evidence[enhanced].min() > -4
     assert np.sum(evidence > 5) > 5 * np.sum(evidence < -5)

@@ -1,12 +1,16 @@
 """The voxels of a mask as a flat list, with the spatial operations that comparing two scans needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
+from mrviewer.algorithms.change.filters import Cells, blur
 from mrviewer.algorithms.geometry.masks import bounding_box
+from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array, Mask, Shape
+
+_LEAST_WEIGHT = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +25,8 @@ class Lattice:
     box: tuple[slice, ...]
     inside: Mask
     indices: Array
+    _sums_of_ones: dict[float, Array] = field(default_factory=dict)
+    _cells: dict[float, Cells] = field(default_factory=dict)
 
     @classmethod
     def of(cls, mask: Mask, spacing: Array) -> "Lattice":
@@ -54,41 +60,83 @@ class Lattice:
         image[self.box][self.inside[1:-1, 1:-1, 1:-1]] = values
         return image
 
-    def blur(self, values: Array, sigma_mm: float) -> Array:
-        """Gaussian-weighted sums over the mask."""
-        boxed = self._boxed(values, 0)
-        ndimage.gaussian_filter(boxed, sigma_mm / self.spacing, output=boxed, mode="constant", truncate=3)
-        return boxed[self.inside]
+    @cached_property
+    def positions(self) -> Array:
+        """Each voxel's index in `inside`, shape (3, voxels)."""
+        return np.array(np.nonzero(self.inside), dtype=np.int32)
+
+    @property
+    def corner(self) -> Array:
+        """The index on the whole grid of the first voxel of `inside`."""
+        return np.array([part.start - 1 for part in self.box])
+
+    def entries(self, voxels: Array) -> Array:
+        """Where some flat indices of the whole grid come in the lattice, or -1 if they are not in it."""
+        boxed = np.array(np.unravel_index(voxels, self.shape)) - self.corner[:, None]
+        flat = np.ravel_multi_index(tuple(boxed), self.inside.shape, mode="clip")
+        return np.where(self.inside.take(flat), np.searchsorted(self.indices, flat), -1)
+
+    def coverage(self, sigma_mm: float) -> Array:
+        """The mask's share of a Gaussian around each voxel, as a share of the most that any voxel has."""
+        weights = self._weights(sigma_mm)
+        return weights / weights.max()
+
+    def smooth(self, values: Array, sigma_mm: float) -> Array:
+        """Gaussian-weighted averages of the mask's voxels alone, so that nothing leaks in from outside."""
+        return self._sums(values, sigma_mm) / self._weights(sigma_mm)
+
+    def local_fit(self, values: Array, pattern: Array, weights: Array, sigma_mm: float) -> Array:
+        """The multiple of `pattern` that best matches `values` in a wide Gaussian around each voxel.
+
+        It tends to 0 where there is little weight.
+        """
+        if sigma_mm not in self._cells:
+            self._cells[sigma_mm] = Cells(self.positions, sigma_mm / self.spacing)
+        cells, weighted = self._cells[sigma_mm], weights * pattern
+        total = cells.sums(weighted, pattern)
+        least = _LEAST_WEIGHT * total.max() or 1
+        return cells.at_voxels(cells.sums(weighted, values) / (total + least))
 
     def with_neighbours(self, values: Array, axes: tuple[int, ...]) -> Array:
         """Rows of the voxel's own value, then the previous and next along each axis; NaN off the mask."""
-        flat = self._boxed(values, np.nan).ravel()
+        flat = self.boxed(values, np.nan).ravel()
         steps = (0, *(sign * self.inside.strides[axis] for axis in axes for sign in (-1, 1)))
         rows = np.empty((len(steps), len(self)), dtype=np.float32)
         for row, step in zip(rows, steps, strict=True):
             flat.take(self.indices + step, out=row, mode="clip")
         return rows
 
-    def steepness(self, values: Array) -> Array:
-        """The gradient's length, per voxel rather than per millimetre, as errors of sampling are."""
-        rows = self.with_neighbours(values, (0, 1, 2))
-        np.copyto(rows, values, where=np.isnan(rows))
-        return np.hypot.reduce(rows[2::2] / 2 - rows[1::2] / 2, axis=0)
+    def differences(self, values: Array) -> tuple[Array, Array]:
+        """First and second differences along each axis, each of shape (3, voxels).
 
-    def _boxed(self, values: Array, fill: float) -> Array:
+        They are per voxel rather than per millimetre, as errors of sampling are.
+        """
+        slopes, bends = np.empty((2, 3, len(self)), dtype=np.float32)
+        flat, steps = self.boxed(values, np.nan).ravel(), np.array(self.inside.strides)
+        _differences(flat, self.indices, steps, slopes, bends)
+        return slopes, bends
+
+    def boxed(self, values: Array, fill: float) -> Array:
+        """The values in the shape of `inside`."""
         boxed = np.full(self.inside.shape, fill, dtype=np.float32)
-        boxed[self.inside] = values
+        boxed.reshape(-1)[self.indices] = values
         return boxed
 
+    def _sums(self, values: Array, sigma_mm: float) -> Array:
+        return blur(self.boxed(values, 0), sigma_mm / self.spacing).take(self.indices)
 
-class Smoother:
-    """Gaussian-weighted averages of the mask's voxels alone, so that nothing leaks in from outside."""
+    def _weights(self, sigma_mm: float) -> Array:
+        if sigma_mm not in self._sums_of_ones:
+            self._sums_of_ones[sigma_mm] = self._sums(np.ones(len(self), np.float32), sigma_mm)
+        return self._sums_of_ones[sigma_mm]
 
-    def __init__(self, lattice: Lattice, sigma_mm: float) -> None:
-        self.lattice, self._sigma_mm = lattice, sigma_mm
-        self._coverage = lattice.blur(np.ones(len(lattice), dtype=np.float32), sigma_mm)
-        # An average at the mask's edge has fewer voxels, so its noise is larger by about 1 over this.
-        self.relative_precision = np.sqrt(self._coverage / self._coverage.max())
 
-    def __call__(self, values: Array) -> Array:
-        return self.lattice.blur(values, self._sigma_mm) / self._coverage
+@kernel
+def _differences(flat: Array, indices: Array, steps: Array, slopes: Array, bends: Array) -> None:
+    for axis in range(3):
+        for voxel in range(len(indices)):
+            at = indices[voxel]
+            own, previous, following = flat[at], flat[at - steps[axis]], flat[at + steps[axis]]
+            rise = 0 if np.isnan(following) else following - own
+            fall = 0 if np.isnan(previous) else previous - own
+            slopes[axis, voxel], bends[axis, voxel] = (rise - fall) / 2, rise + fall

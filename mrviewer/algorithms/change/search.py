@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, special
+from scipy import special
 
 from mrviewer.algorithms.change.trend import robust_sd, sample
 from mrviewer.core.arrays import Array
@@ -16,7 +16,6 @@ TOUCHING = np.ones((3, 3, 3), dtype=bool)
 _HEIGHTS = np.arange(0, 37, 0.02)
 _ANGLES = (np.arange(16) + 0.5) / 16
 _SAMPLE = 50_000
-_LEAST_EDGE_Z = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +70,12 @@ class Search:
         return float(np.interp(-np.log(by_chance), -self.log_peaks, _HEIGHTS))
 
 
+def correlation(one: Array, other: Array) -> float:
+    """Of two vectors that are centred on zero and have one spread, ignoring their outliers."""
+    together, apart = robust_sd(one + other) ** 2, robust_sd(one - other) ** 2
+    return (together - apart) / (together + apart) if together + apart else 0.0
+
+
 def _tops_neighbours(z: Array, at: tuple[Array, ...], axis: int) -> Array:
     """The chance that a voxel of each height is above its neighbours along one axis."""
     own, beside = z[at], []
@@ -80,34 +85,9 @@ def _tops_neighbours(z: Array, at: tuple[Array, ...], axis: int) -> Array:
         beside.append(np.where((moved >= 0) & (moved < z.shape[axis]), values, np.nan))
     shares = np.bincount(np.isfinite(beside).sum(axis=0), minlength=3) / len(own)
     paired = np.isfinite(beside[1])
-    apart, alike = (robust_sd((own + sign * beside[1])[paired]) if paired.any() else 0.0 for sign in (-1, 1))
-    # This is √((1 - ρ) / (1 + ρ)), for a correlation of ρ between neighbours.
-    roughness = np.clip(apart / alike, 0.02, 1) if alike else 1.0
-    correlation = (1 - roughness**2) / (1 + roughness**2)
+    alike = np.clip(correlation(own[paired], beside[1][paired]), 0, 0.999) if paired.any() else 0.0
+    roughness = np.sqrt((1 - alike) / (1 + alike))
     one = special.ndtr(roughness * _HEIGHTS)
-    widest = np.arcsin(np.sqrt((1 - correlation**2) / 2))
+    widest = np.arcsin(np.sqrt((1 - alike**2) / 2))
     neither = np.exp(-0.5 * (roughness * _HEIGHTS[:, None] / np.sin(widest * _ANGLES)) ** 2).mean(axis=1)
     return shares[0] + shares[1] * one + shares[2] * (2 * one - 1 + neither * widest / np.pi)
-
-
-def find_peaks(z: Array, search: Search) -> list[Finding]:
-    """Candidates in a 3D map of unit normal evidence, strongest first.
-
-    Each is the patch of one sign around a peak, out to half the peak's height or to where it fades
-    into the noise.
-    """
-    least = search.height(MOST_BY_CHANCE)
-    found = []
-    for sign in (1, -1):
-        size = np.nan_to_num(sign * z)
-        labels, _ = ndimage.label(size > min(_LEAST_EDGE_Z, least), TOUCHING)
-        boxes = ndimage.find_objects(labels)
-        for label in np.unique(labels[size > least]):
-            box = boxes[label - 1]
-            own = np.where(labels[box] == label, size[box], 0)
-            top = np.unravel_index(own.argmax(), own.shape)
-            corner = np.array([part.start for part in box])
-            voxels = np.ravel_multi_index(tuple((np.argwhere(own >= own[top] / 2) + corner).T), z.shape)
-            peak = int(np.ravel_multi_index(tuple(corner + top), z.shape))
-            found.append(Finding(voxels, peak, sign * float(own[top]), search.by_chance(own[top])))
-    return sorted(found, key=lambda finding: -abs(finding.z))

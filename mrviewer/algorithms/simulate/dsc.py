@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from mrviewer.algorithms.simulate.anatomy import to_mni
-from mrviewer.algorithms.simulate.followup import _moved, rigid_move
+from mrviewer.algorithms.simulate.followup import moved, rigid_move
 from mrviewer.algorithms.simulate.head import Head, cut_into_voxels
 from mrviewer.algorithms.simulate.scanner import TIMING_SOURCE, Protocol, Scanner
 from mrviewer.algorithms.simulate.shapes import (
@@ -137,7 +137,7 @@ class Perfusion:
         signal = signal.reshape(*head.grid.shape, _FRAMES)
         for frame, pose in enumerate(self.poses(visit)):
             if not np.allclose(pose, np.eye(4)):
-                signal[..., frame] = _moved(np.ascontiguousarray(signal[..., frame]), head.grid, pose, task)
+                signal[..., frame] = moved(np.ascontiguousarray(signal[..., frame]), head.grid, pose, task)
         volume = self.scanner.record(head, protocol, signal, self.noise_sd, task)
         timing = replace(volume.timing, frame_times=tuple(times.tolist()), frame_times_source=TIMING_SOURCE)
         return replace(volume, timing=timing)

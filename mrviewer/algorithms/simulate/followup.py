@@ -89,7 +89,7 @@ def make_followup(
         stage = task.stage(f"Scanning {protocol.name}", index / len(plan), (index + 1) / len(plan))
         signal = protocol.image(head) + noise_sd[contrast] * offsets[visit]
         if move is not None and visit == "before":
-            signal = _moved(signal, head.grid, move, stage)
+            signal = moved(signal, head.grid, move, stage)
         signal *= scanner.gain(head, protocol.name)
         scans[visit][contrast] = scanner.record(head, protocol, signal, noise_sd[contrast], stage)
     names = {
@@ -100,21 +100,21 @@ def make_followup(
     return FollowUp(scans["before"], scans["after"], truth, lesions, noise_sd)
 
 
-def _moved(signal: Array, grid: Grid, move: Array, task: Task) -> Array:
+def moved(signal: Array, grid: Grid, move: Array, task: Task) -> Array:
     """Cubic splines, since linear interpolation would leave one visit visibly blurrier."""
     to_source = grid.inverse @ np.linalg.inv(move) @ grid.affine
     spline = signal
     for axis in range(3):
         task.check()
         spline = ndimage.spline_filter1d(spline, axis=axis, output=np.float32, mode="nearest")
-    moved = np.empty_like(signal)
+    sampled = np.empty_like(signal)
 
     def sample(planes: slice) -> None:
         offset = to_source[:3, 3] + planes.start * to_source[:3, 0]
-        out = moved[planes]
+        out = sampled[planes]
         ndimage.affine_transform(
             spline, to_source[:3, :3], offset, out.shape, out, mode="nearest", prefilter=False
         )
 
     task.map_chunks(sample, grid.shape[0], _PLANES_PER_CHUNK, report=False)
-    return moved
+    return sampled

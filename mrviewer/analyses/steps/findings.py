@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import numpy as np
 from pydantic import Field
 
-from mrviewer.core.arrays import Array
 from mrviewer.core.result import Measure
 from mrviewer.core.table import Cell, Table
 from mrviewer.core.task import Task
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from mrviewer.algorithms.change.midline import Midline
     from mrviewer.algorithms.change.search import Finding
 
+Found = TypeVar("Found", bound="Finding")
 SignificanceField = Annotated[
     float,
     Field(
@@ -33,18 +33,10 @@ _COLUMNS = ("finding", "side", "x_mm", "y_mm", "z_mm", "volume_ml", "direction",
 class Findings:
     """`labels` and `table` both go into a result under the key `findings`."""
 
-    listed: tuple["Finding", ...]
     labels: Volume
     table: Table
     measures: dict[str, Measure]
     note: str
-
-
-def candidates_in(evidence: Array) -> list["Finding"]:
-    """From a 3D map of signed z on a canonical grid: unit normal where nothing changed, NaN off the mask."""
-    from mrviewer.algorithms.change.search import Search, find_peaks
-
-    return find_peaks(evidence, Search.of(evidence))
 
 
 def midline_of(scan: Volume, task: Task) -> "Midline":
@@ -55,18 +47,18 @@ def midline_of(scan: Volume, task: Task) -> "Midline":
 
 
 def list_findings(
-    candidates: Sequence["Finding"],
+    candidates: Sequence[Found],
     significance: float,
     reference: Volume,
     task: Task,
     *,
-    directions: tuple[str, str] = ("brighter", "darker"),
-    more_columns: Mapping[str, Callable[["Finding"], Cell]] | None = None,
+    directions: tuple[str, str] | Callable[[Found], str] = ("brighter", "darker"),
+    more_columns: Mapping[str, Callable[[Found], Cell]] | None = None,
 ) -> Findings:
     """The significant ones of `candidates`, which come strongest first and index the canonical grid.
 
     `reference` is the scan or series that the maps lie on; its symmetry tells left from right.
-    `directions` names a positive and a negative change.
+    `directions` names a positive and a negative change, or names each finding's.
     """
     more_columns = more_columns or {}
     grid = reference.grid.canonical
@@ -77,14 +69,13 @@ def list_findings(
         labels.put(finding.voxels, number)
         point = grid.to_world(np.unravel_index(finding.peak, grid.shape))
         side = task.reuse(midline_of, reference).side(point)
-        direction = directions[finding.z < 0]
+        direction = directions(finding) if callable(directions) else directions[finding.z < 0]
         place = (side, *point.round(2).tolist(), len(finding.voxels) * grid.voxel_ml)
         more = (cell(finding) for cell in more_columns.values())
         rows.append((number, *place, direction, finding.p, finding.z, *more))
         names[number] = f"{number}: {side}, {direction}"
     changed_ml = sum(len(finding.voxels) for finding in listed) * grid.voxel_ml
     return Findings(
-        listed,
         Volume(reference.grid.from_canonical(labels), reference.grid, "Findings", "labels", labels=names),
         Table((*_COLUMNS, *more_columns), tuple(rows)),
         {

@@ -12,7 +12,8 @@ COUNT = 100_000
 
 def single_voxel_p(before, after):
     before, after = before.astype(np.float32), after.astype(np.float32)
-    return Scattergram.fit(before, after, Task()).p(before, after, np.random.default_rng(0), Task())
+    model = Scattergram.fit(before, after, Task())
+    return model.p(model.cells(before, after, Task()), np.random.default_rng(0))
 
 
 @given(st.integers(0, 1000), st.sampled_from([0, 0.3, 5]), st.booleans(), st.sampled_from([1e-6, 1, 1e7]))
@@ -56,6 +57,6 @@ def test_very_bright_voxels_stand_out_only_if_they_changed():
 def test_a_fit_serves_voxels_that_it_never_saw():
     before, after = np.random.default_rng(0).standard_normal((2, COUNT), dtype=np.float32)
     model = Scattergram.fit(before, after, Task())
-    p = model.p(np.zeros(2, np.float32), np.array([0, 50], np.float32), np.random.default_rng(0), Task())
+    p = model.p(model.cells(np.zeros(2), np.array([0, 50]), Task()), np.random.default_rng(0))
     assert p[0] == pytest.approx(1, abs=0.3)
     assert 0 < p[1] < 0.001
