@@ -53,6 +53,7 @@ class Files(QObject):
         self.may_close, self.close_without_asking = self.session.may_close, self.session.close_without_asking
         self.save_layer, self.save_outcome = self.exports.save_layer, self.exports.save_outcome
         self.save_image, self.save_table = self.exports.save_image, self.exports.save_table
+        self.opening.visits_opened.connect(partial(self.show_task, "Change"))
         for part in (self.session, self.exports):
             part.reported.connect(self.reported)
         for source in (self.opening, self.session, self.exports):

@@ -27,7 +27,7 @@ def _chart(chart: Chart) -> str:
     svg = svg[svg.index("<svg") :].replace(
         f"font-family: {FONT}", "font-family: DejaVu Sans, Verdana, sans-serif"
     )
-    return _inline(svg.encode(), "svg+xml")
+    return _inline(svg.replace("fill: None", "fill: none").encode(), "svg+xml")
 
 
 def write_html(title: str, footer: str, blocks: Iterable[Block], path: Path) -> None:

@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -170,6 +171,24 @@ def test_a_kill_while_drawing_loses_nothing_and_a_living_window_keeps_its_own(us
     user.window.close()
     discard(user)
     assert not autosaves(home)
+
+
+def test_a_result_that_is_being_dragged_is_autosaved_once_it_rests(user, saved, home, monkeypatch):
+    def autosaved():
+        return "".join(path.read_text() for path in autosaves(home))
+
+    user.drop(saved)
+    workspace, (outcome,) = user.workspace, user.workspace.outcomes
+    workspace.judge(outcome, 1, "unsure")
+    user.wait_until(lambda: "unsure" in autosaved())
+    monkeypatch.setattr("mrviewer.gui.autosaver._SETTLE_SECONDS", 1000)
+    looks = {key: layer.automatic for key, layer in outcome.layers.items()}
+    workspace.publish("", outcome.sources, outcome.analysis, replace(outcome.result, notes=("Anew",)), looks)
+    workspace.rois.add(replace(BOX, name="Dragged"))
+    user.wait_until(lambda: "Dragged" in autosaved())
+    assert "Anew" not in autosaved()
+    monkeypatch.setattr("mrviewer.gui.autosaver._SETTLE_SECONDS", 0)
+    user.wait_until(lambda: "Anew" in autosaved())
 
 
 def test_a_damaged_autosave_does_not_stop_the_start(user, home):
