@@ -27,6 +27,7 @@ LENGTHENED = {
     "Philips classic": ("philips-4d/In/*/*/*01_01.dcm", 20, 60),
     "GE classic": ("ge-siemens-multiecho/In/GE/*/*.17", 192, 1),
     "Siemens mosaic": ("siemens-mosaic/In/*/ax/axasc35/*73", 1, 120),
+    "Diffusion, through dcm2niix": ("siemens-mosaic/In/*/ax/axasc35/*73", 1, 60),
     "JPEG lossless mosaic": ("siemens-mosaic/In/*/*/*/jpg1.dcm", 1, 60),
     "Siemens enhanced": ("enhanced/In/*/*/6_1.dcm", 1, 200),
 }
@@ -57,6 +58,8 @@ def compare(name, ours, theirs, target):
 def lengthen(path, slices, frames, folder):
     folder.mkdir()
     image = pydicom.dcmread(path)
+    if folder.name.startswith("Diffusion"):
+        image.ImageType.insert(2, "DIFFUSION")
     image.pop(0x0019109E, None)  # GE's name for a field map.
     image.pop(0x20011018, None)  # Philips's count of slices.
     first, cosines = (

@@ -58,11 +58,15 @@ def _are_nudged_labels(data: Array) -> bool:
     flat = data.ravel(order="K")
     if np.unique(flat[:: 1 + 2 * (flat.size // _SAMPLE)]).size > _MOST_LABELS:
         return False  # A sample settles it for nearly every scan.
-    parts = np.array_split(flat, 1 + flat.size // _AT_ONCE)
-    if all(np.array_equal(part, np.rint(part)) for part in parts):
+    furthest = 0.0
+    for part in np.array_split(flat, 1 + flat.size // _AT_ONCE):
+        if (
+            not np.isfinite(part).all()
+            or (furthest := max(furthest, np.abs(part - np.rint(part)).max())) > _NUDGE
+        ):
+            return False
+    if not furthest:
         return False
     levels = np.unique(flat)
-    whole = np.rint(levels)
-    if not (1 < np.unique(whole).size == levels.size <= _MOST_LABELS and np.isfinite(levels).all()):
-        return False
-    return bool(np.abs(levels - whole).max() <= _NUDGE and abs(levels[0]) < 1e-4 * levels[-1])
+    one_each = 1 < np.unique(np.rint(levels)).size == levels.size <= _MOST_LABELS
+    return bool(one_each and abs(levels[0]) < 1e-4 * levels[-1])

@@ -48,7 +48,8 @@ def test_two_visits_are_offered_like_against_like_and_open_in_date_order(user, v
     ]
     for layer, truth in zip(user.workspace.layers, (EARLY, LATE), strict=True):
         assert_same(layer.volume, truth)
-    form = user.task("Change").form.values
+    assert user.window.task is user.window.tasks["Change"]
+    form = user.window.task.form.values
     assert (*form["before"], *form["after"]) == tuple(user.workspace.layers)
 
 

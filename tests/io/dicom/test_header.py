@@ -4,6 +4,7 @@ import warnings
 from contextlib import suppress
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
@@ -88,4 +89,21 @@ def test_a_small_file_that_claims_a_huge_image_is_refused(tmp_path, compressed, 
         image.compress(pydicom.uid.RLELossless)
     image.Rows = image.Columns = 65_000
     with pytest.raises(InputError, match=words):
+        load(store(tmp_path, [image]))
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (pydicom.uid.JPEGLosslessSV1, imagecodecs.ljpeg_encode),
+        (pydicom.uid.JPEGLSLossless, imagecodecs.jpegls_encode),
+        (pydicom.uid.JPEG2000Lossless, imagecodecs.jpeg2k_encode),
+    ],
+)
+@pytest.mark.parametrize("side", [4, 300])
+def test_a_compressed_stream_of_another_size_than_its_header_is_refused(tmp_path, syntax, encode, side):
+    image = slices(scan())[0]
+    image.PixelData = pydicom.encaps.encapsulate([bytes(encode(np.ones((side, side), np.uint16)))])
+    image.file_meta.TransferSyntaxUID = syntax
+    with pytest.raises(InputError, match="damaged"):
         load(store(tmp_path, [image]))
