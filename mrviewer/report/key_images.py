@@ -158,6 +158,8 @@ class KeyImages:
         """Before and after, each windowed to the same part of the head."""
         before, after = self._first(start="before"), self._first(start="after") or self._backdrop
         named = [("Before", before), ("After" if before else "Scan", after)]
+        if planted := self._maps.get("planted"):
+            named[1] = ("After, with a planted lesion", planted)
         visits = [(name, self._shown(volume)) for name, volume in named if volume]
         inside = np.isfinite(self._lead.frame(0)[::2, ::2])
         for at, (name, (volume, look)) in enumerate(visits):

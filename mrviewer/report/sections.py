@@ -24,6 +24,7 @@ from mrviewer.workspace.display import Display
 from mrviewer.workspace.model import Workspace
 
 _MOST_ROWS = 60
+_OTHER_PEOPLE = "held_out"  # A classifier's own cohort, row by row, has no place in one patient's report.
 _TITLES = {"self_test": "Self-test", "qa": "QA"}
 
 
@@ -92,7 +93,7 @@ def result_blocks(
             yield others
     for is_self_test in (False, True):
         for key, table in result.tables.items():
-            if key != "findings" and key.startswith("self_test") == is_self_test:
+            if key not in ("findings", _OTHER_PEOPLE) and key.startswith("self_test") == is_self_test:
                 yield from _table(key, table)
         yield from (
             chart for key, chart in result.charts.items() if key.startswith("self_test") == is_self_test

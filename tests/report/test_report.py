@@ -200,3 +200,10 @@ def test_bad_requests_leave_nothing(tmp_path, source, name, cause):
     with pytest.raises(InputError, match=cause):
         write_report(tmp_path / source, tmp_path / "new" / name)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_planted_lesion_is_called_so_and_other_subjects_are_left_out(change, tmp_path):
+    maps = change.maps | {"planted": change.inputs["after"][0]}
+    tables = change.tables | {"held_out": Table(("subject",), (("Someone else",),))}
+    write_report(replace(change, maps=maps, tables=tables), out := tmp_path / "a.html")
+    assert "with a planted lesion" in text_of(out) and "Someone else" not in text_of(out)
