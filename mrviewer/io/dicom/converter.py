@@ -72,9 +72,8 @@ def agreeing(made: dict[str, Volume], images: Sequence[Image], layout: Layout, t
         data = grid.from_canonical(volume.canonical().data)
         frames = data if count > 1 else data[..., None]
         if all(
-            _is_among(
-                own[:, :, place, at], frames[:, :, place] if any_order else frames[:, :, place, [index]]
-            )
+            _is_among(own[:, :, place, at], frames[:, :, place, index, None])
+            or (any_order and _is_among(own[:, :, place, at], frames[:, :, place]))
             for at, index in enumerate(sampled)
             for place in range(grid.shape[2])
         ):
