@@ -16,6 +16,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from mrviewer.algorithms.simulate import PROTOCOLS, Head, Scanner, make_head
+from mrviewer.algorithms.simulate.anatomy import SCALE
+from mrviewer.algorithms.template import template
 from mrviewer.analyses.mask import BrainMask
 from mrviewer.analyses.register import Register
 from mrviewer.core.arrays import Array, Mask
@@ -33,10 +35,11 @@ def timed(function: Callable[[], Value]) -> tuple[Value, float]:
     return function(), time.perf_counter() - start
 
 
-def report_mask(name: str, scan: Volume, truth: Mask, intracranial: bool = False) -> None:
+def report_mask(name: str, scan: Volume, truth: Mask, target: float = 0, intracranial: bool = False) -> None:
     result, seconds = timed(BrainMask(scan=scan, intracranial=intracranial).run)
     found = result.maps["mask"].data > 0
-    print(f"{name:32} Dice {2 * (found & truth).sum() / (found.sum() + truth.sum()):.3f}  {seconds:5.2f} s")
+    dice = 2 * (found & truth).sum() / (found.sum() + truth.sum())
+    print(f"{name:32} Dice {dice:.3f}{f' (target {target})' if target else ''}  {seconds:5.2f} s")
 
 
 def moved(scan: Volume) -> tuple[Volume, Array]:
@@ -73,13 +76,13 @@ def report_alignment(name: str, still: Volume, fixed: Volume, brain: Mask) -> No
 
     def describe(pose: Array, seconds: float) -> str:
         errors = np.linalg.norm(apply_affine(pose, points) - apply_affine(move, points), axis=1)
-        return f"mean {errors.mean():.2f} mm, worst {errors.max():.2f} mm, {seconds:5.2f} s"
+        return f"mean {errors.mean():.2f} mm, worst {errors.max():.2f} mm (target 0.3), {seconds:5.2f} s"
 
     result, seconds = timed(Register(moving=moving, fixed=fixed).run)
     line = f"{name:32} {describe(result.details.transform, seconds)}"
     if importlib.util.find_spec("ants"):
         pose, ants_seconds = ants_rigid(moving, fixed)
-        line += f"  | ANTs {describe(pose, ants_seconds)}  | {ants_seconds / seconds:.1f} times as fast"
+        line += f"  | ANTs {describe(pose, ants_seconds)}  | {ants_seconds / seconds:.1f} times as fast (target 5)"
     print(line, flush=True)
 
 
@@ -88,16 +91,21 @@ def simulated(head: Head) -> None:
     BrainMask(scan=scans["t1"]).run()
     for contrast, scan in scans.items():
         report_mask(f"simulated {contrast}, intracranial", scan, head.intracranial, intracranial=True)
+    points = template().grid.to_world(np.argwhere(template().mask.data)[::50])
+    for contrast, scan in scans.items():
+        result, seconds = timed(Register(moving=scan, fixed="template").run)
+        errors = np.linalg.norm(apply_affine(result.details.transform, points) - SCALE * points, axis=1)
+        print(f"{f'simulated {contrast} to the template':32} mean {errors.mean():.2f} mm  {seconds:5.2f} s")
     for moving, fixed in (("t2", "t1"), ("pd", "flair")):
         report_alignment(f"simulated {moving} to {fixed}", scans[moving], scans[fixed], head.intracranial)
 
 
 def real(folder: Path) -> None:
     colin, brain = load(folder / "colin27/ch2.nii.gz"), load(folder / "colin27/ch2bet.nii.gz").data > 0
-    report_mask("colin27 against ch2bet", colin, brain)
+    report_mask("colin27 against ch2bet", colin, brain, 0.95)
     patient = folder / "ms-followup/patient01"
     flair, truth = load(patient / "visit2_FLAIR.nii.gz"), load(patient / "truth_brain.nii.gz").data > 0
-    report_mask("patient01 FLAIR", flair, truth)
+    report_mask("patient01 FLAIR", flair, truth, 0.93)
     report_alignment("colin27", colin, colin, brain)
     report_alignment("patient01 FLAIR", flair, flair, truth)
 

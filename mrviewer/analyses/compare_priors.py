@@ -40,11 +40,7 @@ def _side(fitted: Fitted, source: PriorsSource, task: Task) -> _Side:
         model = fitted.segmentation.with_priors_from(region, task)
         return _Side(source.name, model, region, fitted.suppressed(model, source.name))
     model, warnings = fitted.under(source, task)
-    name = (
-        {"fitted": "the whole mask", "equal": "equal priors"}[source]
-        if isinstance(source, str)
-        else source.name
-    )
+    name = {"fitted": "the whole mask", "equal": "equal"}[source] if isinstance(source, str) else source.name
     return _Side(name, model, fitted.prepared.mask, warnings)
 
 
@@ -160,7 +156,7 @@ def _summary(fitted: Fitted, sides: tuple[_Side, _Side], both: Array, voxels: in
         measures=measures,
         tables=tables,
         charts=charts,
-        notes=(f"A is {sides[0].name}, and B is {sides[1].name}.", *fitted.notes),
+        notes=(f"A's priors: {sides[0].name}. B's: {sides[1].name}.", *fitted.notes),
         warnings=(*sides[0].warnings, *sides[1].warnings, *fitted.warnings),
     )
 

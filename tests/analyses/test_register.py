@@ -3,10 +3,12 @@ import pytest
 import SimpleITK as sitk
 
 from mrviewer.algorithms.simulate import rigid_move
+from mrviewer.algorithms.simulate.anatomy import SCALE
+from mrviewer.algorithms.template import template
 from mrviewer.analyses.register import Register
 from mrviewer.core.errors import InputError
 from mrviewer.io.images import load
-from tests.heads import head, relocated, restored, scan
+from tests.heads import head, relocated, restored, scan, worst_error
 from tests.scans import write
 
 
@@ -40,3 +42,21 @@ def test_two_heads_of_like_shape_are_told_apart_by_their_brains(data):
     other = load(data / "ms-followup/patient19/visit2_FLAIR.nii.gz")
     with pytest.raises(InputError, match="anatomy differs"):
         Register(moving=one, fixed=other).run()
+
+
+@pytest.mark.parametrize("turn", [9, 180])
+def test_the_template_is_reached_by_an_affine(turn):
+    move = rigid_move((12, -6, turn), (15, -20, 10)) @ np.diag([0.95, 1.05, 1, 1])
+    result = Register(moving=relocated(scan("t2"), move), fixed="template").run()
+    brain, truth = template(), move @ np.diag([SCALE, SCALE, SCALE, 1])
+    assert worst_error(result.details.transform, truth, brain.grid, brain.mask.data) < 2.5
+    assert result.measures["volume_ratio"].value == pytest.approx(np.linalg.det(truth), rel=0.04)
+    aligned = result.maps["registered"]
+    assert aligned.grid.matches(brain.grid)
+    assert np.corrcoef(aligned.data[brain.mask.data], brain.csf.data[brain.mask.data])[0, 1] > 0.6
+
+
+@pytest.mark.parametrize("turn", [(0, 180, 0), (90, 0, 0)])
+def test_a_head_that_the_template_cannot_reach_is_refused(turn):
+    with pytest.raises(InputError, match="T1: it could not be aligned with the template"):
+        Register(moving=relocated(scan("t1"), rigid_move(turn, (0, 0, 0))), fixed="template").run()

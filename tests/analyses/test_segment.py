@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import ndimage, stats
 
 from mrviewer.algorithms.simulate import Scanner, make_head
 from mrviewer.algorithms.tissue.tissues import HEAD
@@ -17,6 +17,8 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
+from tests.algorithms.tissue.test_mixture import draw, random_model
+from tests.heads import on_unit_grid
 
 BRAIN = ("csf", "gm", "wm")
 
@@ -98,6 +100,58 @@ def test_without_the_spatial_term_the_maps_are_equation_2_of_the_saved_model(hea
     found = stacked(result, (*BRAIN, "outlier"))[:, head.intracranial][:, ::100]
     np.testing.assert_allclose(found, weighted / weighted.sum(axis=0), atol=0.03)
     assert np.abs(found - weighted / weighted.sum(axis=0)).mean() < 1e-3
+
+
+def test_without_the_spatial_term_the_fit_is_the_papers_and_needs_no_anatomy():
+    truth = replace(random_model(3, 2), means=np.array([[0.2, 1.0], [0.6, 0.45], [0.85, 0.4]]))
+    truth = replace(truth, covariances=truth.covariances * np.array([2, 1.4, 0.7])[:, None, None])
+    values, _ = draw(truth, 30**3)
+    scans = tuple(on_unit_grid(100 * part.reshape(30, 30, 30)) for part in values)
+    result = segment(scans, mask=on_unit_grid(np.ones((30, 30, 30))), spatial=False, shading=False)
+    model = result.details.model
+    np.testing.assert_allclose(model.means, 100 * truth.means, atol=0.6)
+    variances = (np.einsum("kcc->kc", each.covariances) for each in (model, truth))
+    np.testing.assert_allclose(next(variances), 1e4 * next(variances), rtol=0.25)
+    np.testing.assert_allclose(model.priors, truth.priors, atol=0.01)
+    (progress,) = result.charts["likelihood"].series
+    assert np.diff(progress.y).min() > -2e-3
+    assert progress.y[-1] > progress.y[0] + 0.1
+    assert result.maps["gm"].prior == pytest.approx(truth.shares[1], abs=0.01)
+
+
+def test_shading_outline_and_charts(head, scans, result):
+    inside, labels = head.intracranial, result.maps["labels"].data
+    for number, scan in enumerate(scans, 1):
+        field, gain = result.maps[f"shading_{number}"].data, Scanner().gain(head, scan.name)[inside]
+        assert np.isnan(field[~inside]).all()
+        assert np.abs(field[inside] - gain / gain.mean()).mean() < 0.003
+        data, model = (np.array(series.y) for series in result.charts[f"histogram_{number}"].series[:2])
+        assert np.abs(data - model).sum() < 20
+    white = result.maps["wm"].data >= 0.5
+    edge = white & ~ndimage.binary_erosion(white, border_value=1)
+    assert np.array_equal(result.maps["outline"].data == 3, edge & (labels == 3))
+
+
+@pytest.mark.parametrize("contrasts", [("t1",), ("ir", "t2")])
+def test_the_automatic_mask_keeps_the_outer_csf(head, contrasts):
+    measures = segment(tuple(Scanner().scan(head, contrast) for contrast in contrasts)).measures
+    for key in BRAIN:
+        truth = head.fractions[key][head.intracranial].sum() * head.grid.voxel_ml
+        assert measures[f"{key}_ml"].value == pytest.approx(truth, rel=0.06 if key == "csf" else 0.02)
+
+
+def test_a_pale_thalamus_is_grey_but_a_white_one_is_not_invented(head):
+    x, y, z = np.moveaxis(head.grid.to_world(np.moveaxis(np.indices(head.grid.shape), 0, -1)), -1, 0)
+    near = (np.abs(x) < 24) & (np.abs(y + 17) < 19) & (np.abs(z - 6) < 13)
+    core = (np.abs(np.abs(x) - 10) < 4) & (np.abs(y + 17) < 7) & (np.abs(z - 6) < 5)
+    found = []
+    for paleness in (0.6, 1.0):
+        moved = paleness * near * head.fractions["gm"]
+        fractions = head.fractions | {"gm": head.fractions["gm"] - moved, "wm": head.fractions["wm"] + moved}
+        scan = Scanner().scan(replace(head, fractions=fractions), "ir")
+        found.append(segment((scan,), mask=head.mask).maps["gm"].data[core].mean())
+    assert found[0] > 0.85
+    assert found[1] < 0.1
 
 
 def test_a_prior_roi_moves_the_priors_but_does_not_refit(head):
@@ -198,6 +252,17 @@ def test_a_real_patient_in_any_contrasts(data, names):
     csf, gm, wm = (np.median(t1.data[result.maps["labels"].data == label]) for label in (1, 2, 3))
     assert csf < 0.7 * gm
     assert gm < 0.85 * wm
+
+
+def test_real_deep_nuclei_are_grey(data):
+    grey = segment(real(data, "colin27", "ch2")).maps["gm"]
+    # The thalamus, the putamen and the internal capsule, in the MNI space that Colin27 is in.
+    thalamus, putamen, capsule = (
+        [grey.data[grey.grid.index_at((side * x, y, z))] for side in (-1, 1)]
+        for x, y, z in ((12, -18, 7), (26, 2, 3), (24, -16, 12))
+    )
+    assert min(*thalamus, *putamen) > 0.8
+    assert max(capsule) < 0.2
 
 
 def test_real_lesions_stand_out_as_outliers(data):

@@ -20,7 +20,7 @@ _USUAL_SIZE = 0.92
 _SIZES = (0.55, 1.3)
 _LEAST_IN_VIEW = 0.15
 _LEAST_RESEMBLANCE = 0.04
-_CLEAR_RESEMBLANCE = 0.25
+_DOUBTFUL_RESEMBLANCE, _CLEAR_RESEMBLANCE = 0.1, 0.25
 _SAME_PLACE_MM = 3.0
 
 
@@ -71,6 +71,11 @@ def locate(scan: Volume, task: Task) -> Location:
         agreeing = sum(_distance(fit.pose, best.pose) < _SAME_PLACE_MM for fit in fits)
         if best.is_brain and (best.resemblance > _CLEAR_RESEMBLANCE or agreeing > 1):
             break
+    if best.resemblance < _DOUBTFUL_RESEMBLANCE:
+        # A brain is so nearly an ellipsoid that it half matches when the header has it facing backwards.
+        turned = describe(scan, _rough_pose(hidden, middle, False, task, facing=-1))
+        if turned.is_brain and turned.resemblance > 2 * max(best.resemblance, _LEAST_RESEMBLANCE):
+            best = turned
     model = atlas()
     pose = optimise(
         model.t1,
@@ -109,13 +114,13 @@ def _middle_of_cranium(head: Volume) -> Array:
     return points[points[:, 2] >= np.percentile(points[:, 2], 99) - 130].mean(axis=0)
 
 
-def _rough_pose(head: Volume, middle: Array, widely: bool, task: Task) -> Array:
+def _rough_pose(head: Volume, middle: Array, widely: bool, task: Task, facing: int = 1) -> Array:
     model = atlas()
     where = model.height < _SHELL_MM
     fixed = blur(model.t1, 1.5)
     samples = Samples.draw(fixed, where, 3000)
-    placed = np.diag([_USUAL_SIZE, _USUAL_SIZE, _USUAL_SIZE, 1])
-    placed[:3, 3] = middle - _USUAL_SIZE * samples.centre
+    placed = np.diag([facing * _USUAL_SIZE, facing * _USUAL_SIZE, _USUAL_SIZE, 1])
+    placed[:3, 3] = middle - placed[:3, :3] @ samples.centre
     # Steps as in `Samples.moves`: right, forward, up, nod, tilt and turn, growth.
     across = (0, -14, 14, -28, 28) if widely else (0, -10, 10)
     heights = range(-48, 49, 12) if widely else range(-24, 25, 12)

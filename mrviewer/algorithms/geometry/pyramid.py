@@ -19,22 +19,32 @@ def shrink(volume: Volume, spacing: float) -> Volume:
     """Block means about `spacing` mm across, on canonical axes. Missing voxels count as the darkest."""
     volume = volume.canonical()
     data = volume.data.astype(np.float32, copy=False)
-    finite = np.isfinite(data)
-    if not finite.all():
-        data = np.where(finite, data, data[finite].min() if finite.any() else np.float32(0))
-    affine = volume.grid.affine
-    for axis, size in enumerate(data.shape):
-        factor = min(int(spacing / volume.grid.spacing[axis] + 0.6), size // _FEWEST_VOXELS)
+    factors = [
+        max(1, min(int(spacing / own + 0.6), size // _FEWEST_VOXELS))
+        for own, size in zip(volume.grid.spacing, data.shape, strict=True)
+    ]
+    with np.errstate(invalid="ignore"):
+        means = _block_means(data, factors)
+    if not np.isfinite(means).all():
+        finite = np.isfinite(data)
+        means = _block_means(
+            np.where(finite, data, data[finite].min() if finite.any() else np.float32(0)), factors
+        )
+    step = np.diag([*factors, 1.0])
+    step[:3, 3] = (np.array(factors) - 1) / 2
+    return Volume(means, Grid(means.shape, volume.grid.affine @ step))
+
+
+def _block_means(data: Array, factors: list[int]) -> Array:
+    # From the last axis, which files store slowest, so that the largest pass reads memory in order.
+    for axis, factor in reversed(list(enumerate(factors))):
         if factor > 1:
-            planes = np.moveaxis(data, axis, 0)[: size - size % factor]
-            total = planes[::factor] / factor
+            planes = np.moveaxis(data, axis, 0)[: data.shape[axis] // factor * factor]
+            total = planes[::factor] / np.float32(factor)
             for first in range(1, factor):
-                total += planes[first::factor] / factor
+                total += planes[first::factor] / np.float32(factor)
             data = np.moveaxis(total, 0, axis)
-            step = np.eye(4)
-            step[axis, axis], step[axis, 3] = factor, (factor - 1) / 2
-            affine = affine @ step
-    return Volume(np.ascontiguousarray(data), Grid(data.shape, affine))
+    return np.ascontiguousarray(data)
 
 
 def blur(volume: Volume, sigma: float) -> Volume:

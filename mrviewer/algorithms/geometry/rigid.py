@@ -30,6 +30,7 @@ _FEWEST_SLICES_IN_3D = 5
 _NEGLIGIBLE_MM = 0.2
 _FOCUS_MARGIN_MM = 3.0
 _JUDGING_SAMPLES = 24_000
+_INNER_SHARE = 0.35
 _LEAST_NATS = 0.04
 _LEAST_OVERLAP = 0.1
 # The jaw, neck and scalp give a little, so a whole head is allowed more than a brain.
@@ -86,7 +87,7 @@ def align(moving: Volume, fixed: Volume, task: Task, focus: Volume | None = None
     if _thin_axis(moving.grid) is not None and _thin_axis(fixed.grid) is None:
         swapped = align(fixed, moving, task)
         return replace(swapped, transform=np.linalg.inv(swapped.transform))
-    pair = _Pair.of(moving, fixed, focus, task)
+    pair = _Pair(moving, task.reuse(reference, fixed, focus), task)
     task.report(0.2)
     if pair.rests_at_identity(task) and (found := pair.judge(np.eye(4), task)).trusted:
         return found
@@ -119,38 +120,60 @@ def _subject(image: Volume, margin: float) -> Mask:
 
 
 @dataclass(frozen=True, eq=False)
-class _Pair:
-    """Both images at the finest level used, whose voxels are about `spacing` mm.
+class Reference:
+    """A fixed image at the finest level used, whose voxels are about `spacing` mm.
 
-    `plain` holds the same two with their shading left in.
+    `plain` has its shading left in. `samples` lie `where` it must match, and `details` are samples of its
+    fine detail there and in the inner part of that.
     """
 
-    moving: Volume
-    fixed: Volume
-    plain: tuple[Volume, Volume]
+    image: Volume
+    plain: Volume
     spacing: float
     where: Mask
     focused: bool
     samples: Samples
+    details: tuple[Samples, Samples]
     normal: int | None
 
-    @classmethod
-    def of(cls, moving: Volume, fixed: Volume, focus: Volume | None, task: Task) -> "_Pair":
-        normal = _thin_axis(fixed.grid)
-        view = float(np.max(fixed.grid.spacing * fixed.grid.shape))
-        spacing = min(_FINEST_MM, view / _VOXELS_ACROSS) if view < 400 else view / (2 * _VOXELS_ACROSS)
-        spacing = max(spacing / (1 if normal is None else 2), float(fixed.grid.spacing.min()))
-        plain = task.map(
-            lambda scan: rescale(blur(shrink(scan, spacing), 0.5 * spacing)), (moving, fixed), report=False
-        )
-        moving, fixed = task.map(lambda image: flatten(image, task), plain, report=False)
-        where, focused = _subject(fixed, 2 * spacing), False
-        if focus is not None:
-            inside = Volume(resample(shrink(focus, spacing), fixed.grid, task), fixed.grid)
-            if (near := _near(inside, _FOCUS_MARGIN_MM)).any():
-                where, focused = near, True
-        samples = Samples.draw(fixed, where, _JUDGING_SAMPLES)
-        return cls(moving, fixed, (plain[0], plain[1]), spacing, where, focused, samples, normal)
+
+def reference(fixed: Volume, focus: Volume | None, task: Task) -> Reference:
+    """The part of the work that several alignments to one image share. Call it through `task.reuse`."""
+    normal = _thin_axis(fixed.grid)
+    view = float(np.max(fixed.grid.spacing * fixed.grid.shape))
+    spacing = min(_FINEST_MM, view / _VOXELS_ACROSS) if view < 400 else view / (2 * _VOXELS_ACROSS)
+    spacing = max(spacing / (1 if normal is None else 2), float(fixed.grid.spacing.min()))
+    plain, image = _levelled(fixed, spacing, task)
+    near = None
+    if focus is not None:
+        near = _near(Volume(resample(shrink(focus, spacing), image.grid, task), image.grid), _FOCUS_MARGIN_MM)
+    where = near if near is not None and near.any() else _subject(image, 2 * spacing)
+    # Outlines can be alike by chance, so the inside is also judged alone.
+    voxels = np.argwhere(where)
+    depth = (((voxels - voxels.mean(axis=0)) / (voxels.std(axis=0) + 0.5)) ** 2).mean(axis=1)
+    inner = np.zeros_like(where)
+    inner[tuple(voxels[depth <= np.quantile(depth, _INNER_SHARE)].T)] = True
+    fine = detail(image, 2 * spacing)
+    samples, *details = task.map(
+        lambda pair: Samples.draw(*pair, _JUDGING_SAMPLES),
+        ((image, where), (fine, where), (fine, inner)),
+        report=False,
+    )
+    return Reference(image, plain, spacing, where, where is near, samples, (details[0], details[1]), normal)
+
+
+def _levelled(scan: Volume, spacing: float, task: Task) -> tuple[Volume, Volume]:
+    plain = rescale(blur(shrink(scan, spacing), 0.5 * spacing))
+    return plain, flatten(plain, task)
+
+
+class _Pair:
+    """A moving image, treated as its reference was."""
+
+    def __init__(self, moving: Volume, target: Reference, task: Task) -> None:
+        self.target, self.fixed, self.samples = target, target.image, target.samples
+        self.spacing, self.where, self.normal = target.spacing, target.where, target.normal
+        self.plain, self.moving = _levelled(moving, target.spacing, task)
 
     @property
     def freedoms(self) -> Array:
@@ -164,7 +187,7 @@ class _Pair:
         return steps
 
     def rests_at_identity(self, task: Task) -> bool:
-        """Whether parabolas through the information peak a negligible way from where the scans are."""
+        """Whether parabolas through the information peak too near, or too little higher, to move for."""
         reach = 0.4 * self.spacing
         moves = self.samples.moves(reach * np.vstack([np.zeros(7), self.freedoms, -self.freedoms]))
         nats, _ = information(self.samples, self.moving, moves, task)
@@ -172,7 +195,12 @@ class _Pair:
         curvature = 2 * nats[0] - ahead - behind
         if (curvature <= 0).any():
             return False
-        return bool(np.linalg.norm(reach * (ahead - behind) / (2 * curvature)) < self.negligible)
+        steps = reach * (ahead - behind) / (2 * curvature)
+        shift = float(np.linalg.norm(steps))
+        if shift < self.negligible:
+            return True
+        peak = self.samples.moves((steps @ self.freedoms)[None])[0]
+        return shift < 2 * self.negligible and not self._improves(peak, shift, task)
 
     @property
     def negligible(self) -> float:
@@ -216,7 +244,7 @@ class _Pair:
         if shift < self.negligible or not self._improves(pose, shift, task):
             pose, shift = np.eye(4), 0.0
         nats, overlap = information(self.samples, self.moving, pose[None], task)
-        allowed = _MOST_DISAGREEMENT_IN_FOCUS if self.focused else _MOST_DISAGREEMENT
+        allowed = _MOST_DISAGREEMENT_IN_FOCUS if self.target.focused else _MOST_DISAGREEMENT
         return Alignment(
             transform=pose,
             shift_mm=shift,
@@ -239,8 +267,8 @@ class _Pair:
         if after > 1.5 * before:
             return True
         # Flattening can shift the edges of large even areas, so a modest gain must show without it too.
-        plain = Samples(shared.points, sample(self.plain[1], shared.points))
-        (plain_after, plain_before), _ = information(plain, self.plain[0], poses, task)
+        plain = Samples(shared.points, sample(self.target.plain, shared.points))
+        (plain_after, plain_before), _ = information(plain, self.plain, poses, task)
         least_gain = 1.015 if shift < 2 * self.negligible else 1.005
         return bool(after > least_gain * before and plain_after > 1.003 * plain_before)
 
@@ -249,18 +277,13 @@ class _Pair:
         shifts = self.freedoms[self.freedoms[:, :3].any(axis=1)]
         steps = np.array(list(product((0, -1, 1), repeat=len(shifts)))) @ shifts
         poses = pose @ self.samples.moves(self.spacing * np.vstack([steps, 2 * steps[1:]]))
-        moving, fixed = (detail(image, 2 * self.spacing) for image in (self.moving, self.fixed))
-        # Outlines can be alike by chance, so the inside is also judged alone.
-        voxels = np.argwhere(self.where)
-        depth = (((voxels - voxels.mean(axis=0)) / (voxels.std(axis=0) + 0.5)) ** 2).mean(axis=1)
-        inner = np.zeros_like(self.where)
-        inner[tuple(voxels[depth <= np.quantile(depth, 0.35)].T)] = True
-        return max(_gain_by_parts(fixed, where, moving, poses, task) for where in (self.where, inner))
+        moving, voxels = detail(self.moving, 2 * self.spacing), int(np.count_nonzero(self.where))
+        parts = zip(self.target.details, (voxels, _INNER_SHARE * voxels), strict=True)
+        return max(task.map(lambda part: _gain_by_parts(*part, moving, poses, task), parts, report=False))
 
 
-def _gain_by_parts(fixed: Volume, where: Mask, moving: Volume, poses: Array, task: Task) -> float:
+def _gain_by_parts(samples: Samples, voxels: float, moving: Volume, poses: Array, task: Task) -> float:
     """The share by which information rises if each octant takes its best pose instead of the first."""
-    samples = Samples.draw(fixed, where, _JUDGING_SAMPLES)
     octants = (samples.points > samples.centre + 1e-3) @ (1, 2, 4)
     here = best = 0.0
     for octant in np.unique(octants):
@@ -269,5 +292,5 @@ def _gain_by_parts(fixed: Volume, where: Mask, moving: Volume, poses: Array, tas
         here += weight * nats[0]
         best += weight * nats[overlap >= 0.8 * overlap[0]].max()
     # In a featureless part some pose wins by luck, and by more where voxels are few.
-    luck = 0.005 * max(1, _JUDGING_SAMPLES / np.count_nonzero(where))
+    luck = 0.005 * max(1, _JUDGING_SAMPLES / voxels)
     return float(max(best - here - luck, 0) / (max(here, 0) + 0.03))

@@ -42,10 +42,11 @@ def _fold(contents: Array, tissues: int, surface: Mask, claims: Array) -> None:
                 contents[kind, v] -= taken
                 contents[GM, v] += taken
     for kind in range(tissues + 1):
+        # Traces of a tissue mean nothing and would double the files. Those of outliers still rank voxels.
+        least = np.float32(1e-5 if kind < tissues else 0)
         for v in range(len(surface)):
             held = min(contents[kind, v], np.float32(1))
-            # Traces mean nothing, and would more than double the files.
-            contents[kind, v] = held if held > np.float32(1e-5) else np.float32(0)
+            contents[kind, v] = held if held > least else np.float32(0)
 
 
 @kernel

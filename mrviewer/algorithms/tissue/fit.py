@@ -34,7 +34,7 @@ _USUAL_WHITE = 0.44
 
 @dataclass(eq=False)
 class Fit:
-    """One run of EM on a sample. It improves `shading` in place.
+    """One run of EM on a sample. It improves `shading` in place, unless that is known.
 
     `show` is sent each iteration's model, the values that it met, their log-likelihood, and whether
     neighbours had a say in it. `tilts` (V,) are the atlas's log-odds of white against grey matter. The
@@ -47,6 +47,7 @@ class Fit:
     tilts: Array | None = None
     held: set[int] = field(default_factory=set)
     frozen: bool = False
+    shading_is_known: bool = False
     _void: list[int] = field(default_factory=list)
 
     @property
@@ -62,7 +63,7 @@ class Fit:
     ) -> Mixture:
         """Fit a model of the brain with the help of neighbours. It may gain a last, dark class.
 
-        Given each point's `whiteness` (V,) by its place, from 0 to 1, the fit leans on anatomy, so that
+        Given each point's `whiteness` (V,) by its place, of order one, the fit leans on anatomy, so that
         neither grey nor white matter can vanish. `again` says that the shading is fitted already.
         """
         degrees = _DEGREES[-1:] * 3 if again else _DEGREES
@@ -87,7 +88,7 @@ class Fit:
         return model.with_fixed_nodes()
 
     def restrained(self, model: Mixture, task: Task) -> Mixture:
-        """Fit the shading and a model with restrained covariances, from each voxel's own values alone."""
+        """Fit a model with restrained covariances, from each voxel's own values alone."""
         cells = np.zeros_like(self.sample.zones)
         for number, degree in enumerate(_DEGREES):
             task.report(number / len(_DEGREES))
@@ -118,7 +119,7 @@ class Fit:
         task: Task,
     ) -> tuple[Mixture, float]:
         """One iteration. With no `degree` for the shading, the covariances are free."""
-        values, shading = self.values, self.shading
+        values, shading = self.values, None if self.shading_is_known else self.shading
         priors = (context.likelihood if context else np.ones((1, 1))) * model.node_priors
         guided = context is not None and context.has_neighbours
         if guided:
@@ -127,16 +128,19 @@ class Fit:
         # The neighbours' labels have heard the atlas already.
         tilts = None if guided else self.tilts
         found = infer(model, values, cells, priors, task, tilts=tilts, quantities=slopes, sums=True)
-        likelihood = found.log_likelihood - (shading.log_gain if shading else 0)
+        likelihood = found.log_likelihood - (self.shading.log_gain if self.shading else 0)
         self.show(model, values, likelihood, guided)
         level = np.ones(len(values))
         if shading and degree:
             terms = found.expected.reshape(len(values), len(values) + 1, -1)
             scores = np.einsum("cdv,dv->cv", terms[:, 1:], values) - terms[:, 0]
             level = shading.step(scores, _shading_curvature(model), degree, reweigh=reweigh)
-        learnt = context.learn(model, found.counts) if context else model.with_counts(found.moments[:, 0])
+        if context:
+            learnt = context.learn(model, found.counts)
+        else:  # The outlier term stays: left free, it takes the place of the bridges, which are flat too.
+            learnt = model.with_priors(model.nodes.table(found.moments[:-1, 0] + 1e-3))
         if self.frozen:
-            return learnt.rescaled(level * new_gains(model, found.moments), np.zeros(1)), likelihood
+            return learnt.rescaled(level * new_gains(model, found.moments, anchored), np.zeros(1)), likelihood
         means = new_means(model, found.moments, {*self.held, *self._void, *anchored})
         if degree:
             covariances = restrained_covariances(model, means, found.moments, self._void)

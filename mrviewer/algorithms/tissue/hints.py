@@ -11,7 +11,7 @@ from mrviewer.algorithms.tissue.plan import Plan
 from mrviewer.algorithms.tissue.posterior import infer
 from mrviewer.algorithms.tissue.sample import Sample
 from mrviewer.algorithms.tissue.start import core
-from mrviewer.algorithms.tissue.tissues import GM, HEAD
+from mrviewer.algorithms.tissue.tissues import GM, HEAD, WM
 from mrviewer.algorithms.tissue.units import Units
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -57,11 +57,15 @@ def _seen_in(region: Mask, images: tuple[Array, ...], units: Units, fit: Fit) ->
 
 
 def _least_explained(model: Mixture, fit: Fit, task: Task) -> Array:
-    """The centre of the outliers deep in the brain, and in its white matter if the atlas says where."""
-    inner = fit.sample.deeper_than(0.3)
+    """The centre of the outliers deep in the brain, and in its white matter if the atlas says where.
+
+    Those that lie beyond white matter, away from grey, are compact tracts and are passed over.
+    """
+    inner, (grey, white) = fit.sample.deeper_than(0.3), model.means[[GM, WM]]
     if fit.tilts is not None and (fit.tilts[inner] > 0).any():
         inner = inner[fit.tilts[inner] > 0]
-    odd = fit.contents(model, task)[-1, inner]
+    towards = np.linalg.solve(model.covariances[WM], grey - white)
+    odd = fit.contents(model, task)[-1, inner] * (towards @ (fit.values[:, inner] - white[:, None]) > 0)
     count = max(_FEWEST_ODD, np.count_nonzero(odd > 0.5))
     return core(fit.values[:, inner[np.argsort(odd, kind="stable")[-count:]]])[0]
 

@@ -11,7 +11,13 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration, Plan
 from mrviewer.algorithms.tissue.sample import Lattice, Sample
 from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
-from mrviewer.algorithms.tissue.soundness import is_collapsed, layering, naming_evidence, swap_grey_and_white
+from mrviewer.algorithms.tissue.soundness import (
+    has_run_away,
+    is_collapsed,
+    layering,
+    naming_evidence,
+    swap_grey_and_white,
+)
 from mrviewer.algorithms.tissue.start import Start, start_brain, start_scalp
 from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, HEAD, WM
 from mrviewer.algorithms.tissue.units import Units
@@ -23,6 +29,7 @@ from mrviewer.core.task import Task
 _BRAIN_POINTS, _HEAD_POINTS = 30_000, 100_000
 _WHOLE_BRAIN_ML = 700
 _START_SD = 0.05
+_PAPER_OUTLIERS = 0.001
 _SURE_NAMING = 0.1
 # The depth below CSF at which white matter prevails.
 _BURIED_MM = 10.0
@@ -64,10 +71,11 @@ class _Learner:
         self.history: list[Iteration] = []
         self.recovered, self.surely_named = False, True
         self.warp: Warp | None = None
+        self._is_shown = True
 
     def learn(self) -> Learnt:
         plan, order = self.plan, tuple(range(len(self.images)))
-        model = _first_model(self.sample, self.start, plan, self.guided)
+        model = first = _first_model(self.sample, self.start, plan, self.guided)
         if plan.saved is not None:
             saved, order = matched_to(plan.saved, self.sample, self.units, self.task)
             model = replace(saved, lenient=self.guided)
@@ -75,7 +83,10 @@ class _Learner:
             self.warp = self._place_atlas(model)
         fit, stage = self._new_fit(), self.task.stage("Fitting the model", 0.1, 0.9)
         if plan.saved is not None:
-            fit.frozen = True
+            if self.has_brain and plan.shading and not self.guided:
+                fit = replace(self._with_guided_shading(first, fit), frozen=True)
+            else:
+                fit.frozen = True
             model = fit.guided(model, stage) if self.guided else fit.restrained(model, stage)
         else:
             model, fit = self._fit_afresh(model, fit)
@@ -99,6 +110,8 @@ class _Learner:
         if self.guided:
             model, fit = self._guided_and_sound(model, fit)
         elif self.has_brain:
+            if plan.shading:
+                fit = self._with_guided_shading(model, fit)
             model, _ = self._named(fit.restrained(model, task.stage("Fitting the model", 0.1, 0.5)), fit)
         if plan.has_hints or not self.has_brain:
             model, fit.held = with_hints(model, plan, self.images, self.units, fit, task)
@@ -108,8 +121,16 @@ class _Learner:
             return model, fit
         free = fit.free(model, task.stage("Fitting the model", 0.7, 1))
         if self.has_brain and not fit.held:
-            free, self.recovered = self._named(free, fit)
+            free, _ = self._named(free, fit)
+            self.recovered = has_run_away(free, model)
         return (model if self.recovered else free), fit
+
+    def _with_guided_shading(self, model: Mixture, fit: Fit) -> Fit:
+        """The paper has no shading, and its model would let a field follow the anatomy."""
+        self._is_shown = False
+        _, fit = self._guided_and_sound(replace(model, lenient=True), fit)
+        self._is_shown, self.recovered = True, False
+        return Fit(self.sample, fit.shading, self._show, shading_is_known=True)
 
     def _guided_and_sound(self, first: Mixture, fit: Fit) -> tuple[Mixture, Fit]:
         model, self.recovered = self._named(
@@ -118,6 +139,7 @@ class _Learner:
         if self.recovered:
             fit, stage = self._new_fit(), self.task.stage("Fitting the model again", 0.5, 0.7)
             whiteness = np.minimum(self.start.buried / _BURIED_MM, 1)
+            whiteness += 0 if fit.tilts is None else fit.tilts / 4
             model, _ = self._named(fit.guided(first, stage, whiteness=whiteness), fit)
         return model, fit
 
@@ -144,7 +166,9 @@ class _Learner:
         sample = self.sample
         solid = self._solid(contents_alone(model, sample.values, sample.zones, None, self.task))
         warp = Warp.fit(self.lattice, self.grid, solid, self.plan.pose)
-        return warp if warp and warp.explains(solid, sample.deeper_than(0.4)) else None
+        if warp is None or self.plan.pose is not None:
+            return warp
+        return warp if warp.explains(solid, sample.deeper_than(0.4)) else None
 
     def _solid(self, contents: Array) -> Array:
         """Grey and white matter, and the outliers that lie too deep to be bone."""
@@ -152,6 +176,8 @@ class _Learner:
         return (contents[GM] + contents[WM] + deep * contents[-1]) * (self.sample.zones == 0)
 
     def _show(self, model: Mixture, values: Array, likelihood: float, guided: bool) -> None:
+        if not self._is_shown:
+            return
         asked = sum(name in self.plan.tissues.names for name in model.names)
         some = np.ascontiguousarray(values[:, :: -(-values.shape[1] // _BRAIN_POINTS)])
         self.history.append(Iteration(model, asked, some, self.units, likelihood, guided))
@@ -169,8 +195,9 @@ def _first_model(sample: Sample, start: Start, plan: Plan, lenient: bool) -> Mix
     box = np.maximum(np.ptp(np.quantile(sample.values, [0.001, 0.999], axis=1), axis=0), 0.1)
     # A broad start lets the means travel: with little noise they would stay wherever they began.
     covariance = start.covariance + np.diag((_START_SD * np.ptp(start.means, axis=0)) ** 2)
+    outliers = 0.01 if lenient else _PAPER_OUTLIERS
     names = tuple(HEAD.names[tissue] for tissue in known)
-    model = Mixture(names, means[known], np.array([covariance] * len(known)), typical, 0.01, box, lenient)
+    model = Mixture(names, means[known], np.array([covariance] * len(known)), typical, outliers, box, lenient)
     return model.with_priors(typical)
 
 

@@ -24,13 +24,16 @@ def new_means(model: Mixture, moments: Array, held: set[int]) -> Array:
     return means
 
 
-def new_gains(model: Mixture, moments: Array) -> Array:
-    """The factor (C,) by which each contrast of a model that is otherwise fixed should be scaled."""
-    nodes, contrasts = model.nodes, model.means.shape[1]
+def new_gains(model: Mixture, moments: Array, ignored: set[int]) -> Array:
+    """The factor (C,) for each contrast of a model that is otherwise fixed, by all but `ignored` means."""
+    nodes, (tissues, contrasts) = model.nodes, model.means.shape
     counts, sums = moments[:-1, 0], moments[:-1, 1 : 1 + contrasts]
-    weights = nodes.means[:, :, None] * nodes.precisions
-    normal = np.einsum("n,ncd,nd->cd", counts, weights, nodes.means) + np.eye(contrasts)
-    return np.clip(np.linalg.solve(normal, np.einsum("ncd,nd->c", weights, sums) + 1), 0.5, 2)
+    heard = [tissue for tissue in range(tissues) if tissue not in ignored]
+    parts = nodes.fractions[:, heard] @ model.means[heard]
+    weights = parts[:, :, None] * nodes.precisions
+    normal = np.einsum("n,ncd,nd->cd", counts, weights, parts) + np.eye(contrasts)
+    slope = np.einsum("ncd,nd->c", weights, sums - counts[:, None] * nodes.means)
+    return np.clip(1 + np.linalg.solve(normal, slope), 0.5, 2)
 
 
 def _scatter(means: Array, moments: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
 _BLOCK = 256
-_SMALL_CHUNK, _LARGE_CHUNK = 16 * _BLOCK, 256 * _BLOCK
+_SMALL_CHUNK, _LARGE_CHUNK = 16 * _BLOCK, 128 * _BLOCK
 _NEVER = 1e-30
 
 
@@ -66,10 +66,46 @@ def infer(
         given, tables = (values, cells, tilts), (weights, log_priors, leanings, asked)
         return moments, counts, _infer(*given, chunk.start, chunk.stop, *tables, expected, moments, counts)
 
-    size = _SMALL_CHUNK if values.shape[1] < 2 * _LARGE_CHUNK else _LARGE_CHUNK
+    size = _SMALL_CHUNK if sums else _LARGE_CHUNK
     parts = task.map_chunks(run, values.shape[1], size, report=False)
     moments, counts, total = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
     return Posterior(expected, moments, counts, float(total) / values.shape[1])
+
+
+def recount(model: Mixture, posterior: Array, iterations: int) -> Array:
+    """Equations 7 and 8 repeated, from the `posterior` (N + 1, V) under the model's priors: a table (K, K).
+
+    Other priors only reweigh that posterior, so no density is worked out again.
+    """
+    nodes, priors = model.nodes, model.node_priors
+    first, second = nodes.classes.T
+    # A class's count is spread over its nodes, with every mixing fraction equally common.
+    pooling = (first[:, None] == first) * (second[:, None] == second) * nodes.parts / (1 + (first != second))
+    return nodes.table(_recount(posterior, np.maximum(priors, _NEVER), pooling, iterations))
+
+
+@kernel
+def _recount(posterior: Array, priors: Array, pooling: Array, iterations: int) -> Array:
+    nodes, size = len(pooling), posterior.shape[1]
+    ratios, totals, counts = np.ones(nodes + 1, np.float32), np.empty(size, np.float32), np.zeros(nodes)
+    for _ in range(iterations):
+        _fill(totals, np.float32(_NEVER), size)
+        _add_rows(totals, ratios, posterior, 0, size)
+        for v in range(size):
+            totals[v] = np.float32(1) / totals[v]
+        whole = _NEVER
+        for n in range(nodes):
+            row, count = posterior[n], np.float32(0)
+            for v in range(size):
+                count += row[v] * totals[v]
+            counts[n] = count * ratios[n]
+            whole += counts[n]
+        for n in range(nodes):
+            share = 0.0
+            for other in range(nodes):
+                share += counts[other] * pooling[other, n]
+            ratios[n] = share / whole * (1 - priors[-1]) / priors[n]
+    return counts
 
 
 @kernel

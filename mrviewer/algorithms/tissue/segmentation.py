@@ -11,7 +11,7 @@ from mrviewer.algorithms.tissue.learn import Learnt, learn
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.nuclei import find_claims
 from mrviewer.algorithms.tissue.plan import Plan
-from mrviewer.algorithms.tissue.posterior import Posterior, infer
+from mrviewer.algorithms.tissue.posterior import Posterior, infer, recount
 from mrviewer.algorithms.tissue.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
@@ -19,7 +19,7 @@ from mrviewer.core.task import Task
 
 _CONTEXT_POINTS, _CONTEXT_ITERATIONS = 60_000, 5
 _REGION_POINTS, _REGION_ITERATIONS = 8_000, 12
-_CHUNK = 1 << 16
+_SPARSE_POINTS, _CHUNK = 250_000, 1 << 16
 # It keeps an absent pair apart from a forbidden one.
 _TRACE = 1e-20
 
@@ -98,23 +98,23 @@ class Segmentation:
 
     def with_priors_from(self, region: Mask, task: Task) -> Mixture:
         """The model with equations 7 and 8 iterated over a region, and the densities left alone."""
-        evidence = self._evidence.of(self.sample_of(region, _REGION_POINTS))
-        model, priors = self.model, self.model.node_priors
-        for _ in range(_REGION_ITERATIONS):
-            counts = evidence.counted(model, self._context * priors, task).moments[:-1, 0]
-            table = model.nodes.table(counts + _TRACE)
-            priors[:-1] = model.nodes.spread(table) * (1 - priors[-1]) / table.sum()
-        return model.with_priors(table)
+        model, seen = self.model, self._evidence.of(self.sample_of(region, _REGION_POINTS))
+        priors = self._context * model.node_priors
+        found = infer(model, seen.values, seen.cells, priors, task, quantities=np.eye(priors.shape[1]))
+        return model.with_priors(
+            recount(model, found.expected, _REGION_ITERATIONS) + _TRACE * (model.priors > 0)
+        )
 
     def sample_of(self, region: Mask, most: int) -> Array:
         """The places in the list of up to `most` voxels, spread evenly over a region."""
         chosen, flat = self._sparse
         chosen = chosen[region.ravel()[flat]]
-        return thinned(chosen if len(chosen) >= most else self.voxels.within(region), most)
+        chosen = chosen if len(chosen) >= most else self.voxels.within(region)
+        return chosen[:: _stride(len(chosen), most)]
 
     @cached_property
     def _sparse(self) -> tuple[Array, Array]:
-        chosen = thinned(np.arange(len(self.voxels)), 150_000)
+        chosen = np.arange(0, len(self.voxels), _stride(len(self.voxels), _SPARSE_POINTS))
         return chosen, np.ravel_multi_index(tuple(self.voxels.indices[:, chosen]), self.voxels.mask.shape)
 
     def fractions(self, model: Mixture, chosen: Choice, task: Task) -> Array:
@@ -159,7 +159,7 @@ def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task:
             claims = find_claims(warp, voxels, values, alone)
         task.report(0.7)
         evidence = replace(evidence, cells=cells)
-        some = evidence.of(thinned(np.arange(len(voxels)), _CONTEXT_POINTS))
+        some = evidence.of(slice(None, None, _stride(len(voxels), _CONTEXT_POINTS)))
         context = Context(model, some.cells)
         for _ in range(_CONTEXT_ITERATIONS):
             model = context.learn(
@@ -172,8 +172,8 @@ def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task:
     )
 
 
-def thinned(numbers: Array, most: int) -> Array:
-    return numbers[:: max(1, -(-len(numbers) // most))]
+def _stride(count: int, most: int) -> int:
+    return max(1, -(-count // most))
 
 
 def _without_shading(

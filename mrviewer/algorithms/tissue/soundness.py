@@ -13,6 +13,7 @@ from mrviewer.core.arrays import Array
 _WHOLE_BRAIN_WHITE, _ANY_WHITE = (0.33, 0.57), (0.12, 0.88)
 _WEAKLY_APART_SD, _CLEARLY_APART_SD = 4.0, 5.0
 _WELL_LAYERED = 0.25
+_MOST_DRIFT = 0.12
 
 
 def layering(contents: Array, start: Start) -> float:
@@ -41,12 +42,20 @@ def naming_evidence(model: Mixture, layered: float, whole_brain: bool) -> float:
 
 def is_collapsed(model: Mixture, layered: float, whole_brain: bool) -> bool:
     """Whether one of grey and white matter has swallowed the other. Clear evidence overrules anatomy."""
-    white = model.shares[WM] / (model.shares[GM] + model.shares[WM])
-    apart = model.separations[GM, WM]
+    white, apart = _white_part(model), model.separations[GM, WM]
     if whole_brain and apart < _WEAKLY_APART_SD and layered < _WELL_LAYERED:
         return True
     low, high = _WHOLE_BRAIN_WHITE if whole_brain and apart < _CLEARLY_APART_SD else _ANY_WHITE
     return not low <= white <= high
+
+
+def has_run_away(free: Mixture, restrained: Mixture) -> bool:
+    """Whether, once free to spread, one of grey and white matter took much of the other."""
+    return abs(_white_part(free) - _white_part(restrained)) > _MOST_DRIFT
+
+
+def _white_part(model: Mixture) -> float:
+    return float(model.shares[WM] / (model.shares[GM] + model.shares[WM]))
 
 
 def swap_grey_and_white(model: Mixture) -> Mixture:

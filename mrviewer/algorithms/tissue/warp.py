@@ -22,7 +22,7 @@ _NODS_DEGREES = (0, -22, 22)
 _AFFINE_POINTS, _WARP_POINTS = 2500, 16_000
 _SIZES = (0.75, 1.9)
 # The share of the variance in tissue that the atlas must explain: in all, and away from the mask's edge.
-_LEAST_RESEMBLANCE, _LEAST_INNER_CORRELATION = 0.6, 0.3
+_LEAST_RESEMBLANCE, _LEAST_INNER_CORRELATION = 0.6, 0.25
 _WARP_SD_MM = 7.0
 _DAMPING = 0.002
 # Any tissue may turn up anywhere: the atlas's odds of white against grey stay within about ten to one.

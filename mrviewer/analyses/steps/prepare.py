@@ -1,6 +1,6 @@
 """Bringing scans onto one grid and finding the brain in them, ahead of an analysis."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -21,7 +21,10 @@ Extent = Literal["brain", "intracranial", "everything"]
 # not air, or the field of view less its padding.
 MaskBasis = Literal["given", "brain", "outline", "foreground", "view"]
 MaskField = Annotated[
-    Region | None, Use.EXPERT, Field(description="Analyse this region instead of the automatic mask.")
+    Region | None,
+    Use.EXPERT,
+    Use.AUTOMATIC,
+    Field(description="Analyse this region instead of the automatic mask."),
 ]
 AlignedField = Annotated[
     bool,
@@ -120,16 +123,14 @@ def prepare(
         inside = region_voxels(mask, grid, task)
 
     # A region drawn for analysis may be far too small to align on.
-    guides = basis == "brain" or (basis == "given" and inside.sum() * grid.voxel_ml > 600)
+    guides = basis == "brain" or (basis == "given" and np.count_nonzero(inside) * grid.voxel_ml > 600)
     focus = Volume(inside, grid) if guides else None
-    transforms: list[Array | None] = [None]
-    bounds = np.linspace(masked_by, 1, len(scans))
-    for scan, start, end in zip(scans[1:], bounds[:-1], bounds[1:], strict=True):
-        stage = task.stage(f"Aligning {scan.name}", float(start), float(end))
-        placed = Placement(None) if aligned else place(scan, first, focus, stage)
-        transforms.append(placed.transform)
-        notes += placed.notes
-        warnings += placed.warnings
+    placements = [Placement(None)] * len(scans)
+    if not aligned and len(scans) > 1:
+        placements[1:] = _place_all(scans[1:], first, focus, task.stage("Aligning", masked_by, 1))
+    transforms = [placed.transform for placed in placements]
+    notes += [note for placed in placements for note in placed.notes]
+    warnings += [warning for placed in placements for warning in placed.warnings]
     images = tuple(
         resample(scan, grid, task, transform=transform)
         for scan, transform in zip(scans, transforms, strict=True)
@@ -142,7 +143,8 @@ def prepare(
 
     for scan, image in zip(scans, images, strict=True):
         task.check()
-        kept = inside & np.isfinite(image)
+        finite = np.isfinite(image)
+        kept = inside if finite.all() else inside & finite
         if mask is None and scan is not first:
             kept = _without_padding(kept, image, scan)
         if not kept.any():
@@ -152,6 +154,18 @@ def prepare(
         inside = kept
     pose = found.location.pose if found and found.location else None
     return Prepared(scans, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis, pose)
+
+
+def _place_all(scans: tuple[Volume, ...], first: Volume, focus: Volume | None, task: Task) -> list[Placement]:
+    from mrviewer.algorithms.geometry.rigid import can_align, reference
+
+    if len(scans) == 1:
+        return [place(scans[0], first, focus, task)]
+    if can_align(first.grid):
+        task.reuse(reference, first, focus)
+    # ITK runs on one thread to be repeatable, so the scans go side by side.
+    quiet = replace(task, on_progress=lambda *_: None)
+    return task.map(lambda scan: place(scan, first, focus, quiet), scans)
 
 
 _MASK_NOTES = {

@@ -45,6 +45,7 @@ class PriorDragPanel(TaskPanel):
         self._completing = False
         self._copies: dict[Volume, Array] = {}
         super().__init__(workspace, plots)
+        workspace.display_changed.connect(self._on_form_changed)
         self.published.connect(self._end_drag)
         self.runner.failed.connect(self._abandon_drag)
         self.runner.cancelled.connect(self._abandon_drag)
@@ -61,6 +62,8 @@ class PriorDragPanel(TaskPanel):
             return
         drawn = self.workspace.drawn()
         layers = {key: layer for key, layer in self.outcome.layers.items() if layer in drawn}
+        if not (layers or self.active):  # It catches up when it comes into view.
+            return
         shown = {key: layer.volume for key, layer in layers.items()}
         work = partial(_glance, analysis, as_vector(self.workspace.cursor), shown, self._copies)
         interrupt, self._completing, self._asked = self._completing, False, analysis

@@ -26,6 +26,9 @@ class PriorsEditor(TableView):
     def __init__(self) -> None:
         super().__init__(editable=True)
         self._shown = self.table
+        if header := self.horizontalHeader():
+            header.setStretchLastSection(False)
+            header.setMinimumSectionSize(3 * self.fontMetrics().height())
         self.setToolTip(
             tooltip(
                 "How common each pure tissue (the diagonal) and each pair is taken to be, in percent."
@@ -72,14 +75,15 @@ class SeedEditor(QWidget):
         self.tissue.setEditable(True)
         self.tissue.setInsertPolicy(QComboBox.InsertPolicy.NoInsert)
         self.tissue.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.tissue.setMinimumContentsLength(8)
-        self.add = button("Seed", self._add)
+        self.tissue.setMinimumContentsLength(5)
+        self.tissue.setSizePolicy(self.roi.sizePolicy())
+        self.add = button("Use as a seed", self._add)
         self.listed = label(tone="muted", wrap=True)
         self.setToolTip(
             tooltip("Hold a tissue's mean at what an ROI shows. Type a new name to add a tissue.")
         )
         self._choice = QWidget()
-        self._choice.setLayout(row(self.roi, label("is"), self.tissue, self.add))
+        self._choice.setLayout(column(row(self.roi, self.add), row(label("for"), self.tissue)))
         self.setLayout(column(self._choice, self.listed))
         self.offer_tissues(HEAD.names[:3])
         form.changed.connect(self._follow_form)

@@ -1,5 +1,7 @@
 """The plots of the prior experiment. They change in place, to keep up with a drag."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtWidgets import QWidget
@@ -9,7 +11,6 @@ from mrviewer.core.table import Table
 from mrviewer.gui import theme
 from mrviewer.gui.plots.base import Plot
 from mrviewer.gui.widgets import OneLine, column
-from mrviewer.workspace.colours import CATEGORIES
 
 # The axes move in steps, so that they stand still while the bars change.
 _REACHES = (0.1, 0.25, 0.5, 1.0)
@@ -53,8 +54,7 @@ class PriorBars(QWidget):
         title.setText("The priors: each tissue's share")
         self.plot.addLegend(offset=(-4, 1), colCount=2)
         self.bars = [
-            pg.BarGraphItem(x=[0], height=[0], width=0.38, brush=colour, pen=pg.mkPen(None), name=name)
-            for name, colour in zip("AB", CATEGORIES, strict=False)
+            pg.BarGraphItem(x=[0], height=[0], width=0.38, pen=pg.mkPen(None), name=name) for name in "AB"
         ]
         for bars in self.bars:
             self.plot.addItem(bars)
@@ -62,13 +62,13 @@ class PriorBars(QWidget):
         self.setLayout(column(title, self.plot, margin=2))
         self.hide()
 
-    def show_volumes(self, table: Table | None) -> None:
+    def show_volumes(self, table: Table | None, colours: Sequence[str]) -> None:
         self.table = table
-        for bars, heading, shift in zip(self.bars, ("a_prior", "b_prior"), (-0.2, 0.2), strict=True):
+        for bars, side, shift, colour in zip(self.bars, "ab", (-0.2, 0.2), colours, strict=True):
             bars.setVisible(table is not None)
             if table is not None:
-                heights = 100 * table.numbers(heading)[:-1]
-                bars.setOpts(x=np.arange(len(heights)) + shift, height=heights)
+                heights = 100 * table.numbers(f"{side}_prior")[:-1]
+                bars.setOpts(x=np.arange(len(heights)) + shift, height=heights, brush=colour)
         if table is not None and (names := table.texts("tissue")[:-1]) != self._names:
             self._names = names
             self.plot.getAxis("bottom").setTicks([list(enumerate(names))])

@@ -85,7 +85,7 @@ class FitPlots(QObject):
         self.slider.setToolTip(tooltip("Step through the iterations of the fit."))
         self.density.setLayout(column(row(label("Model", "heading"), self.slider), self.plot, self.caption))
         self.which, self.charts = Chooser(), ChartPanel()
-        self.charts.title.hide()
+        self.charts.title.setFixedHeight(0)  # The chooser names the chart.
         self.fit.setLayout(column(row(label("Fit", "heading"), self.which), self.charts))
         self.density.hide()
         self.density.installEventFilter(self)

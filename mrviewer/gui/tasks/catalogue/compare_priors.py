@@ -1,6 +1,7 @@
 """The panel for the prior experiment: pin one region and drag the other."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,17 @@ import numpy as np
 from mrviewer.core.arrays import as_vector
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
+from mrviewer.gui import theme
 from mrviewer.gui.panels.prior_drag import PriorDragPanel
 from mrviewer.gui.plots.differences import DifferenceHistogram, PriorBars
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.widgets import button, label, row, tooltip
 from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.rois import RoiEntry
 
 # Two boxes that overlap around the cursor: their half-sizes, and how far each is from it, in mm.
 _BOXES = (((32, 42, 12), (-6, 0, 0)), ((32, 42, 12), (20, -20, 0)))
-_LEVELS, _SMALLEST_SHOWN = (-0.1, 0.1), 0.005
+_LEVELS, _SMALLEST_SHOWN = (-0.05, 0.05), 0.005
 
 
 class PriorsPanel(PriorDragPanel):
@@ -28,7 +31,6 @@ class PriorsPanel(PriorDragPanel):
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__(workspace, plots)
-        self.histogram, self.bars = DifferenceHistogram(self), PriorBars(self)
         self.place_button = button("Place A and B", self._place)
         self.place_button.setToolTip(tooltip("Put two overlapping boxes around the cursor, and run."))
         self.pin_button = button("Pin B as A", self._pin)
@@ -37,8 +39,16 @@ class PriorsPanel(PriorDragPanel):
         self.own.addWidget(label("Drag B, the second ROI: the differences follow.", "muted", wrap=True))
         self.form.changed.connect(self._enable)
         workspace.rois.added.connect(self._propose)
-        workspace.selection_changed.connect(self.update_plots)
+        workspace.selection_changed.connect(lambda: self.update_plots() if self.active else None)
         self._enable()
+
+    @cached_property
+    def histogram(self) -> DifferenceHistogram:
+        return DifferenceHistogram(self)
+
+    @cached_property
+    def bars(self) -> PriorBars:
+        return PriorBars(self)
 
     def proposed_inputs(self) -> dict[str, Any]:
         return super().proposed_inputs() | {"rois": self.workspace.rois.entries[:2]}
@@ -58,7 +68,7 @@ class PriorsPanel(PriorDragPanel):
             x, y, z = map(as_vector, axes * np.array(sizes)[:, None])
             boxes.append(
                 Roi(
-                    f"Prior {letter}",
+                    f"ROI {letter}",
                     "rectangle",
                     as_vector(self.workspace.cursor + offset @ axes),
                     (x, y, z),
@@ -95,6 +105,7 @@ class PriorsPanel(PriorDragPanel):
         self.histogram.show_chart(
             charts.get(key.replace("_difference", "_histogram"), next(iter(charts.values()), None))
         )
-        self.bars.show_volumes(result.tables.get("volumes"))
+        colours = [entry.colour for entry in self.form.values["rois"] if isinstance(entry, RoiEntry)]
+        self.bars.show_volumes(result.tables.get("volumes"), [theme.MUTED, theme.ACCENT, *colours][-2:])
         if self.outcome is not None:
             self.summary.show_outcome(replace(self.outcome, result=result))

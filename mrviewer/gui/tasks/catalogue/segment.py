@@ -1,11 +1,10 @@
 """The panel for tissue maps."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QBoxLayout, QFileDialog, QMenu, QPushButton
+from PyQt6.QtWidgets import QBoxLayout, QMenu, QPushButton
 
 from mrviewer.algorithms.tissue.plan import Iteration
 from mrviewer.analyses.steps.tissue_files import read_model, with_held_mean
@@ -14,6 +13,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
+from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.panels.prior_drag import PriorDragPanel
 from mrviewer.gui.panels.tissue_model import EDITED_PRIORS, PriorsEditor, SeedEditor
@@ -21,13 +21,13 @@ from mrviewer.gui.plots.fitting import FitPlots, FitState
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.widgets import column, holder, row, say
-from mrviewer.io.staging import write_together
+from mrviewer.io.staging import write_file
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 
 def _write(text: str, path: Path, task: Task) -> None:
-    write_together(path.parent, {path.name: partial(Path.write_text, data=text, encoding="utf-8")}, (), task)
+    write_file(path, partial(Path.write_text, data=text, encoding="utf-8"))
 
 
 class TissuePanel(PriorDragPanel):
@@ -44,7 +44,7 @@ class TissuePanel(PriorDragPanel):
         self._progress: Analysed | None = None
         self._adjusting = False
         self._writer = Runner(self, keep_all=True)
-        self.figure = FitPlots(plots, self)
+        self._has_figure = False
         self.priors, self.seeds = PriorsEditor(), SeedEditor(self.form, workspace.rois)
         self.model_menu, opener = QMenu(self), QPushButton("Model")
         opener.setMenu(self.model_menu)
@@ -66,7 +66,13 @@ class TissuePanel(PriorDragPanel):
         self.outcome_changed.connect(self._show_model)
         self.priors.changed.connect(lambda table: self.form.fill({"priors": table, "prior_roi": None}))
         self.seeds.seeded.connect(self._refit)
-        self.figure.marks.dragged.connect(self._hold_mean)
+
+    @cached_property
+    def figure(self) -> FitPlots:
+        """Built on first use, because plots are slow to make and the window should open at once."""
+        figure, self._has_figure = FitPlots(self.plots, self), True
+        figure.marks.dragged.connect(self._hold_mean)
+        return figure
 
     def run(self) -> None:
         self._fitting, self._progress, self._adjusting = tuple(self.form.values["scans"]), None, False
@@ -98,6 +104,8 @@ class TissuePanel(PriorDragPanel):
             else:
                 analysed = Analysed(scans, lambda: details.scans)
                 state = FitState(scans, names, details.model, details.history, result.charts)
+        elif not self._has_figure:
+            return
         elif not self.figure.density.isHidden():
             self.arrange_plots()
         self._show_fit(analysed, state)
@@ -178,9 +186,9 @@ class TissuePanel(PriorDragPanel):
 
     def _choose_file(self) -> None:
         text = self._saved().text
-        dialog = QFileDialog(self, "Save the model", "model.json", "Tissue models (*.json)")
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("json")
-        dialog.fileSelected.connect(lambda path: self._writer.submit(partial(_write, text, Path(path)), bool))
-        dialog.open()
+        Dialogs(self).save_file(
+            "Save the model",
+            "model",
+            {"Tissue models (*.json)": "json"},
+            lambda path: self._writer.submit(partial(_write, text, path), lambda _: None),
+        )
