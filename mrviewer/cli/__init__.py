@@ -1,6 +1,7 @@
 """The command line: the window, a command for each analysis, and those in `commands`."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -27,6 +28,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     # nibabel logs header repairs, and its own account of errors that get one message here.
     logging.getLogger("nibabel.global").disabled = True
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # Not every terminal has × and °.
     try:
         if not words or not (words[0] in _ALL or words[0].startswith("-")):
             return open_window([Path(word) for word in words], None)

@@ -53,7 +53,7 @@ class Files(QObject):
         self.may_close, self.close_without_asking = self.session.may_close, self.session.close_without_asking
         self.save_layer, self.save_outcome = self.exports.save_layer, self.exports.save_outcome
         self.save_image, self.save_table = self.exports.save_image, self.exports.save_table
-        self.opening.visits_opened.connect(partial(self.show_task, "Change"))
+        self.opening.visits_opened.connect(self._compare_visits)
         for part in (self.session, self.exports):
             part.reported.connect(self.reported)
         for source in (self.opening, self.session, self.exports):
@@ -101,6 +101,11 @@ class Files(QObject):
         panel: Any = window.task if hasattr(window.task, "take_table") else window.tasks["Classify"]
         window.choose_task(panel)
         panel.take_table(table)
+
+    def _compare_visits(self) -> None:
+        """Two visits of one patient were opened together, so the comparison need not wait to be asked for."""
+        self.show_task("Change")
+        self._window.task.run()
 
     def show_task(self, title: str) -> None:
         self._window.choose_task(self._window.tasks[title])

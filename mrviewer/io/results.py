@@ -12,8 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
@@ -21,7 +19,7 @@ from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Cell, Named, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.arrays import read_array, write_array
+from mrviewer.io.backdrop import read_backdrop, write_backdrop
 from mrviewer.io.images import load
 from mrviewer.io.nifti import write_nifti
 from mrviewer.io.plain import parse, plain, revive
@@ -93,7 +91,7 @@ def save(result: Result, folder: str | os.PathLike[str], task: Task | None = Non
     record = _record(saved)
     if saved.backdrop is not None:
         record["backdrop"] = f"{result.analysis}_backdrop.npy.gz"
-        writers[record["backdrop"]] = partial(_write_backdrop, saved.backdrop, task)
+        writers[record["backdrop"]] = partial(write_backdrop, saved.backdrop, result.maps.values(), task)
     if result.charts:
         record["charts"] = f"{result.analysis}_charts.json"
         texts[record["charts"]] = json.dumps(plain(result.charts))
@@ -117,19 +115,6 @@ def _image_writers(volume: Volume, name: str) -> dict[str, Writer]:
     if sidecar := sidecar_text(volume.timing):
         writers[f"{name[: name.lower().rindex('.nii')]}.json"] = _text_writer(sidecar)
     return writers
-
-
-def _write_backdrop(scan: Volume, task: Task, path: Path) -> None:
-    """In 8 bits, which is all that a picture shows."""
-    data = scan.frame(0)
-    sample = data[::3, ::3, ::3]
-    sample = sample[np.isfinite(sample) & (sample != 0)].astype(np.float32)
-    low, high = np.percentile(sample, [0.5, 99.9]) if sample.size else (0, 1)
-    low = 0 if 0 < low < high / 2 or low == high else low
-    with np.errstate(over="ignore", invalid="ignore"), path.open("wb") as file:
-        scaled = np.subtract(data, low, dtype=np.float32)
-        scaled *= np.float32(255 / (high - low))
-        write_array(np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled).astype(np.uint8), file, task)
 
 
 def _other_record(folder: Path, analysis: str) -> dict[str, str]:
@@ -217,7 +202,7 @@ def _read(record: dict[str, Any], folder: Path) -> Saved:
     charts = part(record["charts"], _charts) if "charts" in record else None
     backdrop = None
     if maps and "backdrop" in record:
-        backdrop = part(record["backdrop"], partial(_backdrop, next(iter(maps.values()))))
+        backdrop = part(record["backdrop"], partial(read_backdrop, next(iter(maps.values()))))
     labels = record.get("labels", {})
     measures = {
         key: Measure(labels.get(key, key), math.nan if value is None else float(value), record["units"][key])
@@ -251,8 +236,3 @@ def _table(path: Path) -> Table:
 
 def _charts(path: Path) -> dict[str, Chart]:
     return {key: revive(Chart, chart) for key, chart in parse(path.read_bytes()).items()}
-
-
-def _backdrop(like: Volume, path: Path) -> Volume:
-    with path.open("rb") as file:
-        return Volume(read_array(file), like.grid, "Scan")

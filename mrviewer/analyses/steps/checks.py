@@ -57,8 +57,9 @@ def region_voxels(region: Roi | Volume, grid: Grid, task: Task, within: Mask | N
 
 
 def identical(one: Volume, other: Volume) -> bool:
-    # Plane by plane, so that different scans are told apart at once.
-    planes = zip(one.canonical().data, other.canonical().data, strict=True)
+    first, second = one.canonical().data, other.canonical().data
+    # A sparse sample comes first, so that different scans are told apart at once.
     return one.grid.canonical.matches(other.grid.canonical) and all(
-        np.array_equal(*pair, equal_nan=True) for pair in planes
+        np.array_equal(first[::step, ::step, ::step], second[::step, ::step, ::step], equal_nan=True)
+        for step in (8, 1)
     )

@@ -16,7 +16,7 @@ LOWEST_BIN = 0.02
 _BINS = round(1 / LOWEST_BIN)
 _COLUMNS = ("key", "map", "voxels", "lowest_bin_over_chance", "distance_from_flat", "outcome")
 # Neighbouring voxels are not independent, so a test of significance would fail every real map.
-_FLAT_ENOUGH = 0.03
+_FLAT_ENOUGH = 0.015
 _EXCESS = 1.4
 _counted: WeakKeyDictionary[Volume, Array] = WeakKeyDictionary()
 

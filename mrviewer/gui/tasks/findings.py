@@ -90,6 +90,7 @@ class FindingsPanel(TaskPanel):
     def _go_to(self, position: int) -> None:
         self.list.selectRow(position)
         self.workspace.move_cursor([self.findings.numbers(f"{axis}_mm")[position] for axis in "xyz"])
+        self.place_shown.emit()
         self._show_findings()
 
     def _show_findings(self) -> None:

@@ -171,6 +171,7 @@ class Form(QWidget):
         self._parameters = analysis.parameters()
         self._awaiting_roi: Callable[[RoiEntry], None] | None = None
         self._chosen_by_user: set[str] = set()
+        self._listed_rois: list[tuple[RoiEntry, str]] = []
         self._chosen_rois: dict[str, RoiEntry] = {}  # Kept while deleted, in case of an undo.
         self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
         self.editors = {
@@ -194,7 +195,7 @@ class Form(QWidget):
         for name, editor in self.editors.items():
             editor.edited.connect(lambda value, name=name: self._on_edited(name, value))
         workspace.layers_changed.connect(self._refresh)
-        workspace.rois.changed.connect(self._refresh)
+        workspace.rois.changed.connect(self._on_rois_changed)
         workspace.rois.added.connect(self._take_roi)
         self._refresh()
 
@@ -260,6 +261,17 @@ class Form(QWidget):
     def _take_roi(self, entry: RoiEntry) -> None:
         if self._awaiting_roi is not None:
             self._awaiting_roi(entry)
+
+    def _on_rois_changed(self) -> None:
+        """A drag changes an ROI many times a second, which concerns only the forms that hold one."""
+        listed = [(entry, entry.title) for entry in self._workspace.rois.entries]
+        if listed != self._listed_rois:
+            self._listed_rois = listed
+            self._refresh()
+        elif any(
+            isinstance(item, RoiEntry) for p in self._parameters for item in p.listed(self.values[p.name])
+        ):
+            self.changed.emit()
 
     def _refresh(self) -> None:
         present = {*self._workspace.layers, *self._workspace.rois.entries}

@@ -42,6 +42,7 @@ class TaskPanel(QScrollArea):
 
     published = pyqtSignal(Outcome)
     outcome_changed = pyqtSignal()  # Run, opened, selected or closed.
+    place_shown = pyqtSignal()  # The cursor was put on something to look at closely.
     save_requested = pyqtSignal(Outcome)
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:

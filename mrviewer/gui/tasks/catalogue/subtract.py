@@ -91,9 +91,7 @@ class ChangePanel(FindingsPanel):
     def _show_column(self) -> None:
         if self.active:
             details = self.outcome.result.details if self.outcome else None
-            self.column.show_chart(
-                details.column_at(self.workspace.cursor) if hasattr(details, "column_at") else None
-            )
+            self.column.show_chart(details.column_at(self.workspace.cursor) if details else None)
 
     def _plant(self) -> None:
         if planted := self.form.values["plant"]:
