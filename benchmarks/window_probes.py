@@ -116,10 +116,11 @@ def napari_scroll() -> dict:
     return answers
 
 
-def start(user: User, command: str) -> None:
+def start(user: User, command: str, **values: object) -> None:
     panel = next(panel for panel in user.window.tasks.values() if panel.command == command)
     user.window.choose_task(panel)
     user.wait()
+    panel.form.fill(values)
     panel.run()
 
 
@@ -174,10 +175,10 @@ def small_scans() -> list[Path]:
 
 def memory() -> dict:
     user, answers = at_the_window(), {}
-    scans = [path for path in small_scans() if path.stem in ("ir.nii", "t2.nii")]
+    scans = [path for path in small_scans() if path.stem in ("flair_before.nii", "flair_after.nii")]
     for number in range(1, ROUNDS + 1):
         user.drop(*scans)
-        start(user, "segment")
+        start(user, "subtract" if number % 10 else "segment", aligned=True)
         user.wait()
         assert user.workspace.outcomes, user.window.task.message.text()
         user.window.viewer.choose_layout(("three", "side", "lightbox", "surface")[number % 4])

@@ -79,6 +79,7 @@ class MainWindow(QMainWindow):
         self.toolbar.task_chosen.connect(self._choose_group)
         for panel in self.tasks.values():
             panel.save_requested.connect(self.files.save_outcome)
+            panel.place_shown.connect(self.viewer.close_in)
             panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
         self.settings.events.tool.connect(self._on_tool_changed, max_args=1)
         self.settings.events.layout.connect(self.status.read_out, max_args=0)

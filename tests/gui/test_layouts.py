@@ -155,6 +155,13 @@ def test_a_jump_while_zoomed_stays_in_sight(pair):
         assert view.rect().contains(pair.pixel(view, pair.workspace.cursor))
 
 
+def test_the_views_close_in_on_a_place_that_a_task_shows(pair):
+    pair.window.task.place_shown.emit()
+    assert pair.window.settings.zoom == 2
+    for view in pair.window.viewer.views:
+        assert (pair.pixel(view, MARKER) - view.rect().center()).manhattanLength() <= 3
+
+
 def test_a_fraction_is_outlined_at_a_half(pair, tmp_path):
     radius = np.linalg.norm(world_of(SHAPE, AFFINE) - (0, 0, 8), axis=-1)
     pair.drop(write(tmp_path / "tissue.nii", np.clip(1 - radius / 40, 0, 1), AFFINE))

@@ -18,6 +18,7 @@ from mrviewer.workspace.layers import Layer, Pane
 from mrviewer.workspace.model import Workspace
 
 _PICTURE_SCALE = 2
+_CLOSE_ZOOM = 2.0
 
 
 class Viewer(QWidget):
@@ -102,6 +103,12 @@ class Viewer(QWidget):
     def reset(self) -> None:
         self._settings.zoom, self._settings.pans = 1.0, CENTRED
         self.planes.surface.reset()
+
+    def close_in(self) -> None:
+        """Put the crosshair in the middle of every view, large enough to judge what is under it."""
+        if grid := self._workspace.grid:
+            self._settings.zoom = max(self._settings.zoom, _CLOSE_ZOOM)
+            self._settings.pans = (as_vector(self._workspace.cursor - grid.centre),) * 3
 
     def leave_tool(self) -> None:
         for view in self.all_views:
