@@ -176,9 +176,13 @@ def small_scans() -> list[Path]:
 def memory() -> dict:
     user, answers = at_the_window(), {}
     scans = [path for path in small_scans() if path.stem in ("flair_before.nii", "flair_after.nii")]
+    grid = mrviewer.load(scans[0]).grid
+    ball = user.workspace.rois.add(mrviewer.Roi.sphere("Brain", tuple(grid.centre), 55))
     for number in range(1, ROUNDS + 1):
         user.drop(*scans)
-        start(user, "subtract" if number % 10 else "segment", aligned=True)
+        # Finding the brain and aligning would be most of the time, so only some rounds do.
+        quick = {"mask": ball if number % 20 else None, "aligned": bool(number % 20)}
+        start(user, "subtract" if number % 5 else "segment", **quick)
         user.wait()
         assert user.workspace.outcomes, user.window.task.message.text()
         user.window.viewer.choose_layout(("three", "side", "lightbox", "surface")[number % 4])
