@@ -76,13 +76,13 @@ def report_alignment(name: str, still: Volume, fixed: Volume, brain: Mask) -> No
 
     def describe(pose: Array, seconds: float) -> str:
         errors = np.linalg.norm(apply_affine(pose, points) - apply_affine(move, points), axis=1)
-        return f"mean {errors.mean():.2f} mm, worst {errors.max():.2f} mm (target 0.3), {seconds:5.2f} s"
+        return f"mean {errors.mean():.2f}, worst {errors.max():.2f} mm (target 0.3), {seconds:5.2f} s"
 
     result, seconds = timed(Register(moving=moving, fixed=fixed).run)
     line = f"{name:32} {describe(result.details.transform, seconds)}"
     if importlib.util.find_spec("ants"):
         pose, ants_seconds = ants_rigid(moving, fixed)
-        line += f"  | ANTs {describe(pose, ants_seconds)}  | {ants_seconds / seconds:.1f} times as fast (target 5)"
+        line += f"  | ANTs {describe(pose, ants_seconds)}  | {ants_seconds / seconds:.1f}× (target 5)"
     print(line, flush=True)
 
 

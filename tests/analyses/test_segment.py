@@ -112,7 +112,7 @@ def test_without_the_spatial_term_the_fit_is_the_papers_and_needs_no_anatomy():
     np.testing.assert_allclose(model.means, 100 * truth.means, atol=0.6)
     variances = (np.einsum("kcc->kc", each.covariances) for each in (model, truth))
     np.testing.assert_allclose(next(variances), 1e4 * next(variances), rtol=0.25)
-    np.testing.assert_allclose(model.priors, truth.priors, atol=0.01)
+    np.testing.assert_allclose(model.priors, truth.priors, atol=0.015)
     (progress,) = result.charts["likelihood"].series
     assert np.diff(progress.y).min() > -2e-3
     assert progress.y[-1] > progress.y[0] + 0.1

@@ -66,7 +66,7 @@ def _least_explained(model: Mixture, fit: Fit, task: Task) -> Array:
         inner = inner[fit.tilts[inner] > 0]
     towards = np.linalg.solve(model.covariances[WM], grey - white)
     odd = fit.contents(model, task)[-1, inner] * (towards @ (fit.values[:, inner] - white[:, None]) > 0)
-    count = max(_FEWEST_ODD, np.count_nonzero(odd > 0.5))
+    count = max(_FEWEST_ODD, int(np.count_nonzero(odd > 0.5)))
     return core(fit.values[:, inner[np.argsort(odd, kind="stable")[-count:]]])[0]
 
 

@@ -63,7 +63,9 @@ class _Learner:
         self.images, self.grid, self.plan, self.task = images, grid, plan, task
         cavity = plan.cavity
         self.lattice = Lattice.over(mask, grid.spacing, _BRAIN_POINTS if cavity is None else _HEAD_POINTS)
-        self.whole = np.count_nonzero(mask if cavity is None else cavity) * grid.voxel_ml > _WHOLE_BRAIN_ML
+        self.whole = (
+            int(np.count_nonzero(mask if cavity is None else cavity)) * grid.voxel_ml > _WHOLE_BRAIN_ML
+        )
         self.sample, self.units = _take(images, self.lattice, cavity)
         self.start = start_brain(self.sample)
         self.has_brain = plan.tissues.names[:AIR] == BRAIN.names

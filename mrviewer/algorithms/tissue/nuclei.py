@@ -65,13 +65,16 @@ def _near_nuclei(warp: Warp, voxels: Voxels) -> Array:
     near[lattice.inside] = look_up(atlas().nuclei, warp.places(lattice.nodes)).sum(axis=0) > 0.004
     if not near.any():
         return np.empty(0, np.int32)
-    spans = zip(bounding_box(near), lattice.starts, lattice.steps, near.shape, strict=True)
     box, nearest = [], []
-    for (span, start, step, size), length in zip(spans, voxels.mask.shape, strict=True):
-        box.append(slice(max(start + step * (span.start - 1), start), min(start + step * span.stop, length)))
-        nearest.append(
-            np.minimum((np.arange(box[-1].start, box[-1].stop) - start + step // 2) // step, size - 1)
+    for axis, span in enumerate(bounding_box(near)):
+        start, step = int(lattice.starts[axis]), int(lattice.steps[axis])
+        low, high = (
+            start + step * max(span.start - 1, 0),
+            min(start + step * span.stop, voxels.mask.shape[axis]),
         )
+        box.append(slice(low, max(high, low + 1)))
+        nodes = (np.arange(low, box[-1].stop) - start + step // 2) // step
+        nearest.append(np.minimum(nodes, near.shape[axis] - 1))
     numbers = voxels.numbers[tuple(box)][near[np.ix_(*nearest)]]
     return numbers[numbers > 0] - 1
 

@@ -13,7 +13,7 @@ from mrviewer.algorithms.tissue.plan import Plan
 from mrviewer.algorithms.tissue.tissues import CSF, GM, WM
 from mrviewer.analyses.base import Analysis, DocumentFile, Image, Region, TableFile, Use
 from mrviewer.analyses.steps.checks import identical, region_voxels
-from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
+from mrviewer.analyses.steps.prepare import AlignedField, Extent, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array, Mask, Vector
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
@@ -265,7 +265,7 @@ def _prepare(
     for earlier, scan in combinations(scans, 2):
         if identical(earlier, scan):
             raise InputError(f"{scan.origin}: it repeats {earlier.origin}. Give each contrast once.")
-    extent = "everything" if head else "intracranial"
+    extent: Extent = "everything" if head else "intracranial"
     prepared = prepare(scans, mask, aligned, extent, task.stage("Preparing", 0, 0.4))
     prepared.require_enough(_FEWEST_VOXELS, mask)
     if not head:

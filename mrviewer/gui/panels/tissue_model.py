@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QComboBox, QWidget
 
 from mrviewer.algorithms.tissue.tissues import HEAD
 from mrviewer.analyses.steps.tissue_files import tissue_name
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.tasks.form import Form
 from mrviewer.gui.widgets import Chooser, button, column, label, row, say, tooltip
@@ -41,7 +41,7 @@ class PriorsEditor(TableView):
     def show_priors(self, priors: Table) -> None:
         names = [_SHORT.get(name, name) for name in priors.columns[1:]]
         # Three figures at most, and no traces, keep the columns narrow.
-        rows = tuple(
+        rows: tuple[tuple[Cell, ...], ...] = tuple(
             (name, *(round(float(f"{100 * float(cell):.3g}"), 3) for cell in cells[1:]))
             for name, cells in zip(names, priors.rows, strict=True)
         )
