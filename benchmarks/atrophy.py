@@ -19,7 +19,8 @@ CONTRASTS = (("t1",), ("t2",), ("t1", "t2"), ("ir", "pd", "t2", "flair"))
 
 def simulated() -> None:
     print("Simulated heads in random poses and sizes, at 1.5 mm. Target: every box within 5%")
-    print("pattern          size  scans            worst box  all CSF  seconds")
+    print("The truth is for the true boxes; 'as drawn' leaves out the error in placing them")
+    print("pattern          size  scans            worst box  as drawn  all CSF  seconds")
     random, task = np.random.default_rng(0), Task()
     for seed, pattern in enumerate(PATTERNS):
         size = random.uniform(0.88, 1.1)
@@ -30,10 +31,12 @@ def simulated() -> None:
         for contrasts in CONTRASTS:
             scans = [Scanner().scan(head, contrast) for contrast in contrasts]
             start = time.perf_counter()
-            found = mrviewer.atrophy(scans, 70).tables["profile"].numbers("csf_ml")
-            worst = max(found / truth - 1, key=abs)
+            result = mrviewer.atrophy(scans, 70)
+            found, boxes = result.tables["profile"].numbers("csf_ml"), result.maps["boxes"].data
+            drawn = np.bincount(boxes.ravel(), head.fractions["csf"].ravel())[1:] * head.grid.voxel_ml
+            worst, as_drawn = (max(found / true - 1, key=abs) for true in (truth, drawn))
             print(
-                f"{pattern:15}  {size:4.2f}  {'+'.join(contrasts):15}  {worst:+9.1%}"
+                f"{pattern:15}  {size:4.2f}  {'+'.join(contrasts):15}  {worst:+9.1%}  {as_drawn:+8.1%}"
                 f"  {found.sum() / truth.sum() - 1:+7.1%}  {time.perf_counter() - start:7.1f}"
             )
 

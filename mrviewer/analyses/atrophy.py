@@ -27,6 +27,7 @@ from mrviewer.core.volume import Volume
 _NAMES = tuple(key.replace("_", " ").capitalize() for key in KEYS)
 _LEAST_IN_VIEW, _NEARLY_ALL = 0.6, 0.95
 _LIKE_WITH_LIKE = "CSF volumes depend on the contrasts, so compare only profiles made from the same ones."
+_LEAST_CSF = 0.02
 _ROOT_ML = "√ml"
 
 
@@ -101,7 +102,7 @@ class Atrophy(Analysis):
             **{key: Measure(name, value, _ROOT_ML) for key, name, value in (*named[12:], *named[:12])},
         }
         case = Table(
-            ("case", "age", *KEYS), ((self.scans[0].name, self.age, *values.tolist()),), name="Profile"
+            ("case", "age", *KEYS), ((self.scans[0].name, self.age, *values.tolist()),), name="Atrophy case"
         )
         return replace(
             boxes.found,
@@ -127,7 +128,7 @@ class Atrophy(Analysis):
 
 
 def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, task: Task) -> _Boxes:
-    from mrviewer.algorithms.atrophy.edge import with_edge
+    from mrviewer.algorithms.atrophy.fluid import completed, outside_white_matter
 
     first = scans[0]
     tissues = Segment(scans=scans, mask=mask, aligned=aligned).compute(task.stage("Segmenting", 0, 0.85))
@@ -139,7 +140,8 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
     task = task.stage("Measuring the boxes", 0.95, 1)
     evened = [scan.canonical().data for scan in tissues.details.scans]
     csf, unexplained = (tissues.maps[key].canonical().data for key in ("csf", "outlier"))
-    csf, reach = with_edge(csf, unexplained, prepared.mask, prepared.images, evened, task)
+    unexplained = outside_white_matter(unexplained, prepared.grid, pose)
+    csf, reach = completed(csf, unexplained, prepared.mask, prepared.images, evened, task)
     if prepared.basis != "brain":  # A given outline is kept to.
         csf, reach = csf * prepared.mask, prepared.mask
     (csf_ml, inside_ml), labels = measure_boxes((csf, prepared.mask), reach, prepared.grid, pose, task)
@@ -154,7 +156,12 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
             f"{(mask or first).origin}: the mask misses the {_NAMES[inside_ml.argmin()].lower()} box. It"
             " must be the whole inside of the skull."
         )
-    warnings = list(tissues.warnings)
+    if csf_ml.sum() < _LEAST_CSF * inside_ml.sum():
+        raise InputError(
+            f"{first.origin}: CSF cannot be told from brain in it. Add a T2- or T1-weighted scan."
+        )
+    # Doubts about telling grey from white matter do not touch the CSF.
+    warnings = [warning for warning in tissues.warnings if "white matter" not in warning]
     if covered.min() < _NEARLY_ALL:
         warnings.append(
             f"Not all of the brain was scanned: {covered.min():.0%} of the {least} box, for one. The"

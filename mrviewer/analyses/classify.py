@@ -124,7 +124,7 @@ class Classify(Analysis):
         stated = {"priors": stakes.priors_table(model.classes, priors), "costs": costs.table}
         return replace(
             result,
-            tables={"cases": cases, **result.tables, **stated},
+            tables={"cases": cases, **stated, **result.tables},
             charts={"overview": _overview(model, new)},
             notes=(*model.about, *result.notes),
             warnings=(

@@ -103,6 +103,11 @@ def test_half_a_brain_or_a_single_slice_is_refused(scan):
             mrviewer.atrophy(cropped(scan, box), 68)
 
 
+def test_a_scan_that_hardly_shows_csf_is_refused(head):
+    with pytest.raises(InputError, match="CSF cannot be told from brain"):
+        mrviewer.atrophy(Scanner().scan(head, "pd"), 68)
+
+
 def test_two_visits_of_one_patient_agree(data):
     folder = data / "ms-followup" / "patient01"
     first, second = (mrviewer.atrophy(folder / f"visit{visit}_FLAIR.nii.gz", 40) for visit in (1, 2))

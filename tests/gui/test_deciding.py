@@ -91,3 +91,19 @@ def test_a_p_map_is_decided_with_no_files_and_the_board_follows_the_cursor(user)
     user.wait()
     assert "Report" in panel.board.verdict.text()
     assert panel.outcome.result.tables["actions"].numbers("voxels").tolist() == [728, 1]
+
+
+def test_a_reopened_workspace_keeps_the_dragged_priors_and_can_go_on(user, panel, tmp_path):
+    user.type_into(panel.board.weighing.rows[0].prior, "0.8")
+    user.wait()
+    before = panel.outcome
+    user.press(Qt.Key.Key_S, Qt.KeyboardModifier.ControlModifier)
+    user.answer_file_dialog(tmp_path / "work")
+    user.workspace.discard(before)
+    user.drop(*tmp_path.glob("work*"))
+    rows = panel.board.weighing.rows
+    assert panel.outcome.result.details is None and panel.state.text() == ""
+    assert [row.prior.text() for row in rows] == ["0.8", "0.1", "0.1"]
+    user.type_into(rows[0].prior, "0.5")
+    user.wait()
+    assert panel.outcome.result.tables["priors"].numbers("prior") == pytest.approx([0.5, 0.25, 0.25])
