@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import STATUS_TEXT, Status
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.register import place
+from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps import dsc, haemodynamics
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.analyses.steps.haemodynamics import Supply
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from mrviewer.algorithms.perfusion.series import SeriesFit
     from mrviewer.algorithms.perfusion.survey import Survey
 
+_MAIN_MAPS = ("rcbv", "rcbv_corrected", "rcbv_normalised", "k2", "cbv", "cbf", "mtt", "tmax")
+
 
 class Perfusion(Analysis):
     """Map blood volume, flow and bolus timing from a DSC series.
@@ -42,9 +44,14 @@ class Perfusion(Analysis):
     te: dsc.EchoTimeField = None
     frame_time: dsc.FrameTimeField = None
     cutoff: dsc.CutoffField = 0.2
-    aif_roi: dsc.ArteryField = None
+    aif_roi: Annotated[
+        Region | None,
+        Use.AUTOMATIC,
+        Field(title="Artery", description="The voxels of the arterial input. They may lie outside the mask."),
+    ] = None
     reference_roi: Annotated[
         Region | None,
+        Use.AUTOMATIC,
         Field(title="White matter", description="Normalise rCBV to this region, not the proposed one."),
     ] = None
     anatomy: Annotated[
@@ -54,11 +61,13 @@ class Perfusion(Analysis):
     baseline_start: Annotated[
         float | None,
         Use.EXPERT,
+        Use.AUTOMATIC,
         Field(ge=0, title="Baseline from (s)", description="The first steady frame's time, if not as found."),
     ] = None
     arrival: Annotated[
         float | None,
         Use.EXPERT,
+        Use.AUTOMATIC,
         Field(gt=0, title="Arrival (s)", description="The first time with contrast, if not as found."),
     ] = None
     correct_motion: dsc.MotionField = True
@@ -122,7 +131,9 @@ class Perfusion(Analysis):
             parts.append(
                 task.stage("Aligning the anatomy", 0.9, 1).reuse(_anatomy_part, self.anatomy, survey)
             )
-        return replace(_joined(parts), details=fitted)
+        result = _joined(parts)
+        first = {key: result.maps[key] for key in _MAIN_MAPS if key in result.maps}
+        return replace(result, maps=first | result.maps, details=fitted)
 
     def _white_matter(self, fitted: "SeriesFit", rcbv: Array, task: Task) -> Mask | None:
         from mrviewer.algorithms.perfusion.reference import find_white_matter
@@ -144,7 +155,7 @@ def _supply(
         return Supply.of(fitted, leakage, dsc.artery_in(region, fitted, task), by_svd, task)
     voxels = find_artery(fitted)
     artery = None if voxels is None else measure_artery(fitted, voxels)
-    return artery and Supply.of(fitted, leakage, artery, by_svd, task)
+    return Supply.of(fitted, leakage, artery, by_svd, task) if artery else None
 
 
 def _joined(parts: list[Result]) -> Result:
@@ -165,10 +176,10 @@ def _first_pass_part(fitted: "SeriesFit", task: Task) -> Result:
         survey,
         {
             "rcbv": ("rCBV", "", fits.rcbv),
-            "ttm": ("Time to mean (TTM)", "s", gamma.mean_time),
+            "ttm": ("TTM", "s", gamma.mean_time),
             "width": ("Bolus width", "s", gamma.width),
             "arrival": ("Bolus arrival", "s", gamma.arrival),
-            "ttp": ("Time to peak, from arrival", "s", gamma.rise),
+            "ttp": ("Time to peak", "s", gamma.rise),
             "rcbv_sd": ("rCBV standard error", "", fits.rcbv_sd),
             "ttm_sd": ("TTM standard error", "s", fits.ttm_sd),
             "r_squared": ("Goodness of fit (R²)", "", fits.r_squared),
@@ -215,7 +226,7 @@ def _anatomy_part(anatomy: Volume, survey: "Survey", task: Task) -> Result:
     except InputError:
         # Echo-planar images are distorted, and the maps do not depend on the anatomy.
         doubt = f"{anatomy.name} could not be aligned with the series, and lies where its header puts it."
-        return Result(warnings=(doubt,))
+        placed = Placement(None, warnings=(doubt,))
     data = np.nan_to_num(resample(anatomy, survey.grid.canonical, task, transform=placed.transform))
     return Result(
         {"anatomy": Volume(survey.grid.from_canonical(data), survey.grid, f"{anatomy.name}, aligned")},

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import Status
-from mrviewer.analyses.base import Analysis, Image, Use
+from mrviewer.analyses.base import Analysis, Image, Region, Use
 from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps import dsc
 from mrviewer.analyses.steps.checks import identical, require_overlap
@@ -67,9 +67,12 @@ class PerfusionChange(Analysis):
     ] = "covariance"
     cutoff: Annotated[dsc.CutoffField, Use.EXPERT] = 0.2
     aif_roi: Annotated[
-        dsc.ArteryField,
+        Region | None,
         Use.EXPERT,
-        Field(description="An artery in the later series, whose own dose ratio and delay are then reported."),
+        Field(
+            title="Artery",
+            description="An artery in the later series, whose own dose ratio and delay are then reported.",
+        ),
     ] = None
     mask: MaskField = None
     aligned: AlignedField = False
@@ -88,7 +91,7 @@ class PerfusionChange(Analysis):
             self.significance,
             compared.maps["after_baseline"],
             task,
-            directions=("higher", "lower"),
+            directions=lambda territory: territory.direction,
             more_columns={
                 "cbv_change_percent": lambda territory: territory.cbv_percent,
                 "ttm_change_s": lambda territory: territory.ttm_seconds,
@@ -129,7 +132,8 @@ def _visits(
     earlier = dsc.check_bolus(
         before, times[0].frames, *regions, correct_motion, task.stage("Before", 0.2, 0.4)
     )
-    notes, warnings = [], []
+    notes = []
+    warnings: list[str] = []
     for name, survey, timing in (("Before", earlier, times[0]), ("After", later, times[1])):
         notes.append(" ".join([f"{name}:", *timing.notes, *dsc.survey_notes(survey)]))
         warnings += (f"{name}: {warning}" for warning in dsc.survey_warnings(survey))

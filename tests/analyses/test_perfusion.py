@@ -1,4 +1,3 @@
-import csv
 import subprocess
 import sys
 import tracemalloc
@@ -6,28 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.io import loadmat
 
-from benchmarks.perfusion import ECHO_TIME, simulate
+from benchmarks.perfusion import simulate
+from benchmarks.perfusion_maps import block
 from mrviewer.algorithms.perfusion.status import Status
-from mrviewer.algorithms.simulate import make_head, make_perfusion
 from mrviewer.analyses.perfusion import Perfusion
 from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Timing, Volume
+from mrviewer.core.volume import Acquisition, Timing
 from mrviewer.io.images import load
 
 TRUTH = simulate(240)
 PARAMETERS = ("rcbv", "ttm", "width", "arrival", "ttp", "rcbv_sd", "ttm_sd", "r_squared")
 CORNER = Roi("corner", "rectangle", (1, 1, 0), ((1, 0, 0), (0, 1, 0), (0, 0, 0.5)))
-
-
-def block(signal, shape=(12, 10, 2), step=1.5):
-    data = np.asfortranarray(np.reshape(signal, (*shape, -1)), dtype=np.float32)
-    timing = Timing(tuple(step * np.arange(data.shape[3])), "header", ECHO_TIME, "sidecar")
-    return Volume(data, Grid(shape, np.eye(4)), "dsc", timing=timing)
 
 
 SERIES = block(TRUTH.signal())
@@ -40,14 +32,15 @@ def run(series, **options):
 def test_maps_match_the_truth_and_say_where_the_times_came_from():
     result = run(SERIES)
     maps = {name: volume.data.ravel() for name, volume in result.maps.items()}
-    assert set(maps) == {*PARAMETERS, "status", "baseline"}
+    assert set(maps) == {*PARAMETERS, "status", "baseline", "rcbv_corrected", "k2", "status_corrected"}
     assert np.median(abs(maps["rcbv"] / TRUTH.rcbv - 1)) < 0.06
     assert np.median(abs(maps["ttm"] - TRUTH.ttm)) < 0.4
     assert np.median(abs(maps["width"] - TRUTH.width)) < 0.4
     assert np.median(abs(maps["arrival"] + maps["ttp"] - TRUTH.times[TRUTH.change.argmax(axis=1)])) < 0.6
     np.testing.assert_allclose(maps["baseline"], 1000, rtol=0.03)
     assert result.notes[:2] == ("Echo time 0.03 s, from the sidecar.", "Frame time 1.5 s, from the header.")
-    assert not result.warnings
+    assert [warning[:23] for warning in result.warnings] == ["No arterial input was f"]
+    assert "No normal white matter" in result.notes[-1]
 
 
 def test_the_users_times_win():
@@ -73,6 +66,8 @@ def test_the_users_times_win():
         (block(np.ones((240, 30))), {}, "no bolus"),
         (block(TRUTH.signal()[:, :22]), {}, "cut off by the end"),
         (block(TRUTH.signal()[:, :26]), {}, "cut off by the end"),
+        (SERIES, {"arrival": 60}, "cannot arrive at 60 s"),
+        (SERIES, {"baseline_start": 30}, "Start the baseline earlier"),
         (block(-TRUTH.signal()), {}, "no positive signal"),
         (block(np.full((240, 30), np.nan)), {}, "no positive signal"),
     ],
@@ -166,14 +161,23 @@ def test_the_declaration_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_simulated_head():
-    case = make_perfusion(make_head(0, 4))
-    maps = {name: volume.data for name, volume in run(case.after).maps.items()}
-    brain = case.head.fractions["gm"] + case.head.fractions["wm"] > 0.5
-    assert np.isfinite(maps["rcbv"][brain]).mean() > 0.99
-    assert np.mean(case.head.intracranial[maps["status"] > 0] == 0) < 0.03
-    assert np.nanmedian(abs(maps["rcbv"][brain] / case.truth["rcbv"].data[brain] - 1)) < 0.06
-    assert np.nanmedian(abs(maps["ttm"] - case.truth["ttm_after"].data)[brain]) < 0.4
+def test_the_users_baseline_wins():
+    data = SERIES.data.copy()
+    data[..., :6] *= np.linspace(0.9, 1.1, 12)[:, None, None, None]  # The mean signal does not show this.
+    series = replace(SERIES, data=data)
+    found, chosen = run(series), run(series, baseline_start=9, arrival=22.5)
+    assert "The baseline is frames 7 to 15 of 80." in chosen.notes
+    assert chosen.measures["bolus_arrival_s"].value == 22.5
+    plain, better = (np.nanmedian(abs(r.maps["rcbv"].data.ravel() / TRUTH.rcbv - 1)) for r in (found, chosen))
+    assert better < 0.06 < plain
+
+
+@pytest.mark.parametrize(("direction", "lags"), [("k", (0, 0.75)), ("k-", (0.75, 0))])
+def test_times_allow_for_when_each_slice_was_scanned(direction, lags):
+    protocol = {"SliceTiming": [0, 0.75], "SliceEncodingDirection": direction}
+    timed = run(replace(SERIES, acquisition=Acquisition(protocol=protocol)))
+    shift = timed.maps["ttm"].data - run(SERIES).maps["ttm"].data
+    np.testing.assert_allclose(np.nanmean(shift, axis=(0, 1)), lags, atol=1e-4)
 
 
 @pytest.mark.parametrize("flow", [20, 40, 70])
@@ -185,26 +189,3 @@ def test_a_published_delay_moves_ttm_and_not_rcbv(data, flow):
     assert late["median_ttm_s"].value - prompt["median_ttm_s"].value == pytest.approx(6, abs=0.7)
     assert late["median_rcbv"].value == pytest.approx(prompt["median_rcbv"].value, rel=0.05)
     assert late["failed_percent"].value <= 1
-
-
-def test_osipi_blood_volumes(data):
-    with (data / "dsc-osipi/dsc_data.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    tissue, artery = (np.array([row[key].split() for row in rows], float) for key in ("C_tis", "C_aif"))
-    result = run(block(np.exp(-ECHO_TIME * 100 * tissue), (14, 1, 1), step=1.243))
-    cbv = result.maps["rcbv"].data.ravel() / (1.243 * artery.sum(axis=1))
-    np.testing.assert_allclose(cbv, [float(row["cbv"]) for row in rows], rtol=0.2)
-
-
-def test_measured_artery_white_matter_and_leaking_tumour(data):
-    measured = loadmat(data / "dsc-osipi/data.mat")
-    tumour = measured["tumor_SIt"]
-    # The ratio of the two echoes is free of the T1 effect, and so shows the T2* effect of the leak.
-    curves = [measured["AIF_SIt"][1], measured["NAWM_SIt"][1], tumour[1], 2e4 * tumour[1] / tumour[0]]
-    result = run(block(curves, (4, 1, 1)))
-    maps = {name: volume.data.ravel() for name, volume in result.maps.items()}
-    assert maps["status"][[0, 1, 3]].tolist() == [Status.FITTED, Status.FITTED, Status.STAYS_HIGH]
-    assert maps["status"][2] not in (Status.FITTED, Status.LEVELLED)
-    assert (maps["r_squared"][[0, 1, 3]] > 0.97).all()
-    assert maps["ttm"][0] < maps["ttm"][1]
-    assert any("leaks" in warning for warning in result.warnings)

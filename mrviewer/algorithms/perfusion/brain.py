@@ -34,10 +34,12 @@ def brain_mask(baseline: Array, spacing: Array, task: Task) -> Mask:
     and a skull-stripped image keeps its outline.
     """
     bright, positive = bright_voxels(baseline), baseline > 0
+    if sorted(baseline.shape)[1] < 8:
+        return positive
     across_slices = 2 - int(np.argmin(baseline.shape[::-1]))
     in_plane = np.expand_dims(ndimage.generate_binary_structure(2, 1), across_slices)
     head = ndimage.binary_fill_holes(bright, in_plane)
-    if head.mean() > 0.97 or sorted(baseline.shape)[1] < 8:
+    if head.mean() > 0.97:
         return head & positive
     # One more voxel restores the corners that wearing away rounded off, without jumping the skull.
     brain = ndimage.binary_dilation(_thick_parts(bright, spacing, task), in_plane, mask=bright)

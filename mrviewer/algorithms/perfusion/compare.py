@@ -70,7 +70,9 @@ def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Tas
         correlation = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
         rest = (z[1] - correlation * z[0]) / np.sqrt(1 - correlation**2)
         # Without its share of the first, the second is independent of it: χ² with two degrees of freedom.
-        log_p = -(z[0] ** 2 + rescaled(rest, pair[1].influences, quiet) ** 2) / 2
+        joint = special.ndtri_exp(-(z[0] ** 2 + rest**2) / 2 - np.log(2))
+        # Where blur adds to one error it adds to the other, which the covariance does not know.
+        log_p = log_p_of(rescaled(joint, (*pair[0].influences[:1], *pair[1].influences), quiet))
     task.report(0.9)
     volume, time = (
         Change(float(np.median(level[quiet])), each.values - level, each.sd, score, pool.z(score, quiet))

@@ -8,6 +8,7 @@ from scipy.interpolate import CubicSpline
 from scipy.special import gammainc
 
 from mrviewer.algorithms.perfusion import flow_kernels as kernels
+from mrviewer.algorithms.perfusion.bolus import noise_sd
 from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Signals, concentration
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
@@ -16,6 +17,11 @@ _WINDOW = 80.0  # seconds after the artery's peak
 _FINE_STEP = 0.2
 _START_DELAYS = np.arange(-9.0, 31.0)
 _START_TRANSITS = (2.0, 5.0, 12.0, 28.0)
+_SHAPE_SAMPLE, _SHAPE_VOTES, _SHAPE_SD = 400, 40, 0.6
+_CLEAR_BOLUS = 6.0
+_LARGEST_EXCESS = 30.0  # in χ²
+# In χ². The exponential of one well-mixed compartment is kept unless the series speaks against it.
+_AGAINST_OTHER_SHAPES = 12.0
 _SVD_THRESHOLD = 0.15
 _SVD_UPSAMPLING = 4
 
@@ -47,20 +53,54 @@ def deconvolve(signal: Signals, times: Array, baseline: range, artery: Array, ta
     places = (times[used] - origin) / _FINE_STEP
     starts, patterns, to_linear = _starts(responses, leak, places)
 
-    def fit(part: slice) -> Array:
-        change = concentration(signal[part], baseline)[:, used].astype(float)
+    def solve(part: slice, shape: float, shape_sd: float) -> tuple[Array, Array, Array]:
+        change = concentration(signal[part], baseline)[:, used].astype(float, order="C")
         best = (change @ patterns).argmax(axis=1)
         at = starts[best]
         at[:, [kernels.VOLUME, kernels.LEAK]] = np.einsum("vkf,vf->vk", to_linear[best], change)
-        evidence = kernels.fit_chunk(np.exp(-change), places, len(baseline), responses, leak, at)
-        transit = np.exp(np.interp(at[:, kernels.TRANSIT], *_nodes(kernels.LOG_TRANSITS)))
-        return np.stack([at[:, kernels.VOLUME], transit, _FINE_STEP * at[:, kernels.DELAY], evidence])
+        # The same curve in a squarer shape has a longer transit time.
+        at[:, kernels.SHAPE] = shape
+        at[:, kernels.TRANSIT] += min(shape, 2)
+        return at, *kernels.fit_chunk(
+            np.exp(-change), places, len(baseline), responses, leak, (shape, shape_sd), at
+        )
+
+    sample = slice(None, None, 1 + len(signal) // _SHAPE_SAMPLE)
+    trials = task.map(
+        lambda node: solve(sample, float(node), 0.01), range(len(kernels.LOG_SHAPES)), report=False
+    )
+    tissue_noise = noise_sd(np.exp(-concentration(signal[sample], baseline)[:, used]))
+    usual = _usual_shape(trials, noise_sd(np.exp(-artery[used])) / max(tissue_noise, 1e-6))
+
+    def fit(part: slice) -> Array:
+        at, evidence, _ = solve(part, usual, _SHAPE_SD)
+        transit = np.exp(
+            np.interp(at[:, kernels.TRANSIT], range(len(kernels.LOG_TRANSITS)), kernels.LOG_TRANSITS)
+        )
+        return np.stack(
+            [at[:, kernels.VOLUME], transit, _FINE_STEP * at[:, kernels.DELAY], evidence], dtype=np.float32
+        )
 
     return Flow(*np.concatenate(task.map_chunks(fit, len(signal), CURVES_PER_CHUNK), axis=1))
 
 
-def _nodes(values: Array) -> tuple[Array, Array]:
-    return np.arange(len(values)), values
+def _usual_shape(trials: list[tuple[Array, Array, Array]], artery_noise: float) -> float:
+    """The shape that suits the series, as a position in the table, from the same curves fitted at each node.
+
+    One curve seldom shows its shape, which moves CBF by up to a factor of two, but many together do.
+    `artery_noise` is relative to theirs.
+    """
+    fits, evidence, costs = (np.array(each) for each in zip(*trials, strict=True))
+    # An artery's own curve has no transit time to show a shape with.
+    clear = (evidence.min(axis=0) > _CLEAR_BOLUS) & (fits[0, :, kernels.TRANSIT] > 4)
+    if not clear.any():
+        return 0.0
+    nodes = np.arange(len(trials))
+    excess = np.minimum(costs[:, clear] - costs[:, clear].min(axis=0), _LARGEST_EXCESS).mean(axis=1)
+    # All the curves share the artery's errors, so they count as only so many.
+    shared = 1 / _SHAPE_VOTES + (artery_noise * np.median(fits[0, clear, kernels.VOLUME])) ** 2
+    cost = excess / (1 / clear.sum() + shared) + _AGAINST_OTHER_SHAPES * (nodes > 0)
+    return float(np.average(nodes, weights=np.exp((cost.min() - cost) / 2)))
 
 
 def _responses(supply: Array) -> Array:
@@ -77,7 +117,7 @@ def _responses(supply: Array) -> Array:
 def _starts(responses: Array, leak: Array, places: Array) -> tuple[Array, Array, Array]:
     """Coarse guesses: their parameters, the unit curves that choose among them, and their linear fits."""
     transits = np.searchsorted(kernels.LOG_TRANSITS, np.log(_START_TRANSITS))
-    starts = np.zeros((len(_START_DELAYS), len(transits), kernels.PARAMETERS))
+    starts: Array = np.zeros((len(_START_DELAYS), len(transits), kernels.PARAMETERS))
     starts[..., kernels.DELAY] = _START_DELAYS[:, None] / _FINE_STEP
     starts[..., kernels.TRANSIT] = transits
     starts = starts.reshape(-1, kernels.PARAMETERS)

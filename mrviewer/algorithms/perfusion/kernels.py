@@ -237,7 +237,7 @@ def _minimise(
         gain = _solve(factor, step)
         if gain < _TOLERANCE * variance + 1e-5 * cost:
             return True
-        if not math.isfinite(gain):
+        if not gain < np.inf:
             return False
         shrink = 1 / max(1.0, abs(step[_LOG_DEPTH]), abs(step[_LOG_WIDTH]), abs(step[_LOG_ALPHA]))
         for i in range(_PARAMETERS):
@@ -316,7 +316,7 @@ def fit_chunk(
     Returns the values (OUTPUTS, n), each curve's status, and one past the last frame of its fit.
     """
     curves, frames = signal.shape
-    values = np.full((OUTPUTS, curves), np.nan)
+    values = np.full((OUTPUTS, curves), np.nan, np.float32)
     statuses, ends = np.empty(curves, np.uint8), np.zeros(curves, np.int32)
     ratio, weight, at = np.empty(frames), np.empty(frames), np.empty(_PARAMETERS)
     size = (_PARAMETERS + 1, _PARAMETERS + 1)

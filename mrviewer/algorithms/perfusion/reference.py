@@ -1,11 +1,12 @@
-"""Normal white matter, found from the perfusion maps alone: deep, even, prompt and poor in blood."""
+"""Normal white matter, found from the perfusion maps alone: deep, prompt and poor in blood."""
 
 import numpy as np
 from scipy import ndimage
-from scipy.signal import find_peaks
 
+from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, concentration
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.algorithms.perfusion.status import Status
+from mrviewer.algorithms.perfusion.survey import Survey
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
@@ -31,31 +32,48 @@ def find_white_matter(fitted: SeriesFit, task: Task) -> Mask | None:
 
     def local(values: Array) -> Array:
         task.check()
-        return ndimage.uniform_filter(np.where(sound, values, 0).astype(np.float32), around)
+        return ndimage.uniform_filter(values.astype(np.float32), around, mode="nearest")
 
-    volume, time = (curves.to_image(values, np.nan) for values in (np.log(fits.rcbv), fits.gamma.mean_time))
+    inside = curves.to_image(np.ones(len(curves), bool), False)
+    leaks = curves.to_image(np.isin(fits.status, (Status.OVERSHOOT, Status.STAYS_HIGH)), False)
+    blood, time = curves.to_image(_bolus_sizes(survey, task), 0), curves.to_image(fits.gamma.mean_time, 0)
     # Judged by its neighbours, so that a voxel's own noise does not decide whether it is chosen.
-    near = (9 * local(volume) - volume) / 8
-    whole = local(sound) > 0.99
+    near = np.log(np.maximum(9 * local(blood) - blood, 1e-3) / 8)
+    whole = (local(inside) > 0.99) & (local(sound) > 0.2) & (local(leaks) < 0.3)
     # Fluid is bright and has no blood, so a voxel that holds some would pass for white matter.
     usable = whole & (survey.baseline < 1.15 * np.median(survey.baseline[sound]))
-    usable &= local(time) < np.median(time[sound]) + _LATEST
+    usable &= local(np.where(sound, time - np.median(time[sound]) - _LATEST, 0)) < 0
     reach = np.where(in_plane, np.minimum(_MARGIN_MM / spacing, np.array(shape) / 12), 0).round().astype(int)
-    deep = usable & ndimage.minimum_filter(curves.to_image(np.ones(len(curves), bool), False), 2 * reach + 1)
+    deep = usable & ndimage.minimum_filter(inside, 2 * reach + 1)
     if deep.sum() < _FEWEST_VOXELS:
         return None
-    spread = local(volume**2) - local(volume) ** 2
-    level = _lowest_mode(near[deep & (spread <= np.percentile(spread[deep], 70))])
+    level = _lowest_mode(near[deep])
     if np.percentile(near[whole], 90) - level < np.log(_LEAST_CONTRAST):
         return None
     chosen = deep & (np.abs(near - level) < _WITHIN)
-    chosen &= local(chosen) > 0.5
+    chosen &= sound & (local(chosen) > 0.4)
     return chosen if chosen.sum() >= _FEWEST_VOXELS else None
 
 
+def _bolus_sizes(survey: Survey, task: Task) -> Array:
+    """Each curve's first pass as a multiple of the mean one. Unlike a fit, it exists however weak it is."""
+    bolus = survey.bolus
+    used = slice(bolus.baseline.stop, bolus.peak + 1 + round(1.5 * bolus.frames_wide))
+    mean = concentration(survey.mean_signal[None], bolus.baseline)[0, used]
+
+    def size(part: slice) -> Array:
+        return np.einsum(
+            "vf,f->v", concentration(survey.curves[part][:, : used.stop], bolus.baseline)[:, used], mean
+        )
+
+    return np.concatenate(task.map_chunks(size, len(survey.curves), CURVES_PER_CHUNK)) / (mean @ mean + 1e-12)
+
+
 def _lowest_mode(values: Array) -> float:
-    """The lowest of the main peaks in a histogram of ln(rCBV)."""
+    """The lowest peak or shoulder of a histogram. Mixtures with grey matter often fill in the valley."""
     edges = np.median(values) + np.linspace(-2, 2, 201)
-    density = ndimage.gaussian_filter1d(np.histogram(values, edges)[0].astype(float), 4)
-    peaks, _ = find_peaks(density, height=0.4 * density.max(), prominence=0.15 * density.max())
-    return float(edges[peaks[0]] + 0.01 if peaks.size else np.median(values))
+    density = ndimage.gaussian_filter1d(np.histogram(values, edges)[0].astype(float), 3)
+    level = float(edges[(density >= 0.35 * density.max()).argmax()])
+    for _ in range(3):
+        level = float(np.average(values, weights=np.exp(-(((values - level) / _WITHIN) ** 2)) + 1e-300))
+    return level

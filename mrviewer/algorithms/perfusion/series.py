@@ -87,7 +87,10 @@ class SeriesFit:
             np.where(used, measured - gamma(times), np.nan),
             dense,
             gamma(dense),
-            *map(float, (self.cutoff * gamma.height, fits.rcbv[row], gamma.mean_time, gamma.width)),
+            self.cutoff * float(gamma.height),
+            float(fits.rcbv[row]),
+            float(gamma.mean_time),
+            float(gamma.width),
             STATUS_TEXT[int(fits.status[row])],
         )
 

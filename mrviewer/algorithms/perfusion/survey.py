@@ -98,8 +98,10 @@ def steadied(survey: Survey, correct: bool, task: Task) -> Survey:
     if not has_background(survey):
         return survey
     # The frames just before the bolus: a long baseline may itself be blurred by motion.
-    reference = mean_image(series, survey.bolus.baseline[-5:], task)
-    motion = estimate_motion(series, reference, spacing, task.stage("Measuring motion", 0, 0.4))
+    stop = max(survey.bolus.baseline.stop, survey.bolus.baseline.start + 2)
+    steady = range(survey.bolus.baseline.start, stop)[-6:]
+    halves = (mean_image(series, steady[::2], task), mean_image(series, steady[1::2], task))
+    motion = estimate_motion(series, halves, spacing, task.stage("Measuring motion", 0, 0.4))
     if motion is None:
         return survey
     drop = np.nan_to_num(np.abs(1 - survey.mean_signal / survey.mean_signal[survey.bolus.baseline][-1]))

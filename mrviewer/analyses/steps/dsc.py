@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field
 
-from mrviewer.analyses.base import Region, Use
+from mrviewer.analyses.base import Use
 from mrviewer.analyses.steps.checks import region_voxels
 from mrviewer.core.arrays import Array, read_only
 from mrviewer.core.chart import Chart, Series
@@ -43,10 +43,6 @@ CutoffField = Annotated[
         description="Fits end where the curve falls to this share of its peak, before recirculation.",
     ),
 ]
-ArteryField = Annotated[
-    Region | None,
-    Field(title="Artery", description="The voxels of the arterial input. It may lie outside the mask."),
-]
 MotionField = Annotated[
     bool, Use.EXPERT, Field(title="Correct motion", description="Realign the frames if the head moved.")
 ]
@@ -55,6 +51,7 @@ _FEWEST_FRAMES, _MOST_FRAMES = 10, 2000
 _ECHO_TIMES = (0.0005, 0.3)
 _FRAME_TIMES = (0.05, 10.0)
 _SHORT_BASELINE = 5
+_LOST = 0.1  # of the best frame's match
 _FROM_USER = "given by the user"
 
 
@@ -181,7 +178,7 @@ def _survey(
     from mrviewer.algorithms.perfusion.survey import steadied, survey_series
 
     grid, lags = series.grid, _slice_lags(series, times[1])
-    inside, supply = (each and region_voxels(each, grid.canonical, task) for each in (mask, artery))
+    inside, supply = (region_voxels(each, grid.canonical, task) if each else None for each in (mask, artery))
     with naming(series):
         finding = task.stage("Finding the bolus", 0, 0.4)
         survey = survey_series(series.data, grid, read_only(np.array(times)), lags, inside, supply, finding)
@@ -260,6 +257,10 @@ def survey_warnings(survey: "Survey") -> Iterator[str]:
         yield f"Only {count} the bolus, so rCBV is less certain than usual."
     if missing := int(np.isnan(survey.mean_signal).sum()):
         yield f"Frames with no signal in most voxels were left out: {missing} in all."
+    if survey.motion is not None:
+        match = survey.motion.match[np.isfinite(survey.mean_signal)]
+        if lost := int((match < _LOST * match.max()).sum()):
+            yield f"{lost} of the frames match the baseline in no position. Look at the series in cine."
     if (shift := largest_shift(survey)) > survey.grid.spacing.min():
         remedy = "Realigning cannot undo all of that" if survey.realigned else "It was not corrected"
         yield f"The head moved by up to {shift:.1f} mm, more than a voxel. {remedy}, so distrust the edges."

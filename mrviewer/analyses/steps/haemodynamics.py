@@ -62,11 +62,9 @@ def leakage_part(fitted: "SeriesFit", leakage: "Leakage | None") -> Result:
         )
     survey, fits = fitted.survey, leakage.fits
     k2 = np.where(fits.succeeded | fitted.fits.succeeded, 60 * leakage.k2, np.nan)
-    maps = parameter_maps(
-        survey,
-        {"rcbv_corrected": ("rCBV, leakage corrected", "", fits.rcbv), "k2": ("Leakage (K2)", "1/min", k2)},
-    )
-    maps["status_corrected"] = status_map(survey, fits.status, "Fit status, leakage corrected")
+    maps = parameter_maps(survey, {"rcbv_corrected": ("rCBV, corrected", "", fits.rcbv)})
+    maps["k2"] = Volume(survey.image(k2.astype(np.float32)), survey.grid, "Leakage (K2)", "signed", "1/min")
+    maps["status_corrected"] = status_map(survey, fits.status, "Fit status, corrected")
     status = fitted.fits.status[survey.wanted[survey.curves.voxels]]
     share = np.isin(status, (Status.OVERSHOOT, Status.STAYS_HIGH)).mean()
     leaks = (
