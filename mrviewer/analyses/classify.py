@@ -215,7 +215,7 @@ class Classify(Analysis):
                 **named_columns("log_likelihood", model.classes, evidence.log_likelihoods),
                 **named_columns("p", model.classes, evidence.p_values),
                 "like": [
-                    "" if np.isnan(p[0]) else "; ".join(classes[p >= self.significance]) or LIKE_NONE
+                    "" if np.isnan(p[0]) else " or ".join(classes[p >= self.significance]) or LIKE_NONE
                     for p in evidence.p_values
                 ],
                 **stakes.decision_columns(posteriors(evidence.log_likelihoods, priors), costs),

@@ -66,10 +66,10 @@ def read_training(table: Table, roles: Roles) -> Training:
         raise InputError(f"{table.origin}: no row is complete. The first has no {left_out.rows[0][2]}.")
     ages = values[kept, -1] if roles.age else np.zeros(np.count_nonzero(kept))
     values = values[kept, : len(features)]
-    varied = np.ptp(values, axis=0) > _LEAST_RANGE
+    varied = np.asarray(np.ptp(values, axis=0) > _LEAST_RANGE)
     if not varied.any():
         raise InputError(f"{table.origin}: every feature is constant, so nothing tells the classes apart.")
-    if constant := [name for name, varies in zip(features, np.ravel(varied), strict=True) if not varies]:
+    if constant := [name for name, varies in zip(features, varied, strict=True) if not varies]:
         warnings.append(f"These features are the same in every row, and were left out: {listing(constant)}.")
     normal = normal_class(table, roles.label, roles.normal, found) if roles.normal else None
     cohort = Cohort(

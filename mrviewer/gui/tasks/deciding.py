@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from PyQt6.QtGui import QResizeEvent
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtWidgets import QSizePolicy, QWidget
 
+from mrviewer.analyses.classify import LIKE_NONE
 from mrviewer.analyses.steps.columns import SIMULATED
 from mrviewer.analyses.steps.stakes import Costs
 from mrviewer.core.arrays import Array
@@ -37,6 +38,7 @@ class Board(QWidget):
     def put_below(self, widget: QWidget) -> None:
         """It shows only under a weighing, and while the board is tall enough for both."""
         self._below = widget
+        widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self._rows.addWidget(widget, 1)
         self._fit()
 
@@ -121,5 +123,7 @@ class DecidingPanel(TaskPanel):
         )
         said = {"true_class": "Truly", "like": "Like", "action": "Least risk:"}
         verdict = ". ".join(f"{words} {cells[name]}" for name, words in said.items() if cells.get(name))
+        if cells.get("like") == LIKE_NONE:
+            verdict = f"Like {LIKE_NONE}, so do not rely on the posteriors or risks"
         self.board.verdict.setText(f"{verdict}." if cells["action"] else "Its evidence is incomplete.")
         self.board.verdict.setToolTip(tooltip(self.board.verdict.text()))
