@@ -1,0 +1,1 @@
+"""Scanner quality: where to measure, and noise, uniformity, ghosts, change and stability."""

@@ -1,0 +1,87 @@
+"""The noise's standard deviation: from a difference, from air, and from one image's finest detail."""
+
+import numpy as np
+from scipy import ndimage
+
+from mrviewer.algorithms.qa.subject import local_mean
+from mrviewer.core.arrays import Array, Mask
+
+_CLIP_SD = 4.5
+_DETAIL_PIXELS = 5
+_FEWEST_CHANNELS, _MOST_FOR_ONE_CHANNEL = 0.6, 1.25
+
+
+def clipped_sd(values: Array) -> float:
+    """Of values around zero. Outliers are left out; of Gaussian noise, next to none is."""
+    sd = float(np.sqrt(np.mean(values**2)))
+    for _ in range(5):
+        sd = float(np.sqrt(np.mean(values[np.abs(values) <= _CLIP_SD * sd] ** 2)))
+    return sd
+
+
+def surface(values: Array, inside: Mask) -> tuple[Array, int]:
+    """A slice's least-squares polynomial at the pixels `inside`, and how many terms it has."""
+    x, y = ((each - each.mean()) / (each.std() + 1) for each in np.nonzero(inside))
+    order = 4 if x.size > 300 else 2 if x.size > 60 else 0
+    terms = np.stack([x**i * y**j for i in range(order + 1) for j in range(order + 1 - i)], axis=1)
+    weights = np.linalg.lstsq(terms.T @ terms, terms.T @ values[inside].astype(float), rcond=1e-10)[0]
+    return terms @ weights, terms.shape[1]
+
+
+def flattened(image: Array, inside: Mask) -> tuple[Array, int]:
+    """Slices (x, y, n) less their `surface`, and how many terms that took. 0 is outside."""
+    residual, terms = np.zeros(image.shape), 0
+    for index in np.flatnonzero(inside.any(axis=(0, 1))):
+        values, where = image[:, :, index], inside[:, :, index]
+        smooth, count = surface(values, where)
+        residual[where, index], terms = values[where] - smooth, terms + count
+    return residual, terms
+
+
+def difference_noise(difference: Array, inside: Mask) -> float:
+    """sd(difference) / √2 over slices (x, y, n), without the smooth part that a change of gain leaves."""
+    residual, terms = flattened(difference, inside)
+    count = np.count_nonzero(inside)
+    return clipped_sd(residual[inside]) * float(np.sqrt(count / max(count - terms, 1) / 2))
+
+
+def detail(image: Array, inside: Mask) -> Array:
+    """Each voxel `inside` less the mean of its neighbours in the slice, scaled to keep white noise's sd."""
+    image = flattened(image, inside)[0]
+    mean, count = local_mean(image, inside, (_DETAIL_PIXELS, _DETAIL_PIXELS, 1))
+    return (image - mean)[inside] / np.sqrt(1 - 1 / np.maximum(count[inside], 2))
+
+
+def noise_ratio(first: Array, second: Array) -> float:
+    """σ₂/σ₁ from the `detail` of two scans. What they share cancels: var₂ - var₁ = σ₂² - σ₁²."""
+    both = clipped_sd(second - first) ** 2
+    excess = clipped_sd(second) ** 2 - clipped_sd(first) ** 2
+    return float(np.sqrt((both + excess) / (both - excess))) if abs(excess) < both else np.nan
+
+
+def blanked(image: Array) -> Mask:
+    """Voxels in or beside a patch of one value, or with none: zeroed, defaced or padded."""
+    known = np.isfinite(image)
+    values, size = np.where(known, image, 0), (3, 3, 1)
+    constant = ndimage.maximum_filter(values, size) == ndimage.minimum_filter(values, size)
+    return ndimage.maximum_filter(constant, (5, 5, 1)) | ~known
+
+
+def air_noise(air: Array) -> tuple[float, float]:
+    """σ of one channel, and the number L of channels, from air's values. σ is NaN if they are not noise.
+
+    In a root sum of squares M² is gamma-distributed with mean 2Lσ² and variance 4Lσ⁴. With L = 1 this is
+    Rayleigh's distribution, whose sd is 0.655σ. Signed data are Gaussian.
+    """
+    if np.mean(air < 0) > 0.25:
+        return clipped_sd(air - air.mean(dtype=float)), 1.0
+    power = air.astype(float) ** 2
+    power = power[power <= 20 * np.median(power)]
+    if power.var() == 0:
+        return np.nan, np.nan
+    channels = float(power.mean() ** 2 / power.var())
+    if channels < _FEWEST_CHANNELS:
+        return np.nan, channels
+    if channels < _MOST_FOR_ONE_CHANNEL + 4 / np.sqrt(power.size):
+        channels = 1.0
+    return float(np.sqrt(power.mean() / (2 * channels))), channels

@@ -1,0 +1,261 @@
+"""Scanner quality from a scan, a scan-rescan pair or a time series."""
+
+import json
+import math
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
+from mrviewer.analyses.steps import qa_protocol, qa_trend
+from mrviewer.analyses.steps.checks import region_voxels
+from mrviewer.analyses.steps.prepare import AlignedField
+from mrviewer.analyses.steps.qa_limits import (
+    FAIL,
+    Reading,
+    SiteLimits,
+    judge,
+    limits_table,
+    overall,
+    site_limits,
+    unmeasured,
+    verdicts,
+)
+from mrviewer.core.arrays import Array
+from mrviewer.core.qa_entry import Entry, as_table, entries_in
+from mrviewer.core.result import Measure, Result
+from mrviewer.core.roi import Roi
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+if TYPE_CHECKING:
+    from mrviewer.analyses.steps.qa_readings import Air, Signal
+    from mrviewer.analyses.steps.qa_scene import Scene, Second
+
+NO_ACCREDITATION = "These are constancy checks against the site's own limits. They are no accreditation."
+_ROI_NAMES = {1: "Signal", 2: "Air beside, first axis", 3: "Air beside, second axis", 4: "Air in the corners"}
+_KIND_NAMES = {"phantom": "a phantom", "epi": "a phantom scanned by EPI or in time", "head": "a head"}
+_NOTABLE_SHARE = 0.005
+
+
+@dataclass(frozen=True)
+class Placed:
+    """The automatic ROIs, whether or not they were the ones used."""
+
+    signal_roi: Roi
+    air_rois: tuple[Roi, ...]
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """`result` has the maps, notes and warnings so far."""
+
+    readings: dict[str, Reading]
+    changed: list[tuple[str, ...]]
+    sectors: Array
+    result: Result
+
+
+class Qa(Analysis):
+    """Check a scanner's SNR, uniformity, ghosting and stability against limits."""
+
+    command = "qa"
+
+    scans: Annotated[
+        tuple[Image, ...],
+        Use.POSITIONAL,
+        Field(
+            min_length=1,
+            max_length=2,
+            description="A scan or time series of a phantom or a head, and then its rescan if there is one.",
+        ),
+    ]
+    scanner: Annotated[
+        str | None,
+        Use.EXPERT,
+        Field(
+            max_length=200, description="The scanner's name in the history, if the scan does not give one."
+        ),
+    ] = None
+    subject: Annotated[
+        Literal["auto", "phantom", "head"],
+        Use.EXPERT,
+        Field(description="What was scanned. It decides the ROIs and which limits apply."),
+    ] = "auto"
+    signal_roi: Annotated[
+        Region | None,
+        Use.EXPERT,
+        Use.AUTOMATIC,
+        Field(title="Signal ROI", description="Where to measure signal, noise and uniformity."),
+    ] = None
+    air_rois: Annotated[
+        tuple[Region, ...],
+        Use.EXPERT,
+        Use.AUTOMATIC,
+        Field(title="Air ROIs", description="Air beside the subject, for ghosts, and in corners, for noise."),
+    ] = ()
+    limits: Annotated[
+        TableFile | None,
+        Use.EXPERT,
+        Field(description="A table like limits.csv. Its rows take the place of the default limits."),
+    ] = None
+    past: Annotated[
+        TableFile | None,
+        Use.EXPERT,
+        Field(description="Earlier results to compare with, as qa-history exports them."),
+    ] = None
+    aligned: AlignedField = False
+
+    def compute(self, task: Task) -> Result:
+        from mrviewer.analyses.steps.qa_scene import survey
+
+        limits, history = site_limits(self.limits), entries_in(self.past) if self.past else []
+        scene = task.stage("Placing the ROIs", 0, 0.7).reuse(survey, self.scans[0], self.subject)
+        return self._judged(scene, self._measure(scene, task), limits, history, task)
+
+    def _measure(self, scene: "Scene", task: Task) -> _Measured:
+        from mrviewer.algorithms.qa.uniformity import sector_levels
+        from mrviewer.analyses.steps import qa_readings as read
+        from mrviewer.analyses.steps.qa_scene import bring
+
+        scan, rescan, grid = self.scans[0], next(iter(self.scans[1:]), None), scene.subject.grid
+        roi = self.signal_roi or scene.signal_roi
+        signal = read.Signal(scene, region_voxels(roi, grid, task), (self.signal_roi or scan).origin)
+        in_air = np.zeros(grid.shape, bool)
+        for each in self.air_rois or scene.air_rois:
+            in_air |= region_voxels(each, grid, task)
+        air = read.Air(scene.subject, in_air)
+        readings, changed = read.scan_readings(scene, signal, air), []
+        result = Result(
+            {"rois": _label_map(scene, signal, air)},
+            notes=(f"{scan.name} was measured as {_KIND_NAMES[scene.kind]}.",),
+            warnings=_about_roi(scene, signal),
+            details=Placed(scene.signal_roi, scene.air_rois),
+        )
+        if scan.frames > 2:
+            in_time = read.series_readings(scene, signal, task)
+            readings |= in_time.readings
+            result = replace(result, charts=in_time.charts, notes=result.notes + in_time.notes)
+        if rescan or scan.frames == 2:
+            second = task.stage("Comparing", 0.7, 0.95).reuse(bring, scene, rescan, self.aligned)
+            readings |= read.pair_readings(scene, second, signal, (air, read.Air(second.subject, in_air)))
+            readings |= self._motion(scene, second)
+            result = _with_second(result, scene, second, rescan)
+        if rescan:
+            changed = qa_protocol.changes(*map(qa_protocol.parameters, (scan, rescan)), "scan and rescan")
+            recorded = scan.acquisition.protocol and rescan.acquisition.protocol
+            limited = "" if recorded else "Only geometry and timing were there to compare."
+            readings["protocol_changes"] = Reading(
+                len(changed), ", ".join(row[0] for row in changed) or limited
+            )
+        readings["snr"] = read.best_snr(readings)
+        if scene.brain is not None:
+            readings |= read.tissue_readings(scene, signal.mean / readings["snr"].value)
+        return _Measured(readings, changed, sector_levels(signal.image, signal.inside, signal.drawn), result)
+
+    def _motion(self, scene: "Scene", second: "Second") -> dict[str, Reading]:
+        if self.aligned:
+            return unmeasured("The scans were taken to be aligned.", "motion")
+        placement = second.placement
+        turned = {"rotation": Reading(placement.degrees)} if scene.kind == "head" else {}
+        return {"motion": Reading(placement.shift_mm, "Between the two scans.")} | turned
+
+    def _entry(self, scene: "Scene", measured: _Measured, task: Task) -> Entry:
+        scan = self.scans[0]
+        first, second = task.reuse(_fingerprints, self.scans)
+        values = {key: reading.value for key, reading in measured.readings.items()}
+        values |= {f"sector_{number}": level for number, level in enumerate(measured.sectors, 1)}
+        return Entry(
+            scan.acquisition.time.isoformat(timespec="seconds") if scan.acquisition.time else "",
+            *qa_trend.setup_of(scan, self.scanner),
+            subject=scene.kind,
+            status="",
+            note="",
+            scan=first,
+            rescan=second,
+            parameters=json.dumps(qa_protocol.parameters(scan), ensure_ascii=False),
+            values={key: float(value) for key, value in values.items() if math.isfinite(value)},
+        )
+
+    def _judged(
+        self, scene: "Scene", measured: _Measured, limits: SiteLimits, history: list[Entry], task: Task
+    ) -> Result:
+        readings, changed, result = measured.readings, measured.changed, measured.result
+        entry = self._entry(scene, measured, task)
+        trend = qa_trend.trend_of(entry, history)
+        at = next(at for at, each in enumerate(trend) if each.scan == entry.scan)
+        notes = result.notes
+        if scene.kind != "head" and (baseline := qa_trend.baseline_entries(trend, at)):
+            compared, drifted = qa_trend.against_baseline(entry, baseline)
+            readings, changed = readings | compared, changed + drifted
+            days = " to ".join(dict.fromkeys(each.time[:10] for each in (baseline[0], baseline[-1])))
+            notes += (f"The baseline is the median of {len(baseline)} in the history, from {days}.",)
+        table = judge(readings, limits, scene.kind)
+        found = verdicts(table)
+        status, sentence = overall(found)
+        trend[at] = replace(trend[at], status=status)
+        tables = {
+            "qa": table,
+            "limits": limits_table({key: ends for key, ends in limits.items() if key[1] == scene.kind}),
+            "entry": replace(as_table([trend[at]]), name="Entry for the history"),
+        }
+        if len(self.scans) > 1 or changed:
+            tables["protocol"] = qa_protocol.changes_table(changed)
+        if len(trend) > 1:
+            tables["trend"] = qa_trend.notes_table(trend)
+        return replace(
+            result,
+            measures={
+                each.key: Measure(each.quantity.label, each.value, each.quantity.unit)
+                for each in found
+                if math.isfinite(each.value)
+            },
+            tables=tables,
+            charts=result.charts | qa_trend.trend_charts(trend, at, limits),
+            notes=(sentence, *notes, NO_ACCREDITATION),
+            failed=status == FAIL,
+        )
+
+
+def _fingerprints(scans: tuple[Volume, ...], task: Task) -> tuple[str, str]:
+    first, *rest = (qa_trend.fingerprint(scan, task) for scan in scans)
+    return first, "".join(rest)
+
+
+def _on_scan(scene: "Scene", array: Array) -> Array:
+    return scene.scan.grid.from_canonical(scene.subject.grid.to_canonical(array))
+
+
+def _label_map(scene: "Scene", signal: "Signal", air: "Air") -> Volume:
+    """Only the voxels that counted."""
+    labels = np.zeros(scene.subject.grid.shape, np.uint8)
+    if not air.problem:
+        for number, part in enumerate((*air.beside, air.corners), 2):
+            labels[:, :, air.slab][part] = number
+    labels[:, :, signal.slab][signal.inside] = 1
+    return Volume(_on_scan(scene, labels), scene.scan.grid, "Voxels measured", "labels", labels=_ROI_NAMES)
+
+
+def _about_roi(scene: "Scene", signal: "Signal") -> tuple[str, ...]:
+    if signal.is_as_drawn:
+        what = "white matter" if scene.brain else "the subject's plain part"
+        return (f"The signal ROI is hardly on {what}, so all of it was measured.",)
+    if scene.kind != "head" and signal.left_out > _NOTABLE_SHARE:
+        return (f"{signal.left_out:.0%} of the signal ROI is at a bubble, insert or edge, and was left out.",)
+    return ()
+
+
+def _with_second(result: Result, scene: "Scene", second: "Second", rescan: Volume | None) -> Result:
+    maps, placement = result.maps, second.placement
+    if second.difference is not None:
+        local = _on_scan(scene, second.difference.local)
+        maps = maps | {"local_change": Volume(local, scene.scan.grid, "Local change", "signed", "%")}
+    said = f"{rescan.name} was the rescan." if rescan else "Its two frames were the scan and the rescan."
+    return replace(
+        result,
+        maps=maps,
+        notes=(*result.notes, said, *placement.notes),
+        warnings=result.warnings + placement.warnings,
+    )

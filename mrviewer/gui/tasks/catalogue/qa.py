@@ -1,0 +1,277 @@
+"""The panel for scanner QA."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from PyQt6.QtWidgets import QCheckBox, QLineEdit
+
+from mrviewer.analyses.steps.qa_limits import overall, verdicts
+from mrviewer.analyses.steps.qa_protocol import changes, parameters
+from mrviewer.analyses.steps.qa_trend import Setup, setup_of
+from mrviewer.core.errors import InputError
+from mrviewer.core.result import Result
+from mrviewer.core.table import Table
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.jobs import Runner
+from mrviewer.gui.panels.qa_results import COLOURS, LimitsEditor, VerdictList
+from mrviewer.gui.plots.chart import ChartPanel
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.gui.widgets import button, column, holder, label, row, say, tooltip
+from mrviewer.workspace.layers import Layer, Outcome
+from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.qa_site import QaSite, entry_of
+from mrviewer.workspace.rois import RoiEntry
+from mrviewer.workspace.visits import in_order_of_time
+
+_CHARTS = 3
+_EARLIER_NOTES = 3
+_SIGNAL_COLOUR, _AIR_COLOUR = "#ff3d8f", "#14b8f0"
+_PDF = {"PDF (*.pdf)": "pdf"}
+
+
+def _pair(scans: list[Layer]) -> list[Layer]:
+    """The latest scan, after the one before it with the same protocol if there is one."""
+
+    def kind(scan: Volume) -> tuple[Any, ...]:
+        return setup_of(scan, None), scan.acquisition.patient
+
+    def is_repeat(layer: Layer) -> bool:
+        # With no protocol name, only the parameters can tell a T1 from a T2.
+        named = {"ProtocolName", "SeriesDescription"} & layer.volume.acquisition.protocol.keys()
+        return bool(named) or not changes(parameters(layer.volume), parameters(scans[-1].volume), "")
+
+    if not scans:
+        return []
+    alike = [layer for layer in scans if kind(layer.volume) == kind(scans[-1].volume) and is_repeat(layer)]
+    return in_order_of_time(alike[-2:])
+
+
+def _write_page(result: Result, note: str, path: Path) -> None:
+    from mrviewer.report.qa import write_qa_page
+
+    write_qa_page(result, path, note)
+
+
+def _write_history(site: QaSite, result: Result, path: Path) -> None:
+    from mrviewer.report.qa import export_history
+
+    trend = entry_of(result).trend
+    if not (entries := [entry for entry in site.entries() if entry.trend == trend]):
+        raise InputError("The history has no entry yet for this scanner, coil and protocol.")
+    export_history(entries, result.tables["limits"], path)
+
+
+class QaPanel(TaskPanel):
+    group = title = "QA"
+    order = 70
+    command = "qa"
+    first_map = "rois"
+    hidden_fields = frozenset({"signal_roi", "air_rois", "past"})
+    live_fields = frozenset({"signal_roi", "air_rois", "limits"})
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+        super().__init__(workspace, plots)
+        self.site, self.keeper = QaSite(), Runner(self, keep_all=True)
+        self._site_limits: Table | None = None
+        self._wants_rois = False
+        self._unrecorded: Result | None = None
+        self._noted_scan = ""
+        self.verdict, self.warnings = label(wrap=True), label(tone="warning", wrap=True)
+        self.protocol, self.about = label(tone="warning", wrap=True), label(tone="muted", wrap=True)
+        self.kept = label(tone="muted", wrap=True)
+        self.measures = VerdictList()
+        self.note = QLineEdit()
+        self.note.setPlaceholderText("A note for the history and the PDF")
+        self.new_baseline = QCheckBox("Start a new baseline here")
+        self.new_baseline.setToolTip(
+            tooltip("After a repair or an upgrade: later scans are compared with this.")
+        )
+        self.pdf_button = button("PDF…", self._save_page)
+        self.history_button = button("History…", self._save_history)
+        self.history_button.setToolTip(tooltip("Export this scanner, coil and protocol's trend."))
+        self.limits_button = button("Limits…", self._edit_limits)
+        self.place_button = button("Reset ROIs", self._place_again)
+        self._results = holder(
+            column(
+                *(self.verdict, self.protocol, self.measures, self.measures.reason, self.warnings),
+                *(self.note, self.new_baseline, row(self.pdf_button, self.history_button)),
+                *(row(self.limits_button, self.place_button), self.kept, self.about),
+            )
+        )
+        # The verdicts say all that the usual summary would.
+        self._unused = holder(column(self.summary))
+        for part in (self._results, self._unused):
+            self.own.addWidget(part)
+            part.hide()
+        self.outcome_changed.connect(self._show_verdicts)
+        self.published.connect(self._on_published)
+        self.runner.changed.connect(self._record_at_rest)
+        self.keeper.failed.connect(self._on_failed)
+        self.measures.chosen.connect(self._show_measure)
+        self.note.editingFinished.connect(self._annotate)
+        self.new_baseline.clicked.connect(self._annotate)
+
+    @cached_property
+    def charts(self) -> list[ChartPanel]:
+        charts = [ChartPanel("" if at else "Run QA to see the trends.") for at in range(_CHARTS)]
+        for chart in charts:
+            chart.setParent(self.plots)
+        return charts
+
+    @cached_property
+    def _dialogs(self) -> Dialogs:
+        return Dialogs(self)
+
+    def proposed_inputs(self) -> dict[str, Any]:
+        return {"scans": _pair(self.workspace.scans)}
+
+    def arrange_plots(self) -> None:
+        count = len(self.outcome.result.charts) if self.outcome else 1
+        self.plots.show_only(*self.charts[: max(count, 1)])
+
+    def update_plots(self) -> None:
+        charts = self.outcome.result.charts if self.outcome else {}
+        shown = list(charts)[:_CHARTS]
+        if (wanted := f"trend_{self.measures.key.removesuffix('_vs_baseline')}") in charts.keys() - shown:
+            shown[-1] = wanted
+        for at, panel in enumerate(self.charts):
+            panel.show_chart(charts[shown[at]] if at < len(shown) else None)
+
+    def present(self) -> None:
+        super().present()
+        if self.outcome is not None and (layer := self.outcome.layers.get("rois")):
+            self.workspace.outline(layer, True)
+
+    def run(self) -> None:
+        """The site's files are read first, off the UI thread."""
+        scans, scanner = self.form.values["scans"], self.form.values["scanner"]
+        if not scans:
+            super().run()
+            return
+        if self.outcome is None or self.outcome.sources[:1] != (scans[0],):
+            self._drop_rois()
+        scan = scans[0].volume
+        self.runner.submit(
+            lambda _: (self.site.limits(), self.site.past(scan, scanner)),
+            partial(self._run_with, scan),
+            interrupt=True,
+        )
+
+    def _run_with(self, scan: Volume, kept: tuple[Table | None, Table | None]) -> None:
+        values: dict[str, Any] = {"past": kept[1]} if scan.source else {}
+        if self.form.values["limits"] in (None, self._site_limits):
+            values["limits"] = self._site_limits = kept[0]
+        self._asked, self._wants_rois = None, True
+        self.form.fill(values)
+        super().run()
+
+    def _rois(self) -> list[RoiEntry]:
+        held = [self.form.values["signal_roi"], *self.form.values["air_rois"]]
+        return [entry for entry in held if isinstance(entry, RoiEntry)]
+
+    def _drop_rois(self) -> None:
+        held, self._asked = self._rois(), None
+        self.form.fill({"signal_roi": None, "air_rois": []})
+        if held:
+            self.workspace.rois.remove(*held)
+
+    def _place_again(self) -> None:
+        self._drop_rois()
+        self.run()
+
+    def _on_published(self, outcome: Outcome) -> None:
+        # What was never read from a file, such as the demo, has no place in the site's history.
+        self._unrecorded = outcome.result if outcome.result.inputs["scans"][0].source else None
+        wanted, self._wants_rois = self._wants_rois, False
+        if wanted and not self._rois():
+            rois, placed = self.workspace.rois, outcome.result.details
+            air = [rois.begin(roi, _AIR_COLOUR) for roi in placed.air_rois]
+            signal = rois.begin(placed.signal_roi, _SIGNAL_COLOUR)
+            rois.finish(*air, signal)
+            self.form.fill({"signal_roi": signal, "air_rois": air})
+            self.workspace.move_cursor(placed.signal_roi.centre)
+
+    def _keep(self, work: Callable[[], object], said: str) -> None:
+        def do(_: Task) -> None:
+            work()
+
+        self.keeper.submit(do, lambda _: say(self.kept, said))
+
+    def _record_at_rest(self) -> None:
+        if self._unrecorded is not None and not self.runner.busy:
+            result, self._unrecorded = self._unrecorded, None
+            alone = " It names no scanner: for a trend, name one under More options."
+            said = "Recorded in the history." + ("" if entry_of(result).scanner else alone)
+            self._keep(partial(self.site.record, result), said)
+
+    def _annotate(self) -> None:
+        if self.outcome is not None and self.outcome.result.inputs["scans"][0].source:
+            words = self._noted_scan, self.note.text().strip(), self.new_baseline.isChecked()
+            self._keep(partial(self.site.annotate, *words), "The note is in the history.")
+
+    def _show_verdicts(self) -> None:
+        self._results.setVisible(self.outcome is not None)
+        if self.outcome is None:
+            self._noted_scan = ""
+            return
+        result, entry = self.outcome.result, entry_of(self.outcome.result)
+        found = verdicts(result.tables["qa"])
+        status, sentence = overall(found)
+        self.verdict.setText(sentence)
+        self.verdict.setStyleSheet(f"font-weight: bold; color: {COLOURS.get(status, 'palette(text)')}")
+        self.measures.show_verdicts(found)
+        changed = result.tables["protocol"].rows if "protocol" in result.tables else ()
+        say(self.protocol, "\n".join("{0}: {1} → {2} {3} ({4})".format(*each) for each in changed))
+        say(self.warnings, "\n".join(result.warnings))
+        trend = result.tables["trend"].rows if "trend" in result.tables else ()
+        earlier = [f"{str(time)[:10]}: {note}" for time, *_, note in trend if note and note != entry.note]
+        lines = (Setup(*entry.trend[:3]).title, *earlier[-_EARLIER_NOTES:], " ".join(result.notes[1:]))
+        say(self.about, "\n".join(lines))
+        if entry.scan != self._noted_scan:
+            self._noted_scan = entry.scan
+            self.note.setText(entry.note)
+            self.new_baseline.setChecked(entry.new_baseline)
+            say(self.kept, "")
+
+    def _show_measure(self, key: str) -> None:
+        assert self.outcome is not None
+        sources = self.outcome.sources
+        if layer := self.outcome.layers.get(key) or self.outcome.layers.get("rois"):
+            self.workspace.reveal(layer)
+        if key.startswith("scattergram") and len(sources) == 2:
+            self.plots.scattergram.choose(*sources)
+            self.plots.show_only(self.plots.scattergram, self.charts[0])
+        else:
+            self.arrange_plots()
+        self.update_plots()
+
+    def _edit_limits(self) -> None:
+        assert self.outcome is not None
+        editor = LimitsEditor(self, self.form.values["limits"], entry_of(self.outcome.result).subject)
+        editor.edited.connect(self._take_limits)
+        editor.show()
+
+    def _take_limits(self, limits: Table | None) -> None:
+        self._site_limits = limits
+        self._keep(partial(self.site.save_limits, limits), "The limits are kept for this site.")
+        self.form.fill({"limits": limits})
+
+    def _save_page(self) -> None:
+        assert self.outcome is not None
+        write = partial(_write_page, self.outcome.result, self.note.text().strip())
+        self._save("Save the QA page", f"QA {entry_of(self.outcome.result).time[:10]}", _PDF, write)
+
+    def _save_history(self) -> None:
+        assert self.outcome is not None
+        write = partial(_write_history, self.site, self.outcome.result)
+        self._save("Export the history", "QA history", {"Table (*.csv)": "csv"} | _PDF, write)
+
+    def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:
+        self._dialogs.save_file(
+            title, name, kinds, lambda path: self._keep(partial(write, path), f"Saved {path.name}.")
+        )

@@ -1,0 +1,83 @@
+"""QA on one page, and a history's trends."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from mrviewer.analyses.qa import NO_ACCREDITATION
+from mrviewer.analyses.steps.qa_limits import FAIL, PASS, SiteLimits, overall, site_limits, verdicts
+from mrviewer.analyses.steps.qa_trend import Setup, notes_table, trend_charts
+from mrviewer.core.qa_entry import Entry, as_table, by_trend
+from mrviewer.core.result import Result
+from mrviewer.core.table import Table
+from mrviewer.io.results import Saved
+from mrviewer.io.staging import write_file
+from mrviewer.io.tables import write_csv
+from mrviewer.report.blocks import Block, Figure, Heading, Text
+from mrviewer.report.document import write_blocks
+from mrviewer.report.key_images import KeyImages
+from mrviewer.workspace.qa_site import entry_of
+
+_CHARTS_ON_A_PAGE = 4
+_EARLIER_NOTES = 5
+_LATEST_ENTRIES = 20
+
+
+def write_qa_page(result: Result, path: str | os.PathLike[str], note: str = "") -> None:
+    write_blocks("Scanner QA", _page(Saved.of(result), note), path, one_page=True)
+
+
+def _page(saved: Saved, note: str) -> Iterator[Block]:
+    result, entry = saved.result, entry_of(saved.result)
+    found = verdicts(result.tables["qa"])
+    status, sentence = overall(found)
+    when = entry.time[:16].replace("T", " ")
+    yield Heading(" · ".join(filter(None, [Setup(*entry.trend[:3]).title, when])), 2)
+    yield Text(sentence, "good" if status == PASS else "error" if status == FAIL else "warning")
+    if note := note or entry.note:
+        yield Text(f"Note: {note}")
+    yield from (Text(warning, "warning") for warning in result.warnings)
+    rows = (
+        (
+            f"{each.quantity.label} ({each.quantity.unit})" if each.quantity.unit else each.quantity.label,
+            each.value,
+            "" if each.is_only_informative else each.status,
+            each.limits.text,
+            "" if each.status == PASS and each.key != "snr" else each.reason,
+        )
+        for each in found
+        if each.limits.text or each.status == PASS
+    )
+    yield Table(("Measure", "Value", "Status", "Limits", "Reason"), tuple(rows))
+    if (changed := result.tables.get("protocol")) and changed.rows:
+        yield changed
+    yield from list(result.charts.values())[:_CHARTS_ON_A_PAGE]
+    images = KeyImages(saved)
+    yield Figure((*images.overview().pictures, *images.others().pictures), columns=5)
+    if trend := result.tables.get("trend"):
+        noted = tuple(row for row in trend.rows if row[-1] and row[0] != when)
+        if noted:
+            yield replace(trend, rows=noted[-_EARLIER_NOTES:])
+    yield Text(" ".join(result.notes[1:]), "muted")
+
+
+def export_history(entries: Sequence[Entry], limits: Table | None, path: Path) -> None:
+    """As CSV, or as a report in which one trend fits on one page."""
+    if path.suffix.lower() == ".csv":
+        write_file(path, partial(write_csv, as_table(entries)))
+    else:
+        trends = by_trend(entries)
+        write_blocks(
+            "Scanner QA history", _trends(trends, site_limits(limits)), path, one_page=len(trends) == 1
+        )
+
+
+def _trends(trends: list[list[Entry]], limits: SiteLimits) -> Iterator[Block]:
+    yield Text(NO_ACCREDITATION, "muted")
+    for trend in trends:
+        yield Heading(f"{Setup(*trend[0].trend[:3]).title} ({trend[0].subject})")
+        yield from trend_charts(trend, len(trend) - 1, limits).values()
+        older, latest = trend[:-_LATEST_ENTRIES], trend[-_LATEST_ENTRIES:]
+        yield notes_table([*(each for each in older if each.note or each.new_baseline), *latest])
