@@ -21,7 +21,8 @@ def test_only_the_scan_that_moved_is_interpolated():
     np.testing.assert_array_equal(prepared.images[1], scan("t2").data)
     assert np.corrcoef(prepared.images[2][prepared.mask], scan("flair").data[prepared.mask])[0, 1] > 0.99
     np.testing.assert_array_equal(prepared.volume(prepared.images[0], "first").data, scans[0].data)
-    assert len(prepared.notes) == 3
+    assert len(prepared.notes) == 4
+    assert "brightest CSF" in prepared.notes[-1]
     assert not prepared.warnings
     assert (np.diff(progress) > -1e-9).all()
 

@@ -28,7 +28,8 @@ class Voxels:
     def of(cls, mask: Mask) -> "Voxels":
         mask = np.array(mask, order="C")
         starts = np.cumsum([0, *map(np.count_nonzero, mask)])
-        indices, numbers = np.empty((3, starts[-1]), dtype=np.int32), np.zeros(mask.shape, np.int32)
+        kind = np.int16 if max(mask.shape) < 2**15 else np.int32
+        indices, numbers = np.empty((3, starts[-1]), kind), np.zeros(mask.shape, np.int32)
         _list(mask, indices, numbers)
         return cls(mask, indices, starts, numbers)
 

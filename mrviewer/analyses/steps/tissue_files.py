@@ -33,8 +33,9 @@ _STANDARD = {
     )
     for spelling in (name, key, *filter(None, others.split(",")))
 }
-_OTHER_OUTPUTS = re.compile(r"outlier|unexplained|labels|outline|overlap|shading_\d+")
+_OTHER_OUTPUTS = re.compile(r"total|outlier|unexplained|labels|outline|overlap|shading_\d+")
 _YES, _NO = {"yes", "y", "true", "1", "x"}, {"no", "n", "false", "0", ""}
+_NOTES = {"note", "notes", "comment", "comments", "remark", "remarks", "description"}
 _RARE = 0.004
 
 
@@ -59,7 +60,7 @@ def listed_tissues(names: Sequence[str], origin: str, mixes: dict[str, list[str]
         keys.append(f"tissue_{len(keys) + 1}" if not key or key in keys else key)
         if _OTHER_OUTPUTS.fullmatch(key):
             raise InputError(
-                f"{origin}: {name} is the name of another output. Call the tissue something else."
+                f"{origin}: {name} is the name of another output. Rename that tissue, or remove it."
             )
     names = (*(HEAD.names[tissue] for tissue in known), *own)
     typical = np.ones((len(names), len(names)))
@@ -126,7 +127,7 @@ def _read_list(table: Table, contrasts: Sequence[str], added: Sequence[str]) -> 
         if text
     }
     tissues = listed_tissues(_joined(names, added), table.origin, mixes)
-    means = _read_means(table, contrasts, {folded(column), "mixeswith", "hold", "notes", "note", "comment"})
+    means = _read_means(table, contrasts, {folded(column), "mixeswith", "hold", *_NOTES})
     guesses, held = {}, set()
     for row, (name, mean, hold) in enumerate(zip(names, means, optional("hold"), strict=True)):
         if hold.casefold() not in _YES | _NO:

@@ -149,7 +149,7 @@ class Fitted:
             held = " so their usual proportions were assumed, and" if learnt.recovered else " so"
             doubts.append(
                 f"Grey and white matter are hard to tell apart in these scans,{held} only their sum is"
-                " reliable. Adding a T1-weighted scan usually helps."
+                " reliable. Another contrast usually helps, and a T1 most."
             )
         if not learnt.surely_named:
             doubts.append(

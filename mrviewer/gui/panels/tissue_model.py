@@ -27,8 +27,8 @@ class PriorsEditor(TableView):
         super().__init__(editable=True)
         self._shown = self.table
         if header := self.horizontalHeader():
-            header.setStretchLastSection(False)
-            header.setMinimumSectionSize(3 * self.fontMetrics().height())
+            header.setSectionResizeMode(header.ResizeMode.Stretch)
+            header.setMinimumSectionSize(self.fontMetrics().horizontalAdvance("0.0000"))
         self.setToolTip(
             tooltip(
                 "How common each pure tissue (the diagonal) and each pair is taken to be, in percent."
@@ -45,7 +45,7 @@ class PriorsEditor(TableView):
             (name, *(round(float(f"{100 * float(cell):.3g}"), 3) for cell in cells[1:]))
             for name, cells in zip(names, priors.rows, strict=True)
         )
-        self.show_edited(Table(("Priors, %", *names), rows, name=EDITED_PRIORS))
+        self.show_edited(Table(("Prior %", *names), rows, name=EDITED_PRIORS))
 
     def show_edited(self, table: Table) -> None:
         self._shown = table

@@ -83,12 +83,14 @@ class FitPlots(QObject):
         self._own_marks = ModelMarks(self.plot, self)
         self.slider, self.caption = QSlider(Qt.Orientation.Horizontal), OneLine()
         self.slider.setToolTip(tooltip("Step through the iterations of the fit."))
-        self.density.setLayout(column(row(label("Model", "heading"), self.slider), self.plot, self.caption))
+        self._headings = row(label("Model", "heading")), row(label("Fit", "heading"))
+        self.density.setLayout(column(self._headings[0], self.plot, self.caption))
         self.which, self.charts = Chooser(), ChartPanel()
         self.charts.title.setFixedHeight(0)  # The chooser names the chart.
-        self.fit.setLayout(column(row(label("Fit", "heading"), self.which), self.charts))
+        self._headings[1].addWidget(self.which, 1)
+        self.fit.setLayout(column(self._headings[1], self.charts))
         self.density.hide()
-        self.density.installEventFilter(self)
+        self.fit.installEventFilter(self)
         self.fit.hide()
 
         self.slider.valueChanged.connect(self._draw)
@@ -101,8 +103,11 @@ class FitPlots(QObject):
             self._draw()
         return False
 
-    def arrange(self) -> None:
-        self._plots.show_only(self._scattergram, self.density, self.fit)
+    def arrange(self, contrasts: int) -> None:
+        """With one contrast, the histogram is the model's density."""
+        self._headings[contrasts == 1].addWidget(self.slider, 1)
+        self._plots.show_only(self._scattergram, *([self.density] if contrasts > 1 else []), self.fit)
+        self._plots.setSizes([1300, *[1000] * (self._plots.count() - 1)])
         self._draw()
 
     def show_fit(self, state: FitState | None) -> None:
@@ -121,7 +126,7 @@ class FitPlots(QObject):
     def _draw(self) -> None:
         state, step = self._state, self.slider.value()
         # Another task may have taken over the scattergram.
-        if state is None or self.density.isHidden():
+        if state is None or self.fit.isHidden():
             self.runner.cancel()
             self.marks.show_model(None, None)
             self._own_marks.show_model(None, None)

@@ -87,7 +87,7 @@ class TissuePanel(PriorDragPanel):
         if self.outcome is None:
             self.plots.show_beside_histogram(self.plots.scattergram)
         else:
-            self.figure.arrange()
+            self.figure.arrange(len(self.outcome.sources))
             self._plot_among(self.outcome.sources)
 
     def update_plots(self) -> None:
@@ -106,7 +106,7 @@ class TissuePanel(PriorDragPanel):
                 state = FitState(scans, names, details.model, details.history, result.charts)
         elif not self._has_figure:
             return
-        elif not self.figure.density.isHidden():
+        elif not self.figure.fit.isHidden():
             self.arrange_plots()
         self._show_fit(analysed, state)
 
@@ -138,7 +138,7 @@ class TissuePanel(PriorDragPanel):
         if self._progress is None:
             self._progress = Analysed(tuple(layer.volume for layer in self._fitting))
             if not self._adjusting:
-                self.figure.arrange()
+                self.figure.arrange(len(self._fitting))
                 self._plot_among(self._fitting)
                 self._show_fit(self._progress, None)
         names = tuple(layer.name for layer in self._fitting)
