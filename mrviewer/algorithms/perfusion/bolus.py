@@ -61,7 +61,7 @@ def find_bolus(mean_signal: Array, times: Array) -> Bolus:
     # A tumour's leak can nearly cancel its dip, but the brightening that follows shows that contrast came.
     early, late = (float(np.median(part)) for part in np.array_split(signal, 5)[::4])
     leaks = late - early > max(_LEAST_BRIGHTENING * early, 2 * _SMALLEST_DROP_SDS * noise)
-    smallest = max(_SMALLEST_DROP * early, _SMALLEST_DROP_SDS * noise) / (2 if leaks else 1)
+    smallest = max(_SMALLEST_DROP * early / (2 if leaks else 1), _SMALLEST_DROP_SDS * noise / 2)
     peak, flank, frames_wide = _deepest_dip(signal, smallest, frame_time)
     last = max(_last_before_dip(signal, flank, peak, noise), start)
     first = start
@@ -69,7 +69,10 @@ def find_bolus(mean_signal: Array, times: Array) -> Bolus:
         first += 1
     level = float(signal[first : last + 1].mean())
     depth = level - signal[peak]
-    if depth < smallest:
+    # In a few noisy voxels no one frame is deep enough, but those of the dip together can be.
+    dip = signal[flank : flank + max(round(frames_wide), 1)]
+    together = (np.median(signal) - dip.mean()) * np.sqrt(len(dip))
+    if depth < smallest or not (leaks or max(depth, together) >= _SMALLEST_DROP_SDS * noise):
         raise InputError(_NO_BOLUS)
     if np.sum(signal[start:first] < signal[peak]) > _DARK_FIRST_FRAMES:
         raise InputError(_NO_BASELINE)

@@ -24,10 +24,12 @@ if TYPE_CHECKING:
 
 EchoTimeField = Annotated[
     float | None,
+    Use.AUTOMATIC,
     Field(gt=0, title="Echo time (s)", description="In seconds. Needed if the file does not give it."),
 ]
 FrameTimeField = Annotated[
     float | None,
+    Use.AUTOMATIC,
     Field(
         gt=0,
         title="Frame time (s)",
@@ -51,7 +53,7 @@ _FEWEST_FRAMES, _MOST_FRAMES = 10, 2000
 _ECHO_TIMES = (0.0005, 0.3)
 _FRAME_TIMES = (0.05, 10.0)
 _SHORT_BASELINE = 5
-_LOST = 0.1  # of the best frame's match
+_LOST = 0.2  # of the best frame's match
 _FROM_USER = "given by the user"
 
 

@@ -90,7 +90,7 @@ def reference_part(survey: "Survey", rcbv: Array, reference: Mask | None, propos
     source = f"{size} of white matter, proposed automatically" if proposed else f"the {size} that you chose"
     return Result(
         maps,
-        {"reference_rcbv": Measure("rCBV of the reference", level)},
+        {"reference_rcbv": Measure("Reference rCBV", level)},
         notes=(f"rCBV is normalised to {source}.",),
     )
 

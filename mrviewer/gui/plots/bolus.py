@@ -30,7 +30,6 @@ class BolusPanel(QWidget):
         for title in _TABS.values():
             self.tabs.addTab(title)
         self.view, self.summary = ChartPanel(), OneLine()
-        self.view.title.hide()
         self.view.plot.setMouseEnabled(x=False, y=False)
         self._baseline = pg.LinearRegionItem(movable=False, brush="#5cb3ff22", pen=pg.mkPen(None))
         self.lines = {

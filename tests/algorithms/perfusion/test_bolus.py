@@ -32,6 +32,18 @@ def test_frames_before_steady_state_are_dropped(arrival, approach):
     assert find_bolus(signal, TIMES).baseline.start == 2
 
 
+def test_one_noisy_curve_shows_its_bolus_and_noise_alone_does_not():
+    def is_found(signal):
+        try:
+            return bool(find_bolus(signal, TIMES))
+        except InputError:
+            return False
+
+    noise = np.random.default_rng(0).normal(0, 25, (200, len(TIMES)))
+    assert np.mean([is_found(mean_signal(20) + each) for each in noise]) > 0.7
+    assert np.mean([is_found(500 + each) for each in noise]) <= 0.01
+
+
 def test_one_dark_frame_is_not_the_bolus():
     signal = mean_signal(20)
     signal[45] *= 0.4
