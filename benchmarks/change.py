@@ -1,84 +1,166 @@
-"""Calibration and sensitivity of `subtract` and `fuse` on simulated data: python benchmarks/change.py
+"""False alarms, sensitivity, accuracy and speed of `subtract`, and `fuse`: python benchmarks/change.py
 
+Real pairs are read from MRVIEWER_TEST_DATA if that is set, and ANTs is timed if antspyx is installed.
 A ratio is the share of unchanged voxels under a threshold, divided by that threshold: 1 is ideal.
 """
 
+import importlib.util
+import os
+import sys
+import time
+from collections import defaultdict
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, islice, product
+from pathlib import Path
 
 import numpy as np
 from scipy import ndimage, special
 
-from mrviewer.algorithms.simulate import PROTOCOLS, Head, Lesion, Scanner, make_followup, make_head
+from mrviewer.algorithms.simulate import PROTOCOLS, Head, Scanner, make_head, rigid_move
+from mrviewer.algorithms.simulate.followup import moved
 from mrviewer.analyses.fuse import Fuse
 from mrviewer.analyses.subtract import Subtract
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
+from mrviewer.core.result import Result
+from mrviewer.core.roi import Roi
+from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.io.images import load
+
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.lesions import lesion_scores, shaded  # noqa: E402
 
 RANDOM = np.random.default_rng(0)
+SPHERES = ((8, 1), (12, 0.5), (8, 2), (12, 2))
+REAL_PAIRS = (("patient01", ("FLAIR",)), ("patient01", ("FLAIR", "T1", "T2")), ("patient19", ("FLAIR",)))
 
 
 def ratio(p: Array, threshold: float) -> float:
     return float(np.mean(p[np.isfinite(p)] < threshold) / threshold)
 
 
-def scan(head: Head, contrast: str, visit: str, echo_ratio: float, smoothing: float) -> Volume:
-    """A shaded scan whose noise is smoothed by so many voxels, and keeps its size."""
-    scanner, usual = Scanner(), PROTOCOLS[contrast]
+def scan(
+    head: Head,
+    contrast: str,
+    echo_ratio: float = 1,
+    smoothing: float = 0,
+    *,
+    shading: float = 0,
+    move: bool = False,
+) -> Volume:
+    """Noise is smoothed by so many voxels, and keeps its size. A move is of about 7° and 7 mm."""
+    scanner, usual = Scanner(shading=shading), PROTOCOLS[contrast]
     signal = replace(usual, echo_time=usual.echo_time * echo_ratio).image(head)
+    if move:
+        signal = moved(signal, head.grid, rigid_move(*RANDOM.normal(0, 4, (2, 3))), Task())
+    if shading:
+        signal = signal * scanner.gain(head, str(RANDOM.random()))
     noise = ndimage.gaussian_filter(RANDOM.standard_normal(signal.shape, np.float32), smoothing)
-    noise *= scanner.noise_sd(usual) / noise.std()
-    return Volume(signal * scanner.gain(head, contrast + visit) + noise, head.grid, visit)
+    return Volume(signal + noise * (scanner.noise_sd(usual) / noise.std()), head.grid, contrast)
 
 
-def unchanged_pairs(head: Head) -> None:
-    print("Unchanged pairs: ratios at 0.005, and the sd and largest size of the evidence")
-    print("contrasts  TE ratio  noise smoothing     p  in-plane    3D  evidence sd  largest")
-    for contrasts, echo_ratio, smoothing in product(
-        (("t2",), ("flair",), ("flair", "t2")), (1.0, 1.3), (0.0, 0.6, 1.0)
+def unchanged_pairs(head: Head, count: int, disturbed: bool) -> None:
+    settings = product((1.1, 1.3, 1.5), (0, 0.5, 1), ("flair", "t2", "t1"))
+    given = {} if disturbed else {"mask": head.mask, "aligned": True}
+    shading = 0.4 * disturbed
+    alarms, ratios, spreads = 0, [], []
+    for echo_ratio, smoothing, contrast in islice(
+        cycle(RANDOM.permutation(np.array([*settings], object))), count
     ):
+        before = scan(head, contrast, 1, smoothing, shading=shading, move=disturbed)
+        after = scan(head, contrast, echo_ratio, smoothing, shading=shading)
+        result = Subtract(before=(before,), after=(after,), **given).run()
+        alarms += result.measures["findings"].value > 0
+        ratios.append(ratio(result.maps["p_neighbours"].data, 0.005))
+        spreads.append(np.nanstd(result.maps["evidence"].data))
+    kind = "with motion and shading" if disturbed else "(targets: at most 5%, and 0.7 to 1.3)"
+    print(f"Unchanged pairs at {head.grid.spacing[0]:g} mm {kind}")
+    print(
+        f"  {alarms} of {count} have a finding; p_neighbours ratio at 0.005: {min(ratios):.2f} to {max(ratios):.2f}"
+    )
+    print(f"  sd of the evidence: {min(spreads):.2f} to {max(spreads):.2f}")
+
+
+def spheres(head: Head, pairs: int) -> None:
+    white = (head.fractions["wm"] > 0.5) & head.intracranial
+    deep = head.grid.to_world(np.argwhere(ndimage.distance_transform_edt(white) > 5))
+    volumes = defaultdict(list)
+    for contrast in islice(cycle(("flair", "t2")), pairs):
+        before, after = scan(head, contrast), scan(head, contrast, 1.2)
+        image, free, planted = after.data.copy(), RANDOM.permutation(deep), []
+        for diameter, size in SPHERES * 5:
+            inside = Roi.sphere("", free[0], diameter / 2).mask(head.grid)
+            free = free[np.linalg.norm(free - free[0], axis=1) > 20]
+            image[inside] += size * Scanner().noise_sd(PROTOCOLS[contrast])
+            planted.append(((diameter, size), inside))
         request = Subtract(
-            before=tuple(scan(head, name, "before", 1, smoothing) for name in contrasts),
-            after=tuple(scan(head, name, "after", echo_ratio, smoothing) for name in contrasts),
-            mask=head.mask,
-            aligned=True,
+            before=(before,), after=(replace(after, data=image),), mask=head.mask, aligned=True
         )
-        maps = request.run().maps
-        solid = request.model_copy(update={"neighbours": "3d"}).run().maps["p_neighbours"]
-        single, in_plane, in_3d = (ratio(p.data, 0.005) for p in (maps["p"], maps["p_neighbours"], solid))
-        evidence = maps["evidence"].data
+        labels = request.run().maps["findings"].data
+        for kind, inside in planted:
+            volumes[kind].append(np.isin(labels, np.setdiff1d(labels[inside], 0)).sum() / inside.sum())
+    print("Spheres in white matter at 1 mm (targets: 80% found; at 2 sd, volumes within 20%)")
+    for (diameter, size), shares in volumes.items():
+        found = [share for share in shares if share]
         print(
-            f"{'+'.join(contrasts):9}  {echo_ratio:8.1f}  {smoothing:15.1f}  {single:4.2f}  {in_plane:8.2f}"
-            f"  {in_3d:4.2f}  {np.nanstd(evidence):11.2f}  {np.nanmax(np.abs(evidence)):7.1f}"
+            f"  {diameter:2} mm at {size:3} sd: {len(found)} of {len(shares)} found, with {np.median(found):.2f} of"
+            f" their volume ({min(found):.2f} to {max(found):.2f})"
         )
 
 
-def lesions(head: Head) -> None:
-    print("\n8 mm spheres on FLAIR: share of their voxels found where 0.1% of the others are marked")
-    print("offset (noise sd)     p  p_neighbours  evidence")
-    centres = ((25, -12, 30), (-22, 28, 12), (29, -46, 20), (-26, -30, 34), (21, 29, 12))
-    for offset in (0.5, 1, 2, 4):
-        spheres = tuple(Lesion(centre, 4, offset) for centre in centres)
-        pair = make_followup(head, contrasts=("flair",), lesions=spheres)
-        maps = (
-            Subtract(
-                before=(pair.before["flair"],), after=(pair.after["flair"],), mask=head.mask, aligned=True
-            )
-            .run()
-            .maps
+def plain_subtraction(result: Result, truth: Mask) -> tuple[float, float]:
+    """The best F1, and the best Dice, that any threshold gives on the smoothed difference of scaled scans."""
+    difference, grid = result.maps["difference"].data, result.maps["difference"].grid
+    before, inside = result.maps["before_aligned"].data, np.isfinite(difference)
+    after = before + difference
+    change = np.where(inside, after / np.median(after[inside]) - before / np.median(before[inside]), 0)
+    size = np.abs(ndimage.gaussian_filter(change, 1.5 / grid.spacing))
+    levels = np.percentile(size[inside], 100 - np.geomspace(0.03, 5, 8))
+    return tuple(np.max([lesion_scores(size > level, truth, grid) for level in levels], axis=0))
+
+
+def real_pairs(folder: Path) -> None:
+    print("Real pairs: lesion F1 and Dice (targets: 0.55 and 0.6)")
+    print("  pair                    as scanned  extra shading  plain subtraction, best threshold")
+    for patient, contrasts in REAL_PAIRS:
+        visits = [[load(folder / patient / f"visit{n}_{name}.nii.gz") for name in contrasts] for n in (1, 2)]
+        truth = load(folder / patient / "truth_change.nii.gz")
+        worse = [[shaded(one, seed) for one in visit] for seed, visit in enumerate(visits)]
+        results = [
+            Subtract(before=tuple(before), after=tuple(after)).run() for before, after in (visits, worse)
+        ]
+        scores = [
+            lesion_scores(each.maps["findings"].data > 0, truth.data > 0.5, truth.grid) for each in results
+        ]
+        scores.append(plain_subtraction(results[0], truth.data > 0.5))
+        print(f"  {patient} {'+'.join(contrasts):12}", *(f" {f1:.2f}  {dice:.2f}  " for f1, dice in scores))
+
+
+def speed(folder: Path) -> None:
+    paths = [folder / "patient01" / f"visit{n}_FLAIR.nii.gz" for n in (1, 2)]
+    task, start = Task(), time.perf_counter()
+    request = Subtract(before=(load(paths[0]),), after=(load(paths[1]),))
+    request.run(task)
+    ours, start = time.perf_counter() - start, time.perf_counter()
+    request.model_copy(update={"significance": 0.5}).run(task)
+    print(
+        f"Raw FLAIR files to findings: {ours:.2f} s; another threshold: {1000 * (time.perf_counter() - start):.0f} ms"
+    )
+    if importlib.util.find_spec("ants"):
+        import ants
+
+        start = time.perf_counter()
+        before, after = (ants.n4_bias_field_correction(ants.image_read(str(path))) for path in paths)
+        ants.registration(after, before, type_of_transform="Rigid")
+        theirs = time.perf_counter() - start
+        print(
+            f"  ANTs' N4 on both, then Rigid: {theirs:.1f} s, or {theirs / ours:.1f} times as long (target: 5)"
         )
-        changed = pair.truth.data > 0
-        elsewhere = head.intracranial & ~ndimage.binary_dilation(changed, iterations=3)
-        single, pooled, evidence = (
-            np.mean(score[changed] > np.quantile(score[elsewhere], 0.999))
-            for score in (-maps["p"].data, -maps["p_neighbours"].data, np.abs(maps["evidence"].data))
-        )
-        print(f"{offset:17.1f}  {single:4.2f}  {pooled:12.2f}  {evidence:8.2f}")
 
 
 def fusion() -> None:
-    print("\nThree two-sided maps: ratios at 0.02, the last with a shared 3 sd signal in a tenth of the map")
+    print("Three two-sided maps: ratios at 0.02, the last with a shared 3 sd signal in a tenth of the map")
     print("z correlation  equation 6  default  default, with signal")
     grid = Grid((80, 80, 80), np.eye(4))
     for correlation in (0, 0.3, 0.5, 0.7, 0.9):
@@ -93,6 +175,11 @@ def fusion() -> None:
 
 
 if __name__ == "__main__":
-    unchanged_pairs(make_head(voxel_size=1.5))
-    lesions(make_head(voxel_size=1))
+    coarse = make_head(voxel_size=2)
+    unchanged_pairs(coarse, 100, disturbed=False)
+    unchanged_pairs(coarse, 20, disturbed=True)
+    spheres(make_head(voxel_size=1), 4)
+    if data := os.environ.get("MRVIEWER_TEST_DATA"):
+        real_pairs(Path(data) / "ms-followup")
+        speed(Path(data) / "ms-followup")
     fusion()

@@ -177,8 +177,9 @@ def _map(comparison: Comparison, in_plane: bool, task: Task) -> Result:
     log_p, first_contrast = single_voxel(pairs, slice(None), lattice, task)
     # A lesion hides in its own column, so the product comes from a scattergram without the findings.
     changed = within_findings(comparison.candidates, USUAL_SIGNIFICANCE, lattice)
-    refitted = single_voxel(pairs, ~changed, lattice, task)[0] if 0 < changed.mean() < 0.5 else log_p
-    log_pooled, worth = neighbour_product(refitted, lattice, in_plane, task)
+    normal = ~changed if 0 < changed.mean() < 0.5 else slice(None)
+    refitted = log_p if isinstance(normal, slice) else single_voxel(pairs, normal, lattice, task)[0]
+    log_pooled, worth = neighbour_product(refitted, normal, lattice, in_plane, task)
     values = {
         "evidence": comparison.evidence,
         "p": np.exp(log_p, dtype=np.float32),

@@ -18,9 +18,10 @@ from mrviewer.core.task import Task
 
 # Gaussians that match lesions about 6, 9 and 12 mm across.
 SCALES_MM = (FINEST_MM, 2.1, 2.9)
-# Vessels, flow and folds give artefacts long tails outside white matter. Beyond the knee, the variance
-# is multiplied by 1 + tail · doubt², where the doubt is the share of it that is not noise.
+# Vessels, flow and folds give artefacts long tails, most of all outside white matter. Beyond the knee, the
+# variance is multiplied by 1 + tail · doubt², where the doubt is its share that is not noise.
 _KNEE_Z = 2.0
+_TAIL_ANYWHERE = 2.0
 _WHITE_PRIORS = (0.1, 0.9)
 _TAILS = (50.0, 0.0)
 # Further contrasts bring artefacts of their own, such as vessels that enhance at one visit only.
@@ -30,6 +31,8 @@ _SUPPORT = 0.5
 _LEAST_OWN_SHARE = 0.05
 # Beyond this, the first contrast's direction is taken as real.
 _CLEAR_Z = 3.5
+# An error of 2% in the fitted spread would double the peaks that chance gives, so that is allowed for.
+_CAUTION = 2.0
 _SIZES = np.arange(0, 30, 0.02)
 
 
@@ -74,6 +77,7 @@ def weigh(residuals: Sequence[Residual], white: Array, lattice: Lattice, task: T
     smooth, z = (np.reshape(rows, (len(residuals), len(SCALES_MM), -1)) for rows in zip(*found, strict=True))
     changes = np.concatenate([[[residual.sharp] for residual in residuals], smooth], axis=1)
     search = Search.together(task.map(lambda row: Search.of(lattice.boxed(row, np.nan)), z[0], report=False))
+    search = Search(search.log_peaks + np.log(_CAUTION))
     if len(residuals) == 1:
         return Evidence(z[0], changes[0], search)
     # A lesion may darken in one contrast and brighten in another, so one of them has to give the sign.
@@ -104,9 +108,9 @@ def _standardised(
     variance = spread.total * unrest(change / np.sqrt(spread.total), usable, lattice)
     z, doubt = change / np.sqrt(variance), 1 - spread.noise / variance
     # In a pair with many artefacts, some lie where nothing foretold them.
-    doubt = np.maximum(doubt, np.mean(spread.artefacts / spread.total))
+    general = np.maximum(doubt, np.mean(spread.artefacts / spread.total))
     core = z.clip(-_KNEE_Z, _KNEE_Z)
-    tamed = core + (z - core) / np.sqrt(1 + tails * doubt**2)
+    tamed = core + (z - core) / np.sqrt(1 + _TAIL_ANYWHERE * doubt**2 + tails * general**2)
     return change, tamed
 
 

@@ -8,11 +8,15 @@ import numpy as np
 from mrviewer.algorithms.change.compare import Pair
 from mrviewer.algorithms.change.lattice import Lattice
 from mrviewer.algorithms.change.scattergram import Column, Scattergram
-from mrviewer.algorithms.change.trend import rounding_step
+from mrviewer.algorithms.change.trend import rounding_step, sample
 from mrviewer.algorithms.fusion.dependence import effective_count, estimate_dependence
 from mrviewer.algorithms.fusion.fisher import combine, log_of_p
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
+
+_SAMPLE = 200_000
+_CHECKED_P = 0.02
+_MOST_MENDED = (0.7, 1.3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +52,9 @@ def single_voxel(
     return combine(log_p, estimate_dependence(log_p, lattice.inside, task), task), each[0]
 
 
-def neighbour_product(log_p: Array, lattice: Lattice, in_plane: bool, task: Task) -> tuple[Array, float]:
+def neighbour_product(
+    log_p: Array, normal: Mask | slice, lattice: Lattice, in_plane: bool, task: Task
+) -> tuple[Array, float]:
     """The ln p of each voxel's product with its nearest neighbours (the end of section 5).
 
     Also returns how many independent voxels a whole neighbourhood is worth, as correlated noise
@@ -58,4 +64,10 @@ def neighbour_product(log_p: Array, lattice: Lattice, in_plane: bool, task: Task
     axes = {0, 1, 2} - flat - ({lattice.slice_axis} if in_plane else set())
     rows = lattice.with_neighbours(log_p, tuple(sorted(axes)))
     dependence = estimate_dependence(rows, lattice.inside, task)
-    return combine(rows, dependence, task), effective_count(dependence)
+    pooled = combine(rows, dependence, task)
+    # Dependence varies with tissue and with interpolation, so the tail is checked and what is left mended.
+    usual = pooled[normal]
+    reached = np.quantile(usual[sample(len(usual), _SAMPLE)], _CHECKED_P)
+    return pooled * np.clip(np.log(_CHECKED_P) / min(reached, -1e-3), *_MOST_MENDED), effective_count(
+        dependence
+    )

@@ -151,9 +151,10 @@ def _grain(detail: Array, steepness: Array, lattice: Lattice) -> Array:
 
 
 def _artefacts(smooth: Array, slopes: tuple[Array, ...], white: Array, lattice: Lattice, task: Task) -> Array:
-    """Where unchanged scans disagree: edges in and across the slice, fluid, old lesions, flow and the rim.
+    """Where unchanged scans disagree.
 
-    The first four must be in both scans, so that a new lesion does not count against itself.
+    The rows are edges in and across the slice, fluid, old lesions, flow, the ventricles' walls and the
+    mask's rim. All but flow must be in both scans, so that a new lesion does not count against itself.
     """
     across = lattice.slice_axis
     usual = smooth[:, sample(len(lattice), SAMPLE)].mean(axis=0)
@@ -170,7 +171,9 @@ def _artefacts(smooth: Array, slopes: tuple[Array, ...], white: Array, lattice: 
 
     earlier, later = task.map(patterns, (0, 1), report=False)
     flow = np.maximum(earlier[2], later[2]) * (1 - white)
-    return np.vstack([np.minimum(earlier, later), flow, (1 - lattice.coverage(_RIM_MM)) ** 2])
+    shared = np.minimum(earlier, later)
+    walls = shared[2] * white
+    return np.vstack([shared, flow, walls, (1 - lattice.coverage(_RIM_MM)) ** 2])
 
 
 def _common(one: Array, other: Array) -> Array:
