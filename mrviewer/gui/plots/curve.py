@@ -119,7 +119,7 @@ class CurvePanel(QWidget):
         if not self.isVisible():
             return
         entries = self._workspace.rois.entries
-        self.chooser.offer([("At the crosshair", None), *((entry.title, entry) for entry in entries)])
+        self.chooser.offer([("Crosshair", None), *((entry.title, entry) for entry in entries)])
         series, outcome = self._subject_on_show()
         fitted, entry = outcome.result.details if outcome else None, self.chooser.value
         index = series.grid.index_at(self._workspace.cursor) if series else None

@@ -94,7 +94,7 @@ class PerfusionPanel(TaskPanel):
             self.workspace.display_changed.emit()
 
     def arrange_plots(self) -> None:
-        self.plots.show_only(self.bolus, self.plots.curve)
+        self.plots.show_only(self.bolus, self.plots.curve, self.plots.histogram)
         self._check_bolus()
 
     def _check_bolus(self) -> None:
@@ -156,7 +156,9 @@ class PerfusionPanel(TaskPanel):
         first, last, arrival, peak = survey.times[
             [bolus.baseline[0], bolus.baseline[-1], bolus.arrival, bolus.peak]
         ]
-        text = f"Signal drop {bolus.drop:.0%} · {dsc.motion_note(survey)}"
+        text = f"Signal drop {bolus.drop:.0%}"
+        if survey.motion is not None:
+            text += f" · motion {dsc.largest_shift(survey):.1f} mm" + ", corrected" * survey.realigned
         self.bolus.show_check(charts | dsc.survey_charts(survey), text, (first, last, arrival, peak))
 
     def _show_leakage(self) -> None:
