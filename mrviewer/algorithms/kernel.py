@@ -9,6 +9,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These let sums vectorise. The rest of fastmath would remove tests for NaN and infinity.
+# Even so `np.isfinite` of a sum can be optimised away in a kernel, so write `abs(x) < np.inf`.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
 
 

@@ -4,9 +4,6 @@ import pyqtgraph as pg
 from PyQt6.QtGui import QColor, QPalette
 from PyQt6.QtWidgets import QApplication
 
-from mrviewer.workspace.colours import CATEGORIES as CATEGORIES
-from mrviewer.workspace.colours import named_colours as named_colours
-
 BACKGROUND = "#1d2026"
 SUNKEN = "#14161a"
 RAISED = "#2c313a"

@@ -114,11 +114,11 @@ def test_the_lightbox_spans_the_scan_and_a_click_moves_no_tile(pair):
     pair.scroll(tiles[0], 40)
     assert pair.window.viewer.visible_views[-1].plane.point[2] == pair.workspace.cursor[2] == 32
     QTest.mouseDClick(tiles[0].viewport(), LEFT)
+    QTest.mouseRelease(tiles[0].viewport(), LEFT)
     assert pair.window.viewer.visible_views == [pair.axial] and pair.workspace.cursor[2] == -2
 
 
 def test_cine_loops_through_frames_or_else_slices(user, tmp_path):
-    seen = []
     user.window.viewer.cine.rate.setValue(60)
     for values, place in (
         (np.ones((4, 4, 3)), lambda: user.workspace.cursor[2]),
@@ -131,7 +131,7 @@ def test_cine_loops_through_frames_or_else_slices(user, tmp_path):
             seen.append(place())
 
         user.workspace.cursor_moved.connect(note)
-        press(user, Key.Key_P)
+        user.press(Key.Key_P)
         user.wait_until(lambda seen=seen: len(seen) >= 4)
         press(user, Key.Key_P)
         assert seen[:4] == [(start + step) % 3 for step in (1, 2, 3, 4)]

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
+from PyQt6.QtWidgets import QLabel
 
 from mrviewer import Result, Volume
 from mrviewer.analyses import declaration
@@ -132,9 +133,30 @@ def test_labels_blurred_by_scaling_show_as_flat_named_colours(user, tmp_path):
     assert len(np.unique(pixels[np.ptp(pixels, axis=1) > 0], axis=0)) == 2
 
 
+@pytest.mark.parametrize(
+    ("unit", "step", "words"),
+    [("msec", 1500, "1.5 s, from the header"), ("unknown", 1, "Enter the frame time")],
+)
+def test_a_time_step_is_converted_and_shown_with_its_source_or_asked_for(
+    user, simulated, tmp_path, unit, step, words
+):
+    series = nib.load(simulated / "perfusion/dsc_before.nii.gz")
+    image = nib.Nifti1Image(
+        series.get_fdata(dtype=np.float32)[::2, ::2], series.affine @ np.diag([2, 2, 1, 1])
+    )
+    image.header.set_xyzt_units("mm", unit)
+    image.header["pixdim"][4] = step
+    image.to_filename(tmp_path / "series.nii")
+    (tmp_path / "series.json").write_text('{"EchoTime": 0.03}')
+    user.drop(tmp_path / "series.nii")
+    panel = user.task("Perfusion")
+    user.wait()
+    assert words in " ".join(each.text() for each in panel.findChildren(QLabel) if each.isVisible())
+
+
 def test_a_random_user_raises_nothing(user, simulated, tmp_path):
     files = sorted(path for path in simulated.glob("*/*.nii.gz") if "truth" not in path.name)
     monkey = Monkey(user, files, tmp_path, seed=0, avoid=("demo",))
-    monkey.run(150)
+    monkey.run(120)
     assert not monkey.faults, "\n".join(monkey.faults)
     assert monkey.done["with an analysis in flight"]

@@ -66,6 +66,10 @@ class SliceView(SliceCanvas):
         workspace.rois.brush.events.connect(self._repaint, max_args=0)
         settings.events.tool.connect(self._change_tool, max_args=0)
 
+    @property
+    def dragging(self) -> bool:
+        return self._gesture is not None
+
     def draw_marks(self, painter: QPainter) -> None:
         self._marks.draw(painter)
         self.draft.draw(painter, self._hover)

@@ -132,7 +132,7 @@ class Viewer(QWidget):
         """A jump to a finding, or a click in another view, must not leave the crosshair out of sight."""
         if self._settings.zoom > 1:
             views = self.visible_views
-            dragged = {view.axis for view in views if view.underMouse() and QApplication.mouseButtons()}
+            dragged = {view.axis for view in views if view.dragging}
             for view in views:
                 view.refresh()
                 position = view.plane.project(self._workspace.cursor)
