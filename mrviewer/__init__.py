@@ -12,6 +12,7 @@ _HOMES = {
     "save": "io.results",
     "write_report": "report.document",
     "run_batch": "batch.run",
+    "QaSite": "workspace.qa_site",
     "Volume": "core.volume",
     "Timing": "core.volume",
     "Grid": "core.grid",

@@ -67,7 +67,7 @@ def test_any_axis_order_gives_the_apis_maps_on_the_references_grid(requests, com
         ("segment missing.nii", "missing.nii", "no such file"),
         ("segment empty.nii", "empty.nii", "is empty"),
         ("segment cut.nii.gz", "cut.nii.gz", "truncated"),
-        ("segment notes.doc", "notes.doc", "not a NIfTI"),
+        ("segment notes.doc", "notes.doc", "known format"),
         ("segment text.nii", "text.nii", "not a NIfTI"),
         ("segment .", ".", "folder"),
         ("segment constant.nii", "constant.nii", "constant"),
@@ -79,7 +79,7 @@ def test_any_axis_order_gives_the_apis_maps_on_the_references_grid(requests, com
         ("perfusion ir.nii.gz", "ir.nii.gz", "4D"),
         ("perfusion ir.nii.gz --te soon", "Echo time", "number"),
         ("fuse ir.nii.gz ir.nii.gz", "ir.nii.gz", "between 0 and 1"),
-        ("segment ir.nii.gz --tissues liver", "--tissues", "invalid choice"),
+        ("segment ir.nii.gz --tissues liver", "liver", "may be brain, head or a file"),
         ("segmnet ir.nii.gz", "segmnet", "no such file or command"),
     ],
 )

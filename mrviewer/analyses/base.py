@@ -150,7 +150,14 @@ class Analysis(BaseModel):
                 return item
             if Roi in parameter.accepts and (isinstance(item, Mapping) or str(item).startswith('{"')):
                 return _written_roi(item, parameter.label)
-            found = item if isinstance(item, Data) else resolve(item)
+            try:
+                found = item if isinstance(item, Data) else resolve(item)
+            except InputError as error:
+                if not parameter.choices:
+                    raise
+                raise InputError(
+                    f"{error} {parameter.label} may be {', '.join(parameter.choices)} or a file."
+                ) from None
             if not isinstance(found, parameter.accepts):
                 wanted = " or ".join([*(_WANTED[kind] for kind in parameter.accepts), *parameter.choices])
                 raise InputError(f"{found.origin}: {parameter.label} must be {wanted}, which this is not.")

@@ -1,5 +1,6 @@
 """A `Table` on screen, of any length, and optionally with numbers to edit."""
 
+import math
 from typing import Any
 
 from PyQt6.QtCore import QAbstractTableModel, QModelIndex, Qt, pyqtSignal
@@ -16,9 +17,9 @@ _ROOT = QModelIndex()
 class _Model(QAbstractTableModel):
     edited = pyqtSignal(Table)
 
-    def __init__(self, editable: bool) -> None:
+    def __init__(self, editable: bool, blanks: bool) -> None:
         super().__init__()
-        self.table, self._editable = Table((), ()), editable
+        self.table, self._editable, self._blanks = Table((), ()), editable, blanks
 
     def rowCount(self, parent: QModelIndex = _ROOT) -> int:
         return len(self.table.rows)
@@ -35,7 +36,7 @@ class _Model(QAbstractTableModel):
         if role == _Role.DisplayRole:
             return cell if isinstance(cell, str) else number_text(cell)
         if role == _Role.EditRole:
-            return cell if isinstance(cell, str) else f"{cell:.6g}"
+            return cell if isinstance(cell, str) else "" if math.isnan(cell) else f"{cell:.6g}"
         if role == _Role.TextAlignmentRole and not isinstance(cell, str):
             return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
         return None
@@ -46,8 +47,11 @@ class _Model(QAbstractTableModel):
 
     def setData(self, index: QModelIndex, value: Any, role: int = _Role.EditRole) -> bool:
         rows = [list(row) for row in self.table.rows]
+        text = str(value).strip().replace(",", ".")
         try:
-            rows[index.row()][index.column()] = parse_number(str(value).strip().replace(",", "."), ".")
+            rows[index.row()][index.column()] = (
+                math.nan if self._blanks and not text else parse_number(text, ".")
+            )
         except ValueError:
             return False
         self.table = Table(self.table.columns, tuple(map(tuple, rows)), name=self.table.name)
@@ -57,11 +61,14 @@ class _Model(QAbstractTableModel):
 
 
 class TableView(QTableView):
-    """It is as tall as its rows, up to `most_rows`. If `editable`, each number can be typed over."""
+    """It is as tall as its rows, up to `most_rows`. If `editable`, each number can be typed over.
 
-    def __init__(self, *, editable: bool = False, most_rows: int = 8) -> None:
+    With `blanks`, emptying a cell enters NaN.
+    """
+
+    def __init__(self, *, editable: bool = False, blanks: bool = False, most_rows: int = 8) -> None:
         super().__init__()
-        self._model, self._most_rows = _Model(editable), most_rows
+        self._model, self._most_rows = _Model(editable, blanks), most_rows
         self.edited = self._model.edited
         self.setModel(self._model)
         self.setShowGrid(False)

@@ -26,10 +26,7 @@ def read_table(path: Path) -> Table:
     content, source = read_whole(path)
     is_workbook = path.suffix.lower() == ".xlsx"
     rows = _workbook_rows(content, path) if is_workbook else _text_rows(decode(content, path), path)
-    widths = [_width(cells) for _, cells in rows[:_SAMPLE_ROWS]]
-    # A title fills fewer cells than the header, which may leave only its corner empty.
-    usual = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))[0]
-    start = next((at for at, width in enumerate(widths) if width >= usual), 0)
+    start = _header_position([cells for _, cells in rows[:_SAMPLE_ROWS]])
     if len(rows) < start + 2:
         raise InputError(f"{path}: a table needs a row of column names, and at least one row below it.")
     (_, header), body = rows[start], [row for row in rows[start + 1 :] if row[1] != rows[start][1]]
@@ -45,6 +42,20 @@ def read_table(path: Path) -> Table:
         tuple(line for line, _ in body),
         name=path.stem,
         source=source,
+    )
+
+
+def _header_position(rows: list[list[Cell]]) -> int:
+    """A title is narrower than most rows or, where those are sparse, than a full row of names below it."""
+    widths = list(map(_width, rows))
+    usual = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))[0]
+    first = next((at for at, width in enumerate(widths) if width >= usual), 0)
+    widest = widths.index(max(widths)) if widths else 0
+    names = rows[widest][: widths[widest]] if first < widest < len(rows) - 1 else [""]
+    return (
+        widest
+        if len(names) > 2 * usual and all(any(map(str.isalpha, str(name))) for name in names)
+        else first
     )
 
 

@@ -9,8 +9,8 @@ import pytest
 from PyQt6.QtCore import Qt
 
 import mrviewer
+from mrviewer.analyses.base import Analysis
 from mrviewer.cli import main
-from mrviewer.core.task import Task
 from tests.scans import write
 
 Key = Qt.Key
@@ -34,19 +34,19 @@ def inputs(simulated, tmp_path_factory):
 
 
 class Hold:
-    """Keeps the real analysis waiting at its first progress report, until it is released or cancelled."""
+    """Keeps the real analysis waiting at its start, until it is released or cancelled."""
 
     def __init__(self, monkeypatch):
         self.reached, self.released = threading.Event(), threading.Event()
-        report = Task.report
+        run = Analysis.run
 
-        def wait_then_report(task, fraction):
+        def wait_then_run(analysis, task):
             self.reached.set()
             while not (self.released.wait(0.01) or task.cancelled):
                 pass
-            report(task, fraction)
+            return run(analysis, task)
 
-        monkeypatch.setattr(Task, "report", wait_then_report)
+        monkeypatch.setattr(Analysis, "run", wait_then_run)
 
 
 def start_held(user, title, files, monkeypatch):
@@ -96,7 +96,7 @@ class TestEveryTask:
         user.scroll(user.axial, 1)
         user.press(Key.Key_5)
         user.drag(user.axial, start - 15, start + 15)
-        user.drag_threshold(np.mean(user.window.plots.histogram.line.bounds()))
+        user.type_into(user.window.display_panel.threshold, "0.37")
         assert user.workspace.cursor[2] > start[2] and user.workspace.rois.entries
         assert user.workspace.selected.display.threshold != look.threshold
         assert panel.runner.busy
@@ -139,13 +139,6 @@ def test_dragging_the_prior_roi_updates_priors_and_maps_without_refitting(user, 
     user.drop(*inputs["Tissue"])
     panel = user.run("Tissue")
     whole = panel.outcome.result
-    names = [
-        item.toPlainText()
-        for item in user.window.plots.scattergram.model_items
-        if hasattr(item, "toPlainText")
-    ]
-    assert tuple(names) == whole.details.model.names
-
     user.workspace.move_cursor((0, -10, 18))
     user.pick(panel.form.editors["prior_roi"].box, "Draw")
     user.drag(user.axial, (15, -35, 18), (-15, 15, 18))

@@ -95,6 +95,7 @@ class User:
         self.wait_until(self.window.isActiveWindow)
 
     def press(self, key, keys=NO_KEYS):
+        self._refocus()  # With no window manager, nothing gives the focus back after a dialog.
         self.axial.setFocus()
         QTest.keyClick(self.axial, key, keys)
 

@@ -53,6 +53,7 @@ def test_a_workbook_with_a_title(tmp_path):
 def test_an_empty_corner_and_empty_last_cells_do_not_move_the_header(tmp_path):
     assert read(tmp_path, ",a,b\nx,1,2\ny,3,4\n").columns == ("", "a", "b")
     assert read(tmp_path, "id,age,note\n1,60,\n2,61,\n3,62,late\n").columns == ("id", "age", "note")
+    assert read(tmp_path, "My list\nid,age,note\n1,,\n2,,\n3,62,late\n").columns == ("id", "age", "note")
     assert read(tmp_path, "age\n60\n61\n").numbers("age").tolist() == [60, 61]
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from PyQt6.QtGui import QResizeEvent
-from PyQt6.QtWidgets import QSizePolicy, QWidget
+from PyQt6.QtWidgets import QWidget
 
 from mrviewer.analyses.classify import LIKE_NONE
 from mrviewer.analyses.steps.columns import SIMULATED
@@ -38,7 +38,6 @@ class Board(QWidget):
     def put_below(self, widget: QWidget) -> None:
         """It shows only under a weighing, and while the board is tall enough for both."""
         self._below = widget
-        widget.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self._rows.addWidget(widget, 1)
         self._fit()
 
@@ -53,6 +52,7 @@ class Board(QWidget):
         if self._below is not None:
             roomy = self.height() > _ROOMY_LINES * self.fontMetrics().height()
             self._below.setVisible(roomy and not self.weighing.isHidden())
+            self.weighing.setMinimumHeight(min(self.weighing.wanted_height, self.height() // 2) * roomy)
 
 
 class DecidingPanel(TaskPanel):
@@ -76,7 +76,6 @@ class DecidingPanel(TaskPanel):
 
     def update_plots(self) -> None:
         board, tables = self.board, self.outcome.result.tables if self.outcome else {}
-        board.show_weighing(bool(tables))
         listed = {key: suffix for key, suffix in self.case_tables().items() if key in tables}
         options = [
             (name + suffix, (key, at))
@@ -94,6 +93,7 @@ class DecidingPanel(TaskPanel):
             values = np.array([cells[1:] for cells in costs.rows], float)
             self.costs = Costs(tuple(str(cells[0]) for cells in costs.rows), costs.columns[1:], values)
             board.weighing.show_stakes(tables["priors"].numbers("prior"), self.costs)
+        board.show_weighing(bool(tables))
         self.show_case()
 
     def step(self, by: int) -> None:
