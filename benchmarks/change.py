@@ -29,7 +29,7 @@ from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 
 sys.path.append(str(Path(__file__).parents[1]))
-from tests.lesions import lesion_scores, shaded  # noqa: E402
+from tests.lesions import lesion_scores, shaded
 
 RANDOM = np.random.default_rng(0)
 SPHERES = ((8, 1), (12, 0.5), (8, 2), (12, 2))
@@ -76,9 +76,8 @@ def unchanged_pairs(head: Head, count: int, disturbed: bool) -> None:
         spreads.append(np.nanstd(result.maps["evidence"].data))
     kind = "with motion and shading" if disturbed else "(targets: at most 5%, and 0.7 to 1.3)"
     print(f"Unchanged pairs at {head.grid.spacing[0]:g} mm {kind}")
-    print(
-        f"  {alarms} of {count} have a finding; p_neighbours ratio at 0.005: {min(ratios):.2f} to {max(ratios):.2f}"
-    )
+    print(f"  {alarms} of {count} have a finding")
+    print(f"  p_neighbours ratio at 0.005: {min(ratios):.2f} to {max(ratios):.2f}")
     print(f"  sd of the evidence: {min(spreads):.2f} to {max(spreads):.2f}")
 
 
@@ -104,8 +103,8 @@ def spheres(head: Head, pairs: int) -> None:
     for (diameter, size), shares in volumes.items():
         found = [share for share in shares if share]
         print(
-            f"  {diameter:2} mm at {size:3} sd: {len(found)} of {len(shares)} found, with {np.median(found):.2f} of"
-            f" their volume ({min(found):.2f} to {max(found):.2f})"
+            f"  {diameter:2} mm at {size:3} sd: {len(found)} of {len(shares)} found, with"
+            f" {np.median(found):.2f} of their volume ({min(found):.2f} to {max(found):.2f})"
         )
 
 
@@ -144,9 +143,8 @@ def speed(folder: Path) -> None:
     request.run(task)
     ours, start = time.perf_counter() - start, time.perf_counter()
     request.model_copy(update={"significance": 0.5}).run(task)
-    print(
-        f"Raw FLAIR files to findings: {ours:.2f} s; another threshold: {1000 * (time.perf_counter() - start):.0f} ms"
-    )
+    print(f"Raw FLAIR files to findings: {ours:.2f} s")
+    print(f"  Another threshold: {1000 * (time.perf_counter() - start):.0f} ms")
     if importlib.util.find_spec("ants"):
         import ants
 
@@ -155,7 +153,7 @@ def speed(folder: Path) -> None:
         ants.registration(after, before, type_of_transform="Rigid")
         theirs = time.perf_counter() - start
         print(
-            f"  ANTs' N4 on both, then Rigid: {theirs:.1f} s, or {theirs / ours:.1f} times as long (target: 5)"
+            f"  ANTs' N4 on both, then Rigid: {theirs:.1f} s, {theirs / ours:.1f} times as long (target: 5)"
         )
 
 

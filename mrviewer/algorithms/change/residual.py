@@ -25,8 +25,9 @@ _SHARP_KNOTS = (0.2, 8, 50, 92)
 _SHADED_KNOTS = (0.2, 50, 88)
 _LAST_KNOT = 99.5
 _CALM_PERCENT = 70
+_FLAT_PERCENT = 12
 # A copy of a scan shares its noise. It is allowed this share of the noise that a second scan would add.
-_LEAST_NOISE_SHARE = 0.3
+_LEAST_NOISE_SHARE = 0.5
 _LEAST_SD = 1e-3
 
 
@@ -44,11 +45,12 @@ class Residual:
 
 
 def noise_sd(scan: Array, lattice: Lattice) -> float:
-    """The sd of a scan's fine grain, in the flatter half of it."""
-    smooth = lattice.smooth(scan, max(2.0, 1.2 * float(np.median(lattice.spacing))))
+    """The sd of a scan's fine grain, where it is flattest."""
+    sigma_mm = max(2.0, 1.2 * float(np.median(lattice.spacing)))
+    smooth = lattice.smooth(scan, sigma_mm)
     chosen = sample(len(scan), SAMPLE)
-    steepness = np.abs(lattice.differences(smooth)[0][:, chosen]).sum(axis=0)
-    return robust_sd((scan - smooth)[chosen[steepness <= np.median(steepness)]])
+    steepness = lattice.smooth(np.abs(lattice.differences(smooth)[0]).sum(axis=0), sigma_mm)[chosen]
+    return robust_sd((scan - smooth)[chosen[steepness <= np.percentile(steepness, _FLAT_PERCENT)]])
 
 
 def unexplained(before: Array, after: Array, white: Array, lattice: Lattice, task: Task) -> Residual:
