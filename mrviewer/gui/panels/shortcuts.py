@@ -26,9 +26,14 @@ _GESTURES = {
     "Drawing": [
         ("Paint, erase", "Left drag, right drag"),
         ("Polygon", "Click its corners, or drag"),
+        ("Close it, cut it out", "Enter, Shift + Enter"),
         ("Move or resize an ROI", "Drag it, or a handle"),
     ],
-    "Plots": [("Lasso, or a range", "Drag"), ("Zoom, reset", "Wheel, double click")],
+    "Plots": [
+        ("Lasso, or a range", "Drag"),
+        ("Keep it as an ROI", "Enter"),
+        ("Zoom, reset", "Wheel, double click"),
+    ],
 }
 
 

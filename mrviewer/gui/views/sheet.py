@@ -7,6 +7,8 @@ from PyQt6.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QTransform
 from mrviewer.algorithms.geometry.planes import boundaries
 from mrviewer.core.arrays import Array
 
+_ROOMY_PIXELS = 3  # A voxel this wide has room for a thicker outline.
+
 
 class Sheet:
     """`indices` (uint8, by row and column) pick colours from `table` (256×4 RGBA).
@@ -37,8 +39,14 @@ class Sheet:
         painter.setOpacity(opacity)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.setTransform(self._placement * to_pixels, combine=True)
+        ratio = painter.deviceTransform().m11()
+        placed = self._placement * to_pixels
+        painter.setTransform(placed)
         painter.drawImage(0, 0, self._image)
-        for colour, path in self._lines:
-            painter.strokePath(path, QPen(colour, 0))  # A hairline is many times quicker than any other.
+        # A wide pen is many times slower than a hairline, so hairlines are laid side by side.
+        is_roomy = abs(placed.determinant()) > _ROOMY_PIXELS**2
+        for shift in range(round(ratio * (1 + is_roomy))):
+            painter.setTransform(placed * QTransform.fromTranslate(-shift / ratio, -shift / ratio))
+            for colour, path in self._lines:
+                painter.strokePath(path, QPen(colour, 0))
         painter.restore()
