@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import numpy as np
@@ -24,7 +24,7 @@ from mrviewer.analyses.steps.qa_limits import (
     verdicts,
 )
 from mrviewer.core.arrays import Array
-from mrviewer.core.qa_entry import Entry, as_table, entries_in
+from mrviewer.core.qa_entry import Entry, entries_in
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
@@ -35,9 +35,10 @@ if TYPE_CHECKING:
     from mrviewer.analyses.steps.qa_scene import Scene, Second
 
 NO_ACCREDITATION = "These are constancy checks against the site's own limits. They are no accreditation."
-_ROI_NAMES = {1: "Signal", 2: "Air beside, first axis", 3: "Air beside, second axis", 4: "Air in the corners"}
+
 _KIND_NAMES = {"phantom": "a phantom", "epi": "a phantom scanned by EPI or in time", "head": "a head"}
 _NOTABLE_SHARE = 0.005
+_ENTRY = "entry.json"
 
 
 @dataclass(frozen=True)
@@ -198,8 +199,9 @@ class Qa(Analysis):
         trend[at] = replace(trend[at], status=status)
         tables = {
             "qa": table,
-            "limits": limits_table({key: ends for key, ends in limits.items() if key[1] == scene.kind}),
-            "entry": replace(as_table([trend[at]]), name="Entry for the history"),
+            "limits": limits_table(
+                {key: ends for key, ends in limits.items() if key[1] == scene.kind and ends.text}
+            ),
         }
         if len(self.scans) > 1 or changed:
             tables["protocol"] = qa_protocol.changes_table(changed)
@@ -213,10 +215,16 @@ class Qa(Analysis):
                 if math.isfinite(each.value)
             },
             tables=tables,
+            documents={_ENTRY: json.dumps(asdict(trend[at]), indent=1)},
             charts=result.charts | qa_trend.trend_charts(trend, at, limits),
             notes=(sentence, *notes, NO_ACCREDITATION),
             failed=status == FAIL,
         )
+
+
+def entry_of(result: Result) -> Entry:
+    """What a history keeps of a result."""
+    return Entry(**json.loads(result.documents[_ENTRY]))
 
 
 def _fingerprints(scans: tuple[Volume, ...], task: Task) -> tuple[str, str]:
@@ -235,7 +243,8 @@ def _label_map(scene: "Scene", signal: "Signal", air: "Air") -> Volume:
         for number, part in enumerate((*air.beside, air.corners), 2):
             labels[:, :, air.slab][part] = number
     labels[:, :, signal.slab][signal.inside] = 1
-    return Volume(_on_scan(scene, labels), scene.scan.grid, "Voxels measured", "labels", labels=_ROI_NAMES)
+    names = dict(enumerate(("Signal", *(f"Air {axis}" for axis in air.axis_names), "Air in corners"), 1))
+    return Volume(_on_scan(scene, labels), scene.scan.grid, "Voxels measured", "labels", labels=names)
 
 
 def _about_roi(scene: "Scene", signal: "Signal") -> tuple[str, ...]:

@@ -6,7 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from mrviewer.analyses.qa import NO_ACCREDITATION
+import numpy as np
+
+from mrviewer.algorithms.geometry.planes import Plane
+from mrviewer.algorithms.qa.subject import stack_grid
+from mrviewer.analyses.qa import NO_ACCREDITATION, entry_of
 from mrviewer.analyses.steps.qa_limits import FAIL, PASS, SiteLimits, overall, site_limits, verdicts
 from mrviewer.analyses.steps.qa_trend import Setup, notes_table, trend_charts
 from mrviewer.core.qa_entry import Entry, as_table, by_trend
@@ -17,8 +21,8 @@ from mrviewer.io.staging import write_file
 from mrviewer.io.tables import write_csv
 from mrviewer.report.blocks import Block, Figure, Heading, Text
 from mrviewer.report.document import write_blocks
-from mrviewer.report.key_images import KeyImages
-from mrviewer.workspace.qa_site import entry_of
+from mrviewer.report.pictures import picture
+from mrviewer.workspace.display import default_display
 
 _CHARTS_ON_A_PAGE = 4
 _EARLIER_NOTES = 5
@@ -43,24 +47,41 @@ def _page(saved: Saved, note: str) -> Iterator[Block]:
         (
             f"{each.quantity.label} ({each.quantity.unit})" if each.quantity.unit else each.quantity.label,
             each.value,
-            "" if each.is_only_informative else each.status,
+            each.status,
             each.limits.text,
             "" if each.status == PASS and each.key != "snr" else each.reason,
         )
         for each in found
-        if each.limits.text or each.status == PASS
+        if each.limits.text
     )
     yield Table(("Measure", "Value", "Status", "Limits", "Reason"), tuple(rows))
+    others = (result.measures[each.key] for each in found if each.is_only_informative)
+    yield Text(f"With no limit: {'; '.join(f'{each.label} {each.text}' for each in others)}.", "muted")
     if (changed := result.tables.get("protocol")) and changed.rows:
         yield changed
     yield from list(result.charts.values())[:_CHARTS_ON_A_PAGE]
-    images = KeyImages(saved)
-    yield Figure((*images.overview().pictures, *images.others().pictures), columns=5)
+    yield _figure(saved)
     if trend := result.tables.get("trend"):
         noted = tuple(row for row in trend.rows if row[-1] and row[0] != when)
         if noted:
             yield replace(trend, rows=noted[-_EARLIER_NOTES:])
     yield Text(" ".join(result.notes[1:]), "muted")
+
+
+def _figure(saved: Saved) -> Figure:
+    """Each map over the whole of the slice that was measured, air and all."""
+    scan, labels = saved.result.inputs["scans"][0], saved.result.maps["rois"]
+    grid = labels.grid.canonical
+    point = labels.grid.to_world(np.median(np.argwhere(labels.data == 1), axis=0).round())
+    plane = Plane(grid, int(np.abs(stack_grid(grid).affine[:3, 2]).argmax()), point)
+    bounds = plane.bounds(grid.corners)
+    box = bounds.mean(axis=0) + np.ptp(bounds, axis=0).max() * np.array([[-0.5], [0.5]])
+    under = (scan, default_display(scan))
+    pictures = (
+        picture([under, (each, default_display(each))], plane, box, each.name)
+        for each in saved.result.maps.values()
+    )
+    return Figure(tuple(pictures), columns=4)
 
 
 def export_history(entries: Sequence[Entry], limits: Table | None, path: Path) -> None:

@@ -6,11 +6,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mrviewer.analyses.qa import Qa
+from mrviewer.analyses.qa import Qa, entry_of
 from mrviewer.analyses.steps.qa_limits import limits_table, site_limits
 from mrviewer.analyses.steps.qa_trend import setup_of
 from mrviewer.core.about import home
-from mrviewer.core.qa_entry import Entry, as_table, entries_in
+from mrviewer.core.qa_entry import Entry, as_table
 from mrviewer.core.result import Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
@@ -18,10 +18,6 @@ from mrviewer.core.volume import Volume
 from mrviewer.io import qa_history
 from mrviewer.io.staging import write_file
 from mrviewer.io.tables import read_table, write_csv
-
-
-def entry_of(result: Result) -> Entry:
-    return entries_in(result.tables["entry"])[0]
 
 
 class QaSite:

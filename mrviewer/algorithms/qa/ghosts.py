@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from mrviewer.core.arrays import Array, Mask
 
 _LEAST_COVER = 0.25
-_BEYOND_CHANCE_SD = 4.5
+_BEYOND_CHANCE_SD = 4.0
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,11 @@ class Ghost:
     @property
     def is_seen(self) -> bool:
         return self.power > _BEYOND_CHANCE_SD * self.error
+
+    @property
+    def faintest_seen(self) -> float:
+        """In %."""
+        return 100 * (_BEYOND_CHANCE_SD * self.error) ** 0.5
 
     @property
     def percent(self) -> float:
@@ -38,7 +43,7 @@ def strongest_ghost(image: Array, solid: Mask, beside: tuple[Mask, Mask], corner
     """Fit M² = floor + g²·(subject, shifted along an axis and wrapped round)² to the air `beside` it.
 
     Powers add, so this finds a ghost that the noise floor hides from a difference of means. The floor comes
-    from the other axis, which cancels ringing too. Masks are (x, y, slices), but `solid` is (x, y).
+    from the other air. Masks are (x, y, slices), but `solid` is (x, y).
     """
     power = np.nan_to_num(image.astype(float), posinf=0, neginf=0) ** 2
     parent = power.mean(axis=2) * solid
@@ -48,7 +53,7 @@ def strongest_ghost(image: Array, solid: Mask, beside: tuple[Mask, Mask], corner
     for axis, air in enumerate(beside):
         if not air.any():
             continue
-        quiet = power[beside[1 - axis] if beside[1 - axis].any() else corners]
+        quiet = _floor(power[beside[1 - axis]], power[corners])
         counts, excess = air.sum(axis=2), ((power - quiet.mean()) * air).sum(axis=2)
         cover = _at_every_shift(counts, solid, axis)
         shifts = cover >= min(_LEAST_COVER * counts.sum(), 0.99 * cover.max())
@@ -59,8 +64,36 @@ def strongest_ghost(image: Array, solid: Mask, beside: tuple[Mask, Mask], corner
         norm = np.maximum(norm, 1e-9)
         best = (match / np.sqrt(norm)).argmax()
         variance = quiet.var() * (1 / norm[best] + (total[best] / norm[best]) ** 2 / quiet.size)
-        found.append(Ghost(float(match[best] / norm[best]), float(np.sqrt(variance)), axis))
+        ghost = Ghost(float(match[best] / norm[best]), float(np.sqrt(variance)), axis)
+        if ghost.is_seen:
+            copy = np.roll(parent, np.flatnonzero(shifts)[best], axis)
+            ghost = _less_ringing(ghost, copy, solid, excess, counts, float(quiet.var()))
+        found.append(ghost)
     return max(found, key=lambda ghost: (ghost.is_seen, ghost.power))
+
+
+def _less_ringing(
+    ghost: Ghost, copy: Array, solid: Mask, excess: Array, counts: Array, variance: float
+) -> Ghost:
+    """Gibbs ringing's power falls as 1/distance² from each edge. If it shows, it is fitted with the ghost."""
+    used, passed = counts > 0, np.cumsum(solid, axis=ghost.axis) > 0
+    spacing = np.where(np.arange(2) == ghost.axis, 1, solid.size)
+    ringing = np.maximum(ndimage.distance_transform_edt(~solid, spacing), 1) ** -2.0
+    terms = np.stack([copy, ringing * passed, ringing * ~passed])[:, used]
+    inverse = np.linalg.pinv((terms * counts[used]) @ terms.T)
+    weights, errors = inverse @ terms @ excess[used], np.sqrt(variance * np.abs(inverse.diagonal()))
+    if not (weights[1:] > _BEYOND_CHANCE_SD * errors[1:]).any() or weights[0] > ghost.power:
+        return ghost
+    return Ghost(float(weights[0]), max(float(errors[0]), ghost.error), ghost.axis)
+
+
+def _floor(across: Array, corners: Array) -> Array:
+    """The other axis's air, with the corners' too unless they differ by more than chance."""
+    if across.size and corners.size:
+        error = np.sqrt(across.var() / across.size + corners.var() / corners.size)
+        if abs(across.mean() - corners.mean()) > 3 * error:
+            return across
+    return np.concatenate([across, corners])
 
 
 def _at_every_shift(fixed: Array, moved: Array, axis: int) -> Array:

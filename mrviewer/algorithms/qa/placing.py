@@ -3,7 +3,6 @@
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.algorithms.qa.subject import Subject, magnitude
 from mrviewer.core.arrays import Array, Mask, as_vector
@@ -94,7 +93,6 @@ def air_rois(subject: Subject, slab: slice) -> tuple[Roi, ...]:
     """Beside the subject, where its ghosts fall, and in the corners, where none can. Each needs room."""
     grid, solid = subject.grid, silhouette(subject, slab)
     clearance = np.maximum(np.ceil(_CLEARANCE_MM / grid.spacing[:2]), _CLEARANCE_PIXELS).astype(int)
-    near = ndimage.maximum_filter(solid, 2 * clearance + 1)
     points = np.argwhere(subject[(slab.start + slab.stop) // 2].outline)
     low, high = points.min(axis=0), points.max(axis=0)
     bands = [slice(a + (b - a) // 5, b - (b - a) // 5 + 1) for a, b in zip(low, high, strict=True)]
@@ -102,16 +100,19 @@ def air_rois(subject: Subject, slab: slice) -> tuple[Roi, ...]:
     def span(axis: int, side: int, is_corner: bool) -> slice:
         if side == 0:
             return bands[axis]
-        lines = np.moveaxis(near, axis, 0)
+        lines = np.moveaxis(solid, axis, 0)
         taken = np.flatnonzero((lines if is_corner else lines[:, bands[1 - axis]]).any(axis=1))
-        ends = (_BORDER_PIXELS, taken[0]) if side < 0 else (taken[-1] + 1, len(lines) - _BORDER_PIXELS)
-        return slice(*ends)
+        gap = int(taken[0] if side < 0 else len(lines) - 1 - taken[-1])
+        # Ringing runs along the axes, so corners need no clearance. In a tight view both margins give way.
+        inner = 1 if is_corner else min(clearance[axis], max(2, gap // 2))
+        outer = min(_BORDER_PIXELS, max(1, gap // 5))
+        return slice(outer, gap - inner) if side < 0 else slice(len(lines) - gap + inner, len(lines) - outer)
 
     world = np.abs(grid.affine[:3, :2]).argmax(axis=0)
     rois = []
     for sides in sorted(filter(any, product((-1, 0, 1), repeat=2)), key=all):
         ends = np.array([[each.start, each.stop] for each in (span(a, sides[a], all(sides)) for a in (0, 1))])
-        if (sizes := ends[:, 1] - ends[:, 0]).min() >= 2:
+        if (sizes := ends[:, 1] - ends[:, 0]).min() >= 1:
             words = " ".join(_SIDES[world[axis]][sides[axis] > 0] for axis in (1, 0) if sides[axis])
             rois.append(_roi(f"Air {words}", "rectangle", ends.mean(axis=1) - 0.5, sizes / 2, slab, grid))
     return tuple(rois)

@@ -11,7 +11,7 @@ from mrviewer.core.grid import Grid
 
 _BRIGHTEST_AIR = 0.6  # as a share of the subject's signal
 _WIDEST_WALL_MM = 10.0
-_LEAST_STEP = 0.1
+_LEAST_STEP = (0.1, 0.25)  # as a share of the signal; noise raises it from the first to the second
 _SAME_FLUID = 0.15
 
 
@@ -133,11 +133,11 @@ def _plain(smooth: Array, solid: Mask) -> Mask:
     """Sharp steps divide a slice into parts. Shading, however deep, does not."""
     highest = ndimage.maximum_filter(smooth, 3)
     step = (highest - ndimage.minimum_filter(smooth, 3)) / np.where(highest > 0, highest, 1)
-    flat = solid & (step <= max(_LEAST_STEP, 4 * np.percentile(step[solid], 25)))
+    flat = solid & (step <= np.clip(4 * np.percentile(step[solid], 25), *_LEAST_STEP))
     parts, count = ndimage.label(ndimage.minimum_filter(flat, 3))
     if count == 0:
         return flat
     sizes = np.bincount(parts.ravel())[1:]
     levels = np.bincount(parts.ravel(), smooth.ravel())[1:] / sizes
     alike = np.abs(levels / levels[sizes.argmax()] - 1) < _SAME_FLUID
-    return np.concatenate([[False], alike])[parts]
+    return ndimage.maximum_filter(np.concatenate([[False], alike])[parts], 3)

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from mrviewer.analyses.cases.base import Step
-from mrviewer.analyses.qa import Qa
+from mrviewer.analyses.qa import Qa, entry_of
 from mrviewer.analyses.simulate import Simulate
-from mrviewer.core.qa_entry import as_table, entries_in
+from mrviewer.core.qa_entry import as_table
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Volume
@@ -53,7 +53,7 @@ def simulate(request: Simulate, task: Task) -> Result:
         task.report(week / _WEEKS)
         then = replace(phantom, gain=random.normal(1, 0.01))
         pair = tuple(scanned(then, "Phantom", week, minute) for minute in (0, 3))
-        entries += entries_in(Qa(scans=pair).compute(Task()).tables["entry"])
+        entries.append(entry_of(Qa(scans=pair).compute(Task())))
     maps = {
         "scan": scanned(phantom, "Phantom scan", _WEEKS, 0),
         "rescan": scanned(phantom, "Phantom rescan", _WEEKS, 3),

@@ -27,7 +27,7 @@ class Limits(NamedTuple):
     def text(self) -> str:
         def ends(word: str, low: float, high: float) -> str:
             both = (f"{sign} {end:g}" for sign, end in (("<", low), (">", high)) if not math.isnan(end))
-            said = f"beyond ±{high:g}" if low == -high else " or ".join(both)
+            said = f"±{high:g}" if low == -high else " or ".join(both)
             return said and f"{word} {said}"
 
         parts = ends(WARN, self.warn_below, self.warn_above), ends(FAIL, self.fail_below, self.fail_above)

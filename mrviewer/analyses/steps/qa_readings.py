@@ -20,7 +20,7 @@ from mrviewer.core.task import Task
 Readings = dict[str, Reading]
 
 FEWEST_VOXELS = 20
-_FEWEST_AIR_VOXELS = 60
+_FEWEST_AIR_VOXELS, _AMPLE_AIR_VOXELS = 60, 8000
 _MOST_BLANKED = 0.1
 _LEAST_USABLE = 0.1
 _SAME_NOISE = 0.03
@@ -68,7 +68,7 @@ class Air:
     def __init__(self, subject: Subject, drawn: Mask) -> None:
         self.slab = _slab_of(drawn)
         self.image, self.solid = subject.image[:, :, self.slab], placing.silhouette(subject, self.slab)
-        self._grid = subject.grid
+        self.axis_names = [_AXES[axis] for axis in np.abs(subject.grid.affine[:3, :2]).argmax(axis=0)]
         clear = drawn[:, :, self.slab] & ~ndimage.maximum_filter(self.solid, 3)[..., None]
         air = clear & ~noise.blanked(self.image)
         in_line = [self.solid.any(axis=axis, keepdims=True)[..., None] for axis in (0, 1)]
@@ -86,14 +86,16 @@ class Air:
 
     @cached_property
     def quiet(self) -> Array:
-        """The values in the corners, and along an axis that is no brighter than they are."""
+        """The corners' values. If they are few, also those along an axis that is no brighter."""
+        if np.count_nonzero(self.corners) >= _AMPLE_AIR_VOXELS:
+            return self.image[self.corners].astype(float)
         parts = [self.image[each].astype(float) for each in (self.corners, *self.beside) if each.any()]
         powers = [np.mean(part**2) for part in parts]
         return np.concatenate(
             [
                 part
                 for part, power in zip(parts, powers, strict=True)
-                if power <= min(powers) + 4 * np.std(part**2) / np.sqrt(min(map(len, parts)))
+                if power <= min(powers) + 2.5 * np.std(part**2) / np.sqrt(min(map(len, parts)))
             ]
         )
 
@@ -117,13 +119,13 @@ class Air:
             reason = self.problem or "It needs air beside the subject, and other air to compare that with."
             return unmeasured(reason, "ghosting", "ghosting_acr")
         ratio = ghosts.plain_ratio(self.image, self.beside, self.corners, signal)
-        names = [_AXES[axis] for axis in np.abs(self._grid.affine[:3, :2]).argmax(axis=0)]
+        names = self.axis_names
         unseen = "".join(
             f" There is no air in view along the {name} axis."
             for name, air in zip(names, self.beside, strict=True)
             if not air.any()
         )
-        found = Reading(ratio, f"No ghost stands out from the noise.{unseen}")
+        found = Reading(ratio, f"None is seen; noise could hide {self.ghost.faintest_seen:.1f}%.{unseen}")
         if self.ghost.is_seen:
             found = Reading(self.ghost.percent, f"Along the {names[self.ghost.axis]} axis.{unseen}")
         return {

@@ -95,7 +95,12 @@ def survey(scan: Volume, subject_is: str, task: Task) -> Scene:
         "head" if is_head else "epi" if is_epi or scan.frames >= stability.FEWEST_FRAMES else "phantom"
     )
     return Scene(
-        scan, subject, kind, brain, placing.signal_roi(outline, slab, grid), placing.air_rois(subject, slab)
+        scan,
+        subject,
+        kind,
+        brain,
+        placing.signal_roi(outline, slab, grid),
+        placing.air_rois(subject, placing.slab_around(subject, index, alike=False)),
     )
 
 

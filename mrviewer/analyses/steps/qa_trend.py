@@ -158,11 +158,11 @@ def trend_charts(trend: Sequence[Entry], at: int, limits: SiteLimits) -> dict[st
         points = [
             (day, each.values[used]) for day, each in zip(days, trend, strict=True) if used in each.values
         ]
-        lines = {"Baseline": (usual,), "Warn": bounds[1:3], "Fail": bounds[::3]}
+        lines = {"Warn": bounds[1:3], "Baseline": (usual,), "Fail": bounds[::3]}
         series = (
             Series("Scans", tuple(x for x, _ in points), tuple(y for _, y in points), "joined"),
             *(_levels(name, levels, span) for name, levels in lines.items()),
-            Series("This scan", (days[at],), (entry.values[used],), "points"),
+            Series("Now", (days[at],), (entry.values[used],), "points"),
         )
         charts[f"trend_{key}"] = Chart(
             quantity.label,

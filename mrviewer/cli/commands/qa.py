@@ -24,9 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mrviewer.analyses.qa import Qa
+    from mrviewer.analyses.qa import Qa, entry_of
     from mrviewer.io.results import save
-    from mrviewer.workspace.qa_site import QaSite, entry_of
+    from mrviewer.workspace.qa_site import QaSite
 
     site = QaSite(arguments.history)
     values = {name: value for name, value in vars(arguments).items() if name in Qa.model_fields}

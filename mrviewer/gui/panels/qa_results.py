@@ -70,7 +70,7 @@ class VerdictList(QTreeWidget):
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
             item.setForeground(2, QColor(COLOURS.get(status, theme.MUTED)))
             if each.status not in COLOURS:
-                item.setText(2, "n/m")
+                item.setText(2, "unmeasured")
             for at in range(3):
                 item.setToolTip(at, tooltip(_explained(each)))
         keys = [each.key for each in self.verdicts]

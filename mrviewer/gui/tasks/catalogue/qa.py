@@ -7,6 +7,7 @@ from typing import Any
 
 from PyQt6.QtWidgets import QCheckBox, QLineEdit
 
+from mrviewer.analyses.qa import entry_of
 from mrviewer.analyses.steps.qa_limits import overall, verdicts
 from mrviewer.analyses.steps.qa_protocol import changes, parameters
 from mrviewer.analyses.steps.qa_trend import Setup, setup_of
@@ -24,7 +25,7 @@ from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import button, column, holder, label, row, say, tooltip
 from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
-from mrviewer.workspace.qa_site import QaSite, entry_of
+from mrviewer.workspace.qa_site import QaSite
 from mrviewer.workspace.rois import RoiEntry
 from mrviewer.workspace.visits import in_order_of_time
 
@@ -63,7 +64,7 @@ def _write_history(site: QaSite, result: Result, path: Path) -> None:
     trend = entry_of(result).trend
     if not (entries := [entry for entry in site.entries() if entry.trend == trend]):
         raise InputError("The history has no entry yet for this scanner, coil and protocol.")
-    export_history(entries, result.tables["limits"], path)
+    export_history(entries, site.limits(), path)
 
 
 class QaPanel(TaskPanel):
@@ -226,7 +227,8 @@ class QaPanel(TaskPanel):
         self.verdict.setStyleSheet(f"font-weight: bold; color: {COLOURS.get(status, 'palette(text)')}")
         self.measures.show_verdicts(found)
         changed = result.tables["protocol"].rows if "protocol" in result.tables else ()
-        say(self.protocol, "\n".join("{0}: {1} → {2} {3} ({4})".format(*each) for each in changed))
+        said = (f"{name}: {was} → {now} {unit} ({between})" for name, was, now, unit, between in changed)
+        say(self.protocol, "\n".join(said))
         say(self.warnings, "\n".join(result.warnings))
         trend = result.tables["trend"].rows if "trend" in result.tables else ()
         earlier = [f"{str(time)[:10]}: {note}" for time, *_, note in trend if note and note != entry.note]
