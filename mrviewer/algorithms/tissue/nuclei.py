@@ -42,8 +42,8 @@ def find_claims(warp: Warp, voxels: Voxels, values: Array, contents: Array) -> A
         if np.count_nonzero(heart) < _FEWEST_VOXELS:
             continue
         # The pallidum is so myelinated that it counts as white matter wherever it passes for it.
-        fitting = [GM, WM] if nucleus == _PALLIDUM else [GM]
-        need = _ramp(np.median(contents[:, chosen[heart]][fitting].sum(axis=0)), *_ALREADY_GREY)
+        grey, white_too = contents[GM, chosen[heart]], contents[WM, chosen[heart]]
+        need = _ramp(np.mean(grey + white_too) if nucleus == _PALLIDUM else np.median(grey), *_ALREADY_GREY)
         if need == 0:
             continue
         seen = voxels.local_means(values, chosen, warp.lattice.spacing)
