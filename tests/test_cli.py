@@ -77,7 +77,7 @@ def test_any_axis_order_gives_the_apis_maps_on_the_references_grid(requests, com
         ("subtract --before far.nii --after ir.nii.gz", "far.nii", "does not overlap"),
         ("subtract --before constant.nii --after ir.nii.gz", "constant.nii", "constant"),
         ("perfusion ir.nii.gz", "ir.nii.gz", "4D"),
-        ("perfusion ir.nii.gz --te soon", "Echo time", "number"),
+        ("perfusion ir.nii.gz --te soon", "--te", "number"),
         ("fuse ir.nii.gz ir.nii.gz", "ir.nii.gz", "between 0 and 1"),
         ("segment ir.nii.gz --tissues liver", "liver", "may be brain, head or a file"),
         ("segmnet ir.nii.gz", "segmnet", "no such file or command"),
@@ -146,7 +146,7 @@ def test_the_demo_needs_no_qt_and_gives_the_same_bytes_on_any_number_of_threads(
 
     lesions, fused = read("simulated_followup/truth_lesions").data > 0, read("fuse/p").data
     assert np.mean(fused[lesions] < 0.005) > 20 * np.mean(fused[~lesions & np.isfinite(fused)] < 0.005)
-    delay = read("perfusion_after/ttm").data - read("perfusion_before/ttm").data
+    delay = read("perfusion_before/ttm").data - read("perfusion_after/ttm").data
     late = read("simulated_perfusion/truth_delay")
     is_late = late.data > 2.9
     assert np.nanmedian(delay[is_late]) - np.nanmedian(delay[late.data == 0]) == pytest.approx(3, abs=0.3)

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from mrviewer.analyses import COMMANDS, declaration
 from mrviewer.cli import analysis, commands
-from mrviewer.cli.console import BAD_INPUT, INTERRUPTED
+from mrviewer.cli.console import BAD_INPUT, DONE, INTERRUPTED
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.errors import InputError
 from mrviewer.core.plugins import member, member_names
@@ -40,6 +40,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+    except BrokenPipeError:  # As in `mrviewer info scans | head`.
+        sys.stdout = None
+        return DONE
 
 
 def _parser(first: str) -> argparse.ArgumentParser:

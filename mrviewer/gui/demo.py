@@ -83,11 +83,13 @@ class Demo(QObject):
         result, looks = simulated
         is_first = not self._known
         self._known |= demo.outputs(result)
-        for key, display in looks.items():
-            self._known[key] = self._workspace.add(result.maps[key], display, show=is_first)
-            if is_first:
-                self._workspace.move_cursor(demo.VIEWPOINT)
-            is_first = False
+        with self._workspace.layers_changed.paused(lambda _, last: last):
+            self._known |= {
+                key: self._workspace.add(result.maps[key], look, show=False) for key, look in looks.items()
+            }
+        if is_first and looks:
+            self._workspace.reveal(self._workspace.layers[-len(looks)])
+            self._workspace.move_cursor(demo.VIEWPOINT)
         self._advance()
 
     def _on_published(self, outcome: Outcome) -> None:

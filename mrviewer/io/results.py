@@ -12,6 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
@@ -132,7 +134,7 @@ def _record(saved: Saved) -> dict[str, Any]:
     return {
         "analysis": result.analysis,
         "measures": {
-            key: float(measure.value) if math.isfinite(measure.value) else None
+            key: np.asarray(measure.value).item() if math.isfinite(measure.value) else None
             for key, measure in result.measures.items()
         },
         "units": {key: measure.unit for key, measure in result.measures.items()},

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
+from PyQt6.QtGui import QShowEvent
 from PyQt6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QLineEdit, QToolButton, QWidget
 
 from mrviewer.analyses.base import Analysis, Parameter
@@ -281,6 +282,13 @@ class Form(QWidget):
                 items = parameter.listed(self.values[parameter.name])
                 kept = [item for item in items if isinstance(item, str | Named) or item in present]
                 self.values[parameter.name] = kept if parameter.many else next(iter(kept), None)
+        if self.isVisible():
+            self._show_values()
+        self.changed.emit()
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        self._show_values()
+
+    def _show_values(self) -> None:
         for name, editor in self.editors.items():
             editor.show_value(self.values[name])
-        self.changed.emit()

@@ -8,6 +8,7 @@ from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.findings import FindingsPanel
+from mrviewer.gui.turns import Turn
 from mrviewer.gui.widgets import button, tooltip
 from mrviewer.workspace.layers import Layer, Outcome, Pane
 from mrviewer.workspace.model import Workspace
@@ -33,7 +34,8 @@ class ChangePanel(FindingsPanel):
             tooltip("Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.")
         )
         self.own.addWidget(self.plant_button)
-        workspace.cursor_moved.connect(self._show_column)
+        self._column_turn = Turn(self, self._show_column)
+        workspace.cursor_moved.connect(self._column_turn.ask)
         self.form.changed.connect(self._name_plant_button)
         self.outcome_changed.connect(self._name_plant_button)
         self._name_plant_button()
@@ -81,7 +83,7 @@ class ChangePanel(FindingsPanel):
                 (*inputs["before"], *inputs["after"]), lambda: (*details.before, *details.after)
             )
         self.plots.scattergram.show_analysed(analysed)
-        self._show_column()
+        self._column_turn.ask()
 
     def flicker_pair(self) -> tuple[Layer, Layer] | None:
         if self.outcome is None or "before_aligned" not in self.outcome.layers:
