@@ -9,10 +9,10 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
-from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.steps.checks import require_3d, require_overlap
+from mrviewer.analyses.base import Analysis, Image, Region, Use
+from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_overlap
 from mrviewer.analyses.steps.self_test import LOWEST_BIN, with_self_tests
-from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.arrays import Array, Mask, underflows
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
@@ -44,6 +44,11 @@ class Fuse(Analysis):
             description="Use the paper's equation 6 as it stands. Related maps then give false alarms.",
         ),
     ] = False
+    mask: Annotated[
+        Region | None,
+        Use.EXPERT,
+        Field(description="Fuse only here. Without it, wherever any map has a value."),
+    ] = None
     prior: Annotated[
         float | None,
         Use.EXPERT,
@@ -62,9 +67,12 @@ class Fuse(Analysis):
             lambda volume: _place(volume, reference, task), self.maps
         )
         covered = np.logical_or.reduce([~np.isnan(p) for p in placed])
+        if self.mask is not None:
+            covered = region_voxels(self.mask, reference.grid.canonical, task, covered)
 
         def volume(values: Array, name: str, kind: Kind) -> Volume:
-            image = np.full(covered.shape, np.nan if kind in ("p", "parameter") else 0, dtype=np.float32)
+            held = np.float64 if kind == "p" and underflows(values) else np.float32
+            image = np.full(covered.shape, np.nan if kind in ("p", "parameter") else 0, dtype=held)
             image[covered] = values
             return Volume(reference.grid.from_canonical(image), reference.grid, name, kind)
 
@@ -132,7 +140,7 @@ class Fuse(Analysis):
                 else "The dependence between the maps was estimated from their unremarkable voxels, and "
                 "allowed for.",
             ),
-            warnings=self._warnings(placed, pairs),
+            warnings=self._warnings([p[covered] for p in placed], pairs),
         )
 
     def _pairs(self, log_p: Array, dependence: Array) -> tuple[tuple[str, str, int, float], ...]:
@@ -151,8 +159,8 @@ class Fuse(Analysis):
         self, placed: list[Array], pairs: tuple[tuple[str, str, int, float], ...]
     ) -> tuple[str, ...]:
         warnings = [
-            f"{volume.name}: {zeros} voxels are exactly 0, and were taken as p = 1e-45. If they mean "
-            '"no value", make them NaN.'
+            f"{volume.name}: {zeros} voxels are exactly 0, and were taken as the least p that can be stored. "
+            'If they mean "no value", make them NaN or give a mask.'
             for volume, p in zip(self.maps, placed, strict=True)
             if (zeros := np.count_nonzero(p <= 0))
         ]
@@ -185,7 +193,14 @@ def _place(volume: Volume, reference: Volume, task: Task) -> Array:
             f"{volume.origin}: its values run from {low:g} to {high:g}, but p-values lie between 0 and 1."
         )
     require_overlap(volume, reference)
-    placed = resample(volume, reference.grid.canonical, task, nearest=True)
+    grid = reference.grid.canonical
+    if underflows(volume.data):
+        # Resampling is in single precision, which holds the logarithm of any p.
+        with np.errstate(divide="ignore"):
+            logarithm = replace(volume, data=np.log(volume.data.clip(min=0)))
+        placed = np.exp(resample(logarithm, grid, task, nearest=True), dtype=np.float64)
+    else:
+        placed = resample(volume, grid, task, nearest=True)
     if np.isnan(placed).all():
         raise InputError(f"{volume.origin}: none of its values overlap {reference.origin} in space.")
     return placed

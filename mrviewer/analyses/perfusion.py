@@ -12,7 +12,7 @@ from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps import dsc, haemodynamics
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.analyses.steps.haemodynamics import Supply
-from mrviewer.analyses.steps.prepare import MaskField
+from mrviewer.analyses.steps.prepare import AlignedField, MaskField
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
@@ -58,6 +58,7 @@ class Perfusion(Analysis):
         Image | None, Field(description="An anatomical scan, which is aligned to lie under the maps.")
     ] = None
     mask: MaskField = None
+    aligned: AlignedField = False
     baseline_start: Annotated[
         float | None,
         Use.EXPERT,
@@ -129,7 +130,9 @@ class Perfusion(Analysis):
         ]
         if self.anatomy is not None:
             parts.append(
-                task.stage("Aligning the anatomy", 0.9, 1).reuse(_anatomy_part, self.anatomy, survey)
+                task.stage("Aligning the anatomy", 0.9, 1).reuse(
+                    _anatomy_part, self.anatomy, survey, self.aligned
+                )
             )
         result = _joined(parts)
         first = {key: result.maps[key] for key in _MAIN_MAPS if key in result.maps}
@@ -214,7 +217,7 @@ def _first_pass_part(fitted: "SeriesFit", task: Task) -> Result:
     )
 
 
-def _anatomy_part(anatomy: Volume, survey: "Survey", task: Task) -> Result:
+def _anatomy_part(anatomy: Volume, survey: "Survey", aligned: bool, task: Task) -> Result:
     from mrviewer.algorithms.geometry.resample import resample
 
     baseline = dsc.baseline_of(survey, "the DSC series")
@@ -222,7 +225,7 @@ def _anatomy_part(anatomy: Volume, survey: "Survey", task: Task) -> Result:
     require_contrast(anatomy)
     require_overlap(anatomy, baseline)
     try:
-        placed = place(anatomy, baseline, dsc.brain_of(survey), task)
+        placed = Placement(None) if aligned else place(anatomy, baseline, dsc.brain_of(survey), task)
     except InputError:
         # Echo-planar images are distorted, and the maps do not depend on the anatomy.
         doubt = f"{anatomy.name} could not be aligned with the series, and lies where its header puts it."

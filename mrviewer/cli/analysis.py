@@ -7,10 +7,13 @@ from typing import Any
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Parameter
 from mrviewer.cli.console import DONE, SOMETHING_FAILED, print_result, watched_task
+from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 
 _PLACEHOLDERS = {"image": "IMAGE", "region": "MASK", "text": "NAME", "integer": "N", "number": "X"}
+# These take --aligned too, so that a script can pass it to every command.
+_PLACED_BY_AFFINES = ("decide", "fuse", "levels", "mask")
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
@@ -20,8 +23,11 @@ def add_output(parser: argparse.ArgumentParser) -> None:
 
 
 def configure(parser: argparse.ArgumentParser, command: str) -> None:
-    for parameter in declaration(command).parameters():
+    parameters = declaration(command).parameters()
+    for parameter in parameters:
         _add_argument(parser, parameter)
+    if command in _PLACED_BY_AFFINES:
+        parser.add_argument("--aligned", action="store_true", help="No effect: this registers nothing.")
     add_output(parser)
 
 
@@ -45,7 +51,11 @@ def _add_argument(command: argparse.ArgumentParser, parameter: Parameter) -> Non
         options["metavar"] = None if options.get("choices") else parameter.name.upper()
         command.add_argument(parameter.name, **options)
     else:
-        command.add_argument(f"--{parameter.name.replace('_', '-')}", required=parameter.required, **options)
+        command.add_argument(_flag(parameter), required=parameter.required, **options)
+
+
+def _flag(parameter: Parameter) -> str:
+    return f"--{parameter.name.replace('_', '-')}"
 
 
 def analyse(arguments: argparse.Namespace, task: Task) -> Result:
@@ -53,9 +63,14 @@ def analyse(arguments: argparse.Namespace, task: Task) -> Result:
 
     analysis = declaration(arguments.command)
     values = {name: value for name, value in vars(arguments).items() if name in analysis.model_fields}
-    return analysis.build(values, load_input, task.stage("Reading", 0, 0.05)).run(
-        task.stage("Analysing", 0.05, 0.9)
-    )
+    try:
+        request = analysis.build(values, load_input, task.stage("Reading", 0, 0.05))
+    except InputError as error:
+        # A bad value is named by its label in the window, which is not what was typed here.
+        label, colon, cause = str(error).partition(":")
+        flags = {each.label: _flag(each) for each in analysis.parameters() if not each.positional}
+        raise InputError(flags.get(label, label) + colon + cause) from None
+    return request.run(task.stage("Analysing", 0.05, 0.9))
 
 
 def run(arguments: argparse.Namespace) -> int:

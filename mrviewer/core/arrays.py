@@ -9,6 +9,7 @@ Array = NDArray[Any]
 Mask = NDArray[np.bool_]
 Vector = tuple[float, float, float]
 Shape = tuple[int, int, int]
+LEAST_FLOAT32 = float(np.finfo(np.float32).tiny)
 
 
 def read_only(array: Array) -> Array:
@@ -20,3 +21,8 @@ def read_only(array: Array) -> Array:
 def as_vector(values: Any) -> Vector:
     x, y, z = map(float, values)
     return x, y, z
+
+
+def underflows(values: Array) -> bool:
+    """Whether any positive value is too small for float32 to hold in full."""
+    return values.dtype == np.float64 and bool(((values > 0) & (values < LEAST_FLOAT32)).any())

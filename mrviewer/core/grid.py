@@ -24,6 +24,7 @@ class Grid:
 
     shape: Shape
     affine: Array
+    two_axes: bool = False  # Its file stored one slice with no third axis, and so do the maps made on it.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(int(size) for size in self.shape))

@@ -11,7 +11,7 @@ import nibabel as nib
 import numpy as np
 from isal import igzip, igzip_lib
 
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import LEAST_FLOAT32, Array, underflows
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
@@ -49,6 +49,9 @@ def read(path: Path, task: Task) -> list[Volume]:
             partial(source_of, path, parts, task),
         ]
         data, source = task.map(lambda job: job(), jobs, report=False)
+        if _may_have_underflowed(data, image.get_data_dtype()):
+            exact = voxels(path, parts[-1], image.dataobj, task, np.float64)
+            data = exact if underflows(exact) else data
         volume = Volume(data.reshape(shape, order="F"), grid, stem(path), source=source)
         if not is_nifti:
             return [with_sidecars(replace(volume, warnings=(NO_ORIENTATION,)))]
@@ -57,7 +60,7 @@ def read(path: Path, task: Task) -> list[Volume]:
         volume = replace(
             volume,
             data=data,
-            grid=Grid(grid.shape, np.diag([millimetres] * 3 + [1]) @ grid.affine),
+            grid=Grid(grid.shape, np.diag([millimetres] * 3 + [1]) @ grid.affine, image.ndim == 2),
             timing=_timing(header, volume.frames),
             warnings=_about_position(header, grid),
             **dict(meaning),
@@ -65,16 +68,23 @@ def read(path: Path, task: Task) -> list[Volume]:
     return [with_sidecars(volume)]
 
 
-def voxels(origin: Path, path: Path, proxy: Any, task: Task) -> Array:
-    """Scaled float32 in stored order, flat. It is read in pieces, so no second copy is ever held."""
+def _may_have_underflowed(data: Array, stored: np.dtype) -> bool:
+    """Only probabilities keep double precision, as their least values matter most."""
+    if stored.kind != "f" or stored.itemsize < 8:
+        return False
+    return bool(0 <= np.fmin.reduce(data) < LEAST_FLOAT32 and np.fmax.reduce(data) <= 1)
+
+
+def voxels(origin: Path, path: Path, proxy: Any, task: Task, held: type = np.float32) -> Array:
+    """Scaled values in stored order, flat. It is read in pieces, so no second copy is ever held."""
     require_single_values(origin, proxy.dtype)
     shape = tuple(map(int, proxy.shape))
     compressed = path.suffix.lower() in (".gz", ".mgz")
     room = path.stat().st_size * (DEFLATE_BEST_RATIO if compressed else 1)
     if proxy.offset + math.prod(shape) * proxy.dtype.itemsize > room:
         raise truncated(origin)
-    require_memory(origin, shape)
-    data = np.empty(math.prod(shape), np.float32)
+    require_memory(origin, shape, np.dtype(held).itemsize)
+    data: Array = np.empty(math.prod(shape), held)
     slope, intercept = np.float64(proxy.slope), np.float64(proxy.inter)
     try:
         with igzip.IGzipFile(path) if compressed else path.open("rb") as file, np.errstate(all="ignore"):
@@ -119,16 +129,18 @@ def _as_short_integers(data: Array) -> Array:
 def write_nifti(volume: Volume, path: Path, *, compact: bool = False) -> None:
     """Write `.nii` or `.nii.gz` with a fresh header: labels as unscaled integers, all else as float32.
 
-    With `compact`, a scan of small whole numbers is written as int16.
+    P-values too small for float32 stay float64. With `compact`, a scan of small whole numbers is
+    written as int16.
     """
     data = volume.data
     if volume.kind == "labels":
         whole = np.nan_to_num(data) if data.dtype.kind == "f" else data
         data = whole.astype(np.uint8 if whole.min() >= 0 and whole.max() < 256 else np.int32)
-    else:
+    elif volume.kind != "p" or not underflows(data):
         data = data.astype(np.float32, copy=False)
         data = _as_short_integers(data) if compact else data
-    image = nib.Nifti1Image(data, None)
+    flat = volume.grid.two_axes and data.shape[2:] == (1,)
+    image = nib.Nifti1Image(data[:, :, 0] if flat else data, None)
     header = image.header
     affine = volume.grid.affine
     image.set_sform(affine, code="scanner")

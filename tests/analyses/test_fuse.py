@@ -64,7 +64,7 @@ def test_tiny_and_zero_values_keep_their_ranking():
     p = p_maps(3)
     p[:, 0, 0, :3] = [0, 1e-35, 1e-30]
     result = fuse(*p, independent=True)
-    assert (result.maps["p"].data[0, 0, :3] == 0).all()
+    assert (np.diff([0, *result.maps["p"].data[0, 0, :3]]) > 0).all()
     zero, smaller, small = result.maps["neg_log10_p"].data[0, 0, :3]
     assert np.inf > zero > smaller > small
     assert small == pytest.approx(-np.log10(stats.combine_pvalues([1e-30] * 3).pvalue), rel=1e-5)

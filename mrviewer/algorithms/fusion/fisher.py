@@ -13,8 +13,8 @@ _RESCALE_ABOVE = 1e200
 
 
 def log_of_p(p: Array) -> Array:
-    """ln p as float32. Zero counts as the least positive float32, so the other maps still rank it."""
-    return np.log(np.clip(p, np.finfo(np.float32).smallest_subnormal, 1), dtype=np.float32)
+    """ln p as float32. Zero counts as the least positive value of its type, so other maps still rank it."""
+    return np.log(np.clip(p, np.finfo(p.dtype).smallest_subnormal, 1)).astype(np.float32, copy=False)
 
 
 def combine(log_p: Array, dependence: Array, task: Task) -> Array:
