@@ -9,7 +9,6 @@ from mrviewer.core.volume import Source
 
 DOCUMENT_SUFFIXES = (".json", ".toml")
 MOST_MEGABYTES = 100
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # Excel saves all three.
 
 
 def read_whole(path: Path) -> tuple[bytes, Source]:
@@ -27,11 +26,10 @@ def read_whole(path: Path) -> tuple[bytes, Source]:
 
 
 def decode(content: bytes, path: Path) -> str:
-    from charset_normalizer import from_bytes
-
-    if (text := from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()) is None:
-        raise InputError(f"{path}: this is not readable text. Save it as UTF-8 (in Excel, CSV UTF-8).")
-    return str(text)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not UTF-8 text. Save it as UTF-8 (in Excel, CSV UTF-8).") from None
 
 
 def read_document(path: Path) -> Document:

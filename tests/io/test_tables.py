@@ -41,12 +41,6 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(tmp_path, text):
     assert table.numbers("Volume (ml)").tolist() == [1.25, 1234.5, -0.5]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-def test_accents_survive_each_encoding_that_excel_saves(tmp_path, encoding):
-    table = read(tmp_path, "Größe;Gruppe\r\n1,5;démence\r\n2,5;µ\r\n".encode(encoding))
-    assert table.columns == ("Größe", "Gruppe") and table.texts("gruppe") == ["démence", "µ"]
-
-
 def test_a_workbook_with_a_title(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Clinic"], [], ["subject", "age"], [7, 61.5], ["012", 70]):
@@ -76,7 +70,7 @@ def test_an_empty_corner_and_empty_last_cells_do_not_move_the_header(tmp_path):
         ("id,x,x\na,1,2\n", "2 columns are called x"),
         ("id,x\n", "at least one row"),
         ("\n", "empty"),
-        (bytes(range(256)), "not readable text"),
+        (b"id,x\n\xe9,1\n", "not UTF-8"),
     ],
 )
 def test_what_cannot_be_read_is_named(tmp_path, text, cause):
