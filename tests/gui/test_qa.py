@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 import numpy as np
 import pytest
 from pypdf import PdfReader
-from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QLineEdit
 
@@ -107,11 +106,12 @@ def test_a_zeroed_background_says_why_and_an_edited_limit_is_kept_for_the_site(u
 
     user.click(panel.limits_button)
     editor = panel.findChild(LimitsEditor)
+    user.wait_until(editor.isActiveWindow)
 
     def enter(column, text):
         where = editor.view.visualRect(editor.view.model().index(0, column)).center()
         QTest.mouseClick(editor.view.viewport(), LEFT, pos=where)
-        QTest.keyClick(editor.view, Qt.Key.Key_F2)
+        QTest.mouseDClick(editor.view.viewport(), LEFT, pos=where)
         user.type_into(next(box for box in editor.view.findChildren(QLineEdit) if box.isVisible()), text)
         user.wait()
 

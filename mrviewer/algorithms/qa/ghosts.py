@@ -8,7 +8,7 @@ from scipy import fft, ndimage
 from mrviewer.core.arrays import Array, Mask
 
 _LEAST_COVER = 0.25
-_BEYOND_CHANCE_SD = 4.0
+_BEYOND_CHANCE_SD, _RINGING_SD = 4.0, 2.5
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,10 @@ def strongest_ghost(image: Array, solid: Mask, beside: tuple[Mask, Mask], corner
         ghost = Ghost(float(match[best] / norm[best]), float(np.sqrt(variance)), axis)
         if ghost.is_seen:
             copy = np.roll(parent, np.flatnonzero(shifts)[best], axis)
-            ghost = _less_ringing(ghost, copy, solid, excess, counts, float(quiet.var()))
+            # The other axis rings too, so here the corners are the better floor.
+            floor = power[corners] if corners.any() else quiet
+            excess += (quiet.mean() - floor.mean()) * counts
+            ghost = _less_ringing(ghost, copy, solid, excess, counts, float(floor.var()))
         found.append(ghost)
     return max(found, key=lambda ghost: (ghost.is_seen, ghost.power))
 
@@ -82,7 +85,7 @@ def _less_ringing(
     terms = np.stack([copy, ringing * passed, ringing * ~passed])[:, used]
     inverse = np.linalg.pinv((terms * counts[used]) @ terms.T)
     weights, errors = inverse @ terms @ excess[used], np.sqrt(variance * np.abs(inverse.diagonal()))
-    if not (weights[1:] > _BEYOND_CHANCE_SD * errors[1:]).any() or weights[0] > ghost.power:
+    if not (weights[1:] > _RINGING_SD * errors[1:]).any():
         return ghost
     return Ghost(float(weights[0]), max(float(errors[0]), ghost.error), ghost.axis)
 
