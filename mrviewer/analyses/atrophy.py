@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.algorithms.atrophy import profile as profiles
-from mrviewer.algorithms.atrophy.boxes import BOXES, in_view, measure_boxes
+from mrviewer.algorithms.atrophy.boxes import BOXES, measure_boxes
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS
 from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
 from mrviewer.analyses.register import template_pose
@@ -129,6 +129,7 @@ class Atrophy(Analysis):
 
 def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, task: Task) -> _Boxes:
     from mrviewer.algorithms.atrophy.fluid import completed, outside_white_matter
+    from mrviewer.algorithms.atrophy.placing import in_view, refined_pose
 
     first = scans[0]
     tissues = Segment(scans=scans, mask=mask, aligned=aligned).compute(task.stage("Segmenting", 0, 0.85))
@@ -136,21 +137,24 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
     pose = prepared.pose
     if pose is None:
         pose = template_pose(first, task.stage("Aligning the template", 0.85, 0.95))
-    covered = in_view([(scan.grid, tissues.transforms.get(scan, np.eye(4)) @ pose) for scan in scans])
+    views = [(scan.grid.canonical, tissues.transforms.get(scan, np.eye(4))) for scan in scans]
+    if (covered := in_view(pose, views)).min() < _LEAST_IN_VIEW:
+        raise InputError(
+            f"{first.origin}: only {covered.min():.0%} of the {_NAMES[covered.argmin()].lower()} box was"
+            " scanned. The boxes need the whole brain."
+        )
     task = task.stage("Measuring the boxes", 0.95, 1)
     evened = [scan.canonical().data for scan in tissues.details.scans]
     csf, unexplained = (tissues.maps[key].canonical().data for key in ("csf", "outlier"))
     unexplained = outside_white_matter(unexplained, prepared.grid, pose)
     csf, reach = completed(csf, unexplained, prepared.mask, prepared.images, evened, task)
-    if prepared.basis != "brain":  # A given outline is kept to.
+    if prepared.basis == "brain":
+        pose = refined_pose(
+            pose, np.clip(prepared.mask - csf - unexplained, 0, 1), prepared.mask, views, task
+        )
+    else:  # A given outline is kept to, and may not be the skull's.
         csf, reach = csf * prepared.mask, prepared.mask
     (csf_ml, inside_ml), labels = measure_boxes((csf, prepared.mask), reach, prepared.grid, pose, task)
-    least = _NAMES[covered.argmin()].lower()
-    if covered.min() < _LEAST_IN_VIEW:
-        raise InputError(
-            f"{first.origin}: only {covered.min():.0%} of the {least} box was scanned. The boxes need"
-            " the whole brain."
-        )
     if inside_ml.min() == 0:
         raise InputError(
             f"{(mask or first).origin}: the mask misses the {_NAMES[inside_ml.argmin()].lower()} box. It"
@@ -164,8 +168,9 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
     warnings = [warning for warning in tissues.warnings if "white matter" not in warning]
     if covered.min() < _NEARLY_ALL:
         warnings.append(
-            f"Not all of the brain was scanned: {covered.min():.0%} of the {least} box, for one. The"
-            " values take what is missing of each box to be like the rest of it."
+            f"Not all of the brain was scanned: {covered.min():.0%} of the"
+            f" {_NAMES[covered.argmin()].lower()} box, for one. The values take"
+            " what is missing of each box to be like the rest of it."
         )
     if prepared.basis == "outline":
         warnings.append(

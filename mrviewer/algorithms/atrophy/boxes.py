@@ -5,7 +5,6 @@ from itertools import product
 
 import numpy as np
 
-from mrviewer.algorithms.template import template
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid, apply_affine
 from mrviewer.core.task import Task
@@ -51,16 +50,3 @@ def measure_boxes(
         return np.array([fraction[planes][within] for fraction in fractions], float) @ shares
 
     return np.sum(task.map_chunks(add_up, grid.shape[0], _PLANES_PER_CHUNK), axis=0) * grid.voxel_ml, labels
-
-
-def in_view(views: list[tuple[Grid, Array]]) -> Array:
-    """The share of each box that every scan covers. A view is a grid and the template's pose there."""
-    mask = template().mask
-    sparse = np.s_[::3, ::3, ::3]
-    points = mask.grid.cropped(sparse).to_world(np.argwhere(mask.data[sparse]))
-    seen = np.ones(len(points), bool)
-    for grid, pose in views:
-        voxels = apply_affine(grid.inverse @ pose, points)
-        seen &= ((voxels >= -0.5) & (voxels <= np.array(grid.shape) - 0.5)).all(axis=1)
-    shares = box_shares(points, np.full(3, 3.0))
-    return shares[seen].sum(axis=0) / shares.sum(axis=0)

@@ -54,7 +54,7 @@ def read_training(table: Table, roles: Roles) -> Training:
     values = columns.measurements(table, numeric)
     missing = np.column_stack([labels < 0, people < 0, np.isnan(values)])
     left_out = columns.gaps(table, missing, [roles.label, subject or "", *numeric], roles.subject)
-    kept = ~missing.any(axis=1)
+    kept = np.asarray(~missing.any(axis=1))
     warnings = list(columns.gap_warnings(table, left_out, "were left out"))
 
     if not 2 <= len(found) <= MOST_HYPOTHESES:
@@ -66,7 +66,7 @@ def read_training(table: Table, roles: Roles) -> Training:
         raise InputError(f"{table.origin}: no row is complete. The first has no {left_out.rows[0][2]}.")
     ages = values[kept, -1] if roles.age else np.zeros(np.count_nonzero(kept))
     values = values[kept, : len(features)]
-    varied = np.asarray(np.ptp(values, axis=0) > _LEAST_RANGE)
+    varied = np.ptp(values, axis=0) > _LEAST_RANGE
     if not varied.any():
         raise InputError(f"{table.origin}: every feature is constant, so nothing tells the classes apart.")
     if constant := [name for name, varies in zip(features, varied, strict=True) if not varies]:

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 
 import numpy as np
-from PyQt6.QtCore import QSignalBlocker, QSize, Qt, pyqtSignal
+from PyQt6.QtCore import QSignalBlocker, Qt, pyqtSignal
 from PyQt6.QtGui import QColor, QPainter, QPaintEvent, QWheelEvent
 from PyQt6.QtWidgets import QFrame, QGridLayout, QLabel, QLineEdit, QScrollArea, QSlider, QWidget
 
@@ -104,8 +104,9 @@ class Weighing(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
 
-    def sizeHint(self) -> QSize:
-        return QSize(0, (min(len(self.rows), 8) + 3) * (self.fontMetrics().height() + 12))
+    @property
+    def wanted_height(self) -> int:
+        return (min(len(self.rows), 8) + 3) * (self.fontMetrics().height() + 12)
 
     def show_stakes(self, priors: Array, costs: Costs) -> None:
         rebuild = (costs.hypotheses, len(costs.actions)) != (self._costs.hypotheses, len(self._costs.actions))
@@ -176,7 +177,6 @@ class Weighing(QScrollArea):
         for position in (1, 3, 5):
             grid.setColumnStretch(position, 2)
         self.setWidget(holder(column(grid, None)))
-        self.updateGeometry()
 
     def _show_priors(self, priors: Array) -> None:
         self._priors = priors

@@ -4,10 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mrviewer.algorithms.atrophy.boxes import box_shares, in_view, measure_boxes
+from mrviewer.algorithms.atrophy.boxes import box_shares, measure_boxes
+from mrviewer.algorithms.atrophy.placing import in_view, refined_pose
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS, Norms, corrected, profile
+from mrviewer.algorithms.simulate import rigid_move
+from mrviewer.algorithms.simulate.atrophy import POSE
 from mrviewer.algorithms.simulate.shapes import upright_grid
 from mrviewer.core.task import Task
+from tests.heads import head, worst_error
 
 
 def test_boxes_are_named_for_where_they_are():
@@ -30,9 +34,19 @@ def test_thick_slices_are_shared_where_a_plane_cuts_them(height):
 
 
 def test_a_scan_without_the_top_of_the_head_misses_only_upper_boxes():
-    seen = in_view([(upright_grid((-90, -120, -90), (90, 90, 50), 3), np.eye(4))])
+    seen = in_view(np.eye(4), [(upright_grid((-90, -120, -90), (90, 90, 50), 3), np.eye(4))])
     assert seen[1::2] == pytest.approx(1)
     assert seen[::2].max() < 0.95
+
+
+def test_a_pose_that_starts_millimetres_out_comes_back():
+    truth, start = head(), rigid_move((2, -1, 2), (2, -2, 1)) @ POSE
+    brain, views = (
+        (truth.fractions["gm"] + truth.fractions["wm"]) * truth.intracranial,
+        [(truth.grid, np.eye(4))],
+    )
+    found = refined_pose(start, brain, truth.intracranial, views, Task())
+    assert worst_error(found, POSE, truth.grid, truth.intracranial) < 1.5
 
 
 def test_a_larger_older_head_with_the_usual_csf_has_the_same_profile():

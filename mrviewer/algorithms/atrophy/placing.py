@@ -1,0 +1,69 @@
+"""Where the boxes lie in one head, and how much of them was scanned."""
+
+import numpy as np
+from scipy import ndimage
+
+from mrviewer.algorithms.atrophy.boxes import box_shares
+from mrviewer.algorithms.brain.atlas import atlas
+from mrviewer.algorithms.geometry.pyramid import blur, sample, shrink
+from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
+
+# A scan's grid, and the 4×4 that takes the first scan's world to its own.
+View = tuple[Grid, Array]
+
+# About how far the skull's inner surface lies outside the template's envelope.
+_GAP_MM = 2.0
+# The brain settles the midline, but counts for less than the cavity, since atrophy moves its edges.
+_BRAIN_WEIGHT = 0.5
+_STEPS = 15
+
+
+def refined_pose(pose: Array, brain: Array, inside: Mask, views: list[View], task: Task) -> Array:
+    """The template's affine, fitted again to the brain's fractions and the skull's cavity.
+
+    Unlike intensities, these are the same in every contrast, and the cavity does not shrink with the
+    brain. Both are on the first view's grid. The steps are inverse-compositional Gauss-Newton.
+    """
+    model = atlas()
+    voxels = np.argwhere(model.height < 2 * _GAP_MM)[::5]
+    voxels = voxels[_seen(apply_affine(pose, model.grid.to_world(voxels)), views)]
+    points, at = model.grid.to_world(voxels), tuple(voxels.T)
+    cavity = np.clip(0.5 - (model.height - _GAP_MM) / model.grid.spacing[0], 0, 1)
+    wanted = [
+        ndimage.gaussian_filter(each, 0.7)
+        for each in (_BRAIN_WEIGHT * model.tissues[..., 1:].sum(axis=-1), cavity)
+    ]
+    found = task.map(
+        lambda each: blur(shrink(Volume(each.astype(np.float32), views[0][0]), 1.5), 2),
+        (_BRAIN_WEIGHT * brain, inside),
+        report=False,
+    )
+    slopes = np.array([np.stack(np.gradient(each, *model.grid.spacing), axis=-1)[at] for each in wanted])
+    jacobian = (slopes[..., None] * np.column_stack([points, np.ones(len(points))])[:, None]).reshape(-1, 12)
+    solve, targets = np.linalg.pinv(jacobian), np.concatenate([each[at] for each in wanted])
+    for _ in range(_STEPS):
+        task.check()
+        values = np.concatenate([sample(each, apply_affine(pose, points)) for each in found])
+        step = np.eye(4)
+        step[:3] += (solve @ np.nan_to_num(values - targets)).reshape(3, 4)
+        pose = pose @ np.linalg.inv(step)
+    return pose
+
+
+def in_view(pose: Array, views: list[View]) -> Array:
+    """The share of each box that every scan covers."""
+    model = atlas()
+    points = model.grid.to_world(np.argwhere(model.height < 0)[::3])
+    shares = box_shares(points, model.grid.spacing)
+    return shares[_seen(apply_affine(pose, points), views)].sum(axis=0) / shares.sum(axis=0)
+
+
+def _seen(points: Array, views: list[View]) -> Mask:
+    seen = np.ones(len(points), bool)
+    for grid, transform in views:
+        voxels = apply_affine(grid.inverse @ transform, points)
+        seen &= ((voxels >= -0.5) & (voxels <= np.array(grid.shape) - 0.5)).all(axis=1)
+    return seen
