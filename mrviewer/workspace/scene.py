@@ -86,7 +86,7 @@ def _build(parts: tuple[Part, ...], task: Task) -> list["Surface"]:
 
     from mrviewer.algorithms.geometry.surfaces import Surface
 
-    surfaces = []
+    surfaces: list[Surface | None] = []
     for part in parts:
         task.check()
         values, grid, display = part.volume.frame(part.frame), part.volume.grid, part.display

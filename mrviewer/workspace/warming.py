@@ -12,7 +12,7 @@ from pathlib import Path
 from mrviewer import algorithms
 from mrviewer.algorithms.kernel import cache_folder
 from mrviewer.core.task import Task
-from mrviewer.workspace.demo import run_demo
+from mrviewer.workspace.demo import DEFAULT, parts, run_demo
 from mrviewer.workspace.display import default_display
 from mrviewer.workspace.scene import Part, shoot
 
@@ -53,7 +53,9 @@ def _warm(stamp: Path) -> None:
     threading.Thread(target=_end_with_parent, daemon=True).start()
     edition, task = _edition(), Task()
     try:
-        for number, (_, result) in enumerate(run_demo("all", task)):
+        commonest_first = dict.fromkeys([*parts(DEFAULT), *parts("all")])
+        results = (result for part in commonest_first for _, result in run_demo(part, task))
+        for number, result in enumerate(results):
             if number == 0:
                 volume = next(iter(result.maps.values()))
                 shoot((Part("", volume, 0, default_display(volume)),), (0, 0), 1, (8, 8), task)
