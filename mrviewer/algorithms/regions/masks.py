@@ -170,7 +170,7 @@ def split_labels(volume: Volume, task: Task) -> list[Volume]:
         used = np.isfinite(plane) & (np.abs(plane) > 0.5)
         values, which = np.unique(np.rint(plane[used]), return_inverse=True)
         is_whole = is_fraction or np.allclose(values[which], plane[used], atol=0.05, rtol=1e-4)
-        is_whole &= np.abs(values).max(initial=0) < 2**31  # Any larger float is whole.
+        is_whole &= float(np.abs(values).max(initial=0)) < 2**31  # Any larger float is whole.
         if volume.kind == "p" or not is_whole or len(found.keys() | values.tolist()) > _MOST_LABELS + 1:
             raise not_labels
         out[used] = np.array([found.setdefault(int(value), len(found)) for value in values], np.int16)[which]
