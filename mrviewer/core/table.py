@@ -14,7 +14,7 @@ from mrviewer.core.numerals import decimal_mark, parse_number
 from mrviewer.core.volume import Source
 
 Cell = str | float
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "?", "."}
+_MISSING = {"", "na", "n/a", "#n/a", "#div/0!", "#value!", "nan", "null", "none", "-", "–", "?", "."}
 
 
 def folded(name: str) -> str:

@@ -16,6 +16,7 @@ from pypdf import PdfReader
 
 from mrviewer import Grid, InputError, Result, Table, Volume, load, save
 from mrviewer.cli import main
+from mrviewer.core.about import VERSION
 from mrviewer.core.chart import Chart, Series
 from mrviewer.io.results import Saved, read_results
 from mrviewer.report.blocks import Text
@@ -72,7 +73,7 @@ def test_a_workspace_gives_findings_verdicts_and_the_record(paths, tmp_path, out
     assert main(["report", str(workspace), "-o", str(out)]) == 0
     text = text_of(out)
     wanted = ("Finding 1: right, brighter", "Marked real", "is noisy", "Self-test", "Trend", "neighbours 3d")
-    assert not [each for each in (*wanted, "Painted", "0.1.0", "not a medical device") if each not in text]
+    assert not [each for each in (*wanted, "Painted", VERSION, "not a medical device") if each not in text]
     assert load(paths[0]).source.sha256 in text and "Smith" not in text and "Stale" not in text
     paths[1].unlink()
     write_report(workspace, out)
