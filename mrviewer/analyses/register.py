@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from mrviewer.analyses.base import Analysis, Image, Use
-from mrviewer.analyses.steps.checks import require_3d, require_contrast, require_overlap
+from mrviewer.analyses.base import Analysis, Image, Region, Use
+from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid, apply_affine
@@ -81,10 +81,22 @@ class Register(Analysis):
             description="The scan that stays where it is; or the word template, for an affine to MNI space.",
         ),
     ]
+    mask: Annotated[
+        Region | None,
+        Use.EXPERT,
+        Use.AUTOMATIC,
+        Field(
+            description="Match this region of the reference scan instead of its brain."
+            " With the template, it is the brain."
+        ),
+    ] = None
+    aligned: Annotated[
+        bool,
+        Use.EXPERT,
+        Field(title="Already aligned", description="Trust the scans' positions, and only resample."),
+    ] = False
 
     def compute(self, task: Task) -> Result:
-        from mrviewer.algorithms.brain.extract import extract_brain
-
         require_3d(self.moving)
         require_contrast(self.moving)
         if not isinstance(self.fixed, Volume):
@@ -92,21 +104,36 @@ class Register(Analysis):
         require_3d(self.fixed)
         require_contrast(self.fixed)
         require_overlap(self.moving, self.fixed)
-        grid = self.fixed.grid
-        brain = extract_brain(self.fixed, False, task.stage("Finding the brain", 0, 0.55))
-        focus = Volume(brain.mask, grid.canonical) if brain.basis == "brain" else None
-        placed = place(self.moving, self.fixed, focus, task.stage("Aligning", 0.55, 0.95))
-        return self._result(placed, grid, task)
+        placed = Placement(None, notes=(f"{self.moving.name} was placed by its header alone.",))
+        if not self.aligned:
+            focus = self._focus(self.fixed, task.stage("Finding the brain", 0, 0.55))
+            placed = place(self.moving, self.fixed, focus, task.stage("Aligning", 0.55, 0.95))
+        return self._result(placed, self.fixed.grid, task)
+
+    def _focus(self, fixed: Volume, task: Task) -> Volume | None:
+        from mrviewer.algorithms.brain.extract import extract_brain
+
+        grid = fixed.grid.canonical
+        if self.mask is not None:
+            return Volume(region_voxels(self.mask, grid, task), grid)
+        brain = extract_brain(fixed, False, task)
+        return Volume(brain.mask, grid) if brain.basis == "brain" else None
 
     def _to_template(self, task: Task) -> Result:
         from mrviewer.algorithms.template import template
 
-        pose, brain = template_pose(self.moving, task.stage("Finding the brain", 0, 0.9)), template()
+        scan, brain = self.moving, template()
+        if self.mask is not None:
+            scan = replace(scan, data=np.where(region_voxels(self.mask, scan.grid, task), scan.data, 0))
+        if self.aligned:
+            require_overlap(scan, brain.t1)
+        pose = np.eye(4) if self.aligned else template_pose(scan, task.stage("Finding the brain", 0, 0.9))
         points = brain.grid.to_world(4 * np.argwhere(brain.mask.data[::4, ::4, ::4]))
         shift = float(np.sqrt(((apply_affine(pose, points) - points) ** 2).sum(axis=1).mean()))
         left, sizes, right = np.linalg.svd(pose[:3, :3])
         degrees = float(np.degrees(np.arccos(np.clip((np.trace(left @ right) - 1) / 2, -1, 1))))
-        note = f"{self.moving.name} was aligned with the ICBM152 2009a template by an affine."
+        means = "its header alone" if self.aligned else "an affine"
+        note = f"{scan.name} was placed on the ICBM152 2009a template by {means}."
         result = self._result(Placement(pose, shift, degrees, (note,)), brain.grid, task)
         scale = Measure("Volume, relative to the template's", float(sizes.prod()))
         return replace(

@@ -60,3 +60,11 @@ def test_the_template_is_reached_by_an_affine(turn):
 def test_a_head_that_the_template_cannot_reach_is_refused(turn):
     with pytest.raises(InputError, match="T1: it could not be aligned with the template"):
         Register(moving=relocated(scan("t1"), rigid_move(turn, (0, 0, 0))), fixed="template").run()
+
+
+def test_a_mask_chooses_what_to_match_and_aligned_only_resamples():
+    move = rigid_move((0, 6, 0), (5, -3, 2))
+    inputs = {"moving": relocated(scan("t2"), move), "fixed": scan("t1")}
+    found = Register(**inputs, mask=head().mask).run().details.transform
+    assert worst_error(found, move, head().grid, head().intracranial) < 0.3
+    assert Register(**inputs, aligned=True).run().measures["shift_mm"].value == 0

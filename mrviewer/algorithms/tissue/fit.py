@@ -36,12 +36,14 @@ _USUAL_WHITE = 0.44
 class Fit:
     """One run of EM on a sample. It improves `shading` in place, unless that is known.
 
+    CSF's mean is read among the points numbered `pools`.
     `show` is sent each iteration's model, the values that it met, their log-likelihood, and whether
     neighbours had a say in it. `tilts` (V,) are the atlas's log-odds of white against grey matter. The
     means numbered in `held` stay where they are, and a `frozen` model changes only in gain and priors.
     """
 
     sample: Sample
+    pools: Array
     shading: ShadingFit | None
     show: Callable[[Mixture, Array, float, bool], None]
     tilts: Array | None = None
@@ -74,7 +76,7 @@ class Fit:
             neighbours = self.sample.neighbours
             neighbours = neighbours / self.shading.fields[:, None] if self.shading else neighbours
             if not self.frozen and CSF not in self.held:
-                model = _anchor_csf(model, self.values, neighbours, self.sample)
+                model = _anchor_csf(model, self.values, neighbours, self.sample, self.pools)
             if number == first_guided and model.air < 0:
                 model = _with_void(model)
                 self._void = [model.air] if model.air >= 0 else []
@@ -165,17 +167,16 @@ class Fit:
         return cells_from(around.T, sample.zones)
 
 
-def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample) -> Mixture:
+def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample, pools: Array) -> Mixture:
     """Set CSF's mean from the voxels whose neighbours are most like fluid.
 
     Pure CSF is so rare that the likelihood would settle for a mixture. Choosing by the neighbours keeps a
     voxel's own noise out of the choice.
     """
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
-    interior = sample.deeper_than(0.3)  # A loose mask lets in bone, which can pass for CSF.
     around = np.where(sample.present, neighbours, values[:, None]).sum(axis=1)
-    likeness = np.einsum("c,cv->v", towards, around[:, interior])
-    purest = interior[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
+    likeness = np.einsum("c,cv->v", towards, around[:, pools])
+    purest = pools[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
     means = model.means.copy()
     means[CSF] = np.median(values[:, purest], axis=1)
     return replace(model, means=means)

@@ -132,7 +132,7 @@ class _Learner:
         self._is_shown = False
         _, fit = self._guided_and_sound(replace(model, lenient=True), fit)
         self._is_shown, self.recovered = True, False
-        return Fit(self.sample, fit.shading, self._show, shading_is_known=True)
+        return Fit(self.sample, self.start.pools, fit.shading, self._show, shading_is_known=True)
 
     def _guided_and_sound(self, first: Mixture, fit: Fit) -> tuple[Mixture, Fit]:
         model, self.recovered = self._named(
@@ -160,9 +160,9 @@ class _Learner:
             ShadingFit(self.grid.shape, lattice.indices, len(self.images)) if self.plan.shading else None
         )
         if self.warp is None:
-            return Fit(self.sample, shading, self._show)
+            return Fit(self.sample, self.start.pools, shading, self._show)
         tilts = self.warp.whiteness(lattice.nodes) * (self.sample.zones == 0)
-        return Fit(self.sample, shading, self._show, tilts.astype(np.float32))
+        return Fit(self.sample, self.start.pools, shading, self._show, tilts.astype(np.float32))
 
     def _place_atlas(self, model: Mixture) -> Warp | None:
         sample = self.sample

@@ -10,6 +10,7 @@ from mrviewer.core.arrays import Array, Mask
 
 _CORE_SHARE = 0.6
 _CORE_POINTS = 3000
+_MOST_FLUID = 0.33
 # Unresolved CSF dims the cortex by about this much, which can hide its lead over white matter in FLAIR.
 _DIMMING_SD = 0.35
 
@@ -19,7 +20,8 @@ class Start:
     """`means` (3, C) of CSF, grey and white matter, and one `covariance` (C, C).
 
     `buried` (V,) is each point's distance in mm from CSF or the outside. `shallow` and `deep` (V,) mark
-    the tissue nearest to and furthest from them, which is mostly grey and mostly white.
+    the tissue nearest to and furthest from them, which is mostly grey and mostly white. `pools`
+    numbers the points among which pure CSF is to be sought: a loose mask's bone could pass for it.
     """
 
     means: Array
@@ -27,6 +29,7 @@ class Start:
     buried: Array
     shallow: Mask
     deep: Mask
+    pools: Array
 
 
 def start_brain(sample: Sample) -> Start:
@@ -34,9 +37,15 @@ def start_brain(sample: Sample) -> Start:
     values, within = sample.values, sample.zones == 0
     centre, covariance = core(values[:, within])
     inner, _ = core(values[:, sample.deeper_than(0.6)])
-    interior = values[:, sample.deeper_than(0.35)]
-    apart = distance(interior, inner, covariance)
-    csf = np.median(interior[:, np.argsort(apart, kind="stable")[int(0.96 * len(apart)) :]], axis=1)
+    apart = distance(values, inner, covariance)
+    csf, pools = _furthest(values, apart, sample.deeper_than(0.35), 0.04), sample.deeper_than(0.3)
+    if np.mean(apart[within] > 0.8**2 * distance(csf[:, None], inner, covariance)) > _MOST_FLUID:
+        # So common a thing is grey matter: there is too little CSF inside, and it must be on the outside.
+        csf = _furthest(values, apart, np.flatnonzero(within), 0.08)
+        # The outermost voxels are dimmed by what lies beyond, so they serve only if there is no other CSF.
+        under = within & ~sample.outside.any(axis=0)
+        wet = under & (apart > 0.8**2 * distance(csf[:, None], inner, covariance))
+        pools = np.flatnonzero(under if wet.sum() > 0.015 * under.sum() else within)
 
     towards = np.linalg.solve(covariance, csf - centre)
     halfway = towards @ (centre + 0.45 * (csf - centre))
@@ -56,7 +65,12 @@ def start_brain(sample: Sample) -> Start:
     greyness = np.einsum("c,cv->v", np.linalg.solve(covariance, step), tissue)
     low, high = np.quantile(greyness, [0.35, 0.55])
     (gm, _), (wm, covariance) = core(tissue[:, greyness >= high]), core(tissue[:, greyness <= low])
-    return Start(np.array([csf, gm, wm]), covariance, buried, shallow, deep)
+    return Start(np.array([csf, gm, wm]), covariance, buried, shallow, deep, pools)
+
+
+def _furthest(values: Array, apart: Array, among: Array, share: float) -> Array:
+    order = among[np.argsort(apart[among], kind="stable")]
+    return np.median(values[:, order[int((1 - share) * len(order)) :]], axis=1)
 
 
 def start_scalp(values: Array, brain: Array) -> Array:

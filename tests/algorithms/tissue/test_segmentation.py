@@ -117,6 +117,14 @@ def test_a_dark_fringe_is_not_counted_as_tissue():
     np.testing.assert_allclose(contents[:3, mask].sum(1), (fractions * dimming)[:, mask].sum(1), rtol=0.03)
 
 
+@pytest.mark.parametrize("levels", [(100, 450, 850), (300, 700, 850), (1000, 600, 400), (150, 1050, 800)])
+def test_csf_is_found_when_it_lies_only_on_the_outside(levels):
+    mask, _, coordinates = phantom()
+    truth = 2 - np.digitize(np.linalg.norm(coordinates, axis=0), (0.65, 0.87))
+    image = np.take(levels, truth) + np.random.default_rng(0).normal(0, 20, mask.shape)
+    assert np.mean(run(image.astype("f4"))[1].argmax(axis=0)[mask] == truth[mask]) > 0.99
+
+
 def test_a_collapse_is_noticed_and_recovered_from():
     found, contents = run(scan("flair", noise=10, blur=0.6))
     mask, fractions, _ = phantom()
