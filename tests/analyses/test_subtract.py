@@ -224,6 +224,20 @@ def test_a_change_in_the_second_contrast_alone_is_found():
     assert result.maps["findings"].data[LESION].mean() > 0.7
 
 
+@pytest.mark.parametrize(
+    "regraded", [lambda x: x + 5000, lambda x: 300 - x, np.log], ids=["offset", "inverted", "log"]
+)
+def test_any_global_change_of_grey_levels_is_ignored(regraded):
+    labels = maps(scan(1) - 110, regraded(scan(2) + 3 * NOISE * LESION))["findings"]
+    assert labels.max() == 1
+    assert labels[LESION].mean() > 0.8
+
+
+def test_a_lesion_in_one_plain_tissue_does_not_pass_for_fluid():
+    before, after = np.random.default_rng(0).normal(100, 1, (2, *GRID.shape))
+    assert maps(before, after + LESION)["findings"][LESION].mean() > 0.5
+
+
 def test_faint_change_in_the_noisier_scan_is_not_explained_away():
     noisy = 3 * scan(2) - 2 * scan(3)
     assert maps(scan(1), noisy + 4 * NOISE * LESION)["findings"][LESION].any()

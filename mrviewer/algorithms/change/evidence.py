@@ -23,7 +23,7 @@ SCALES_MM = (FINEST_MM, 2.1, 2.9)
 _KNEE_Z = 2.0
 _TAIL_ANYWHERE = 2.0
 _WHITE_PRIORS = (0.1, 0.9)
-_TAILS = (50.0, 0.0)
+_TAILS = (60.0, 0.0)
 # Further contrasts bring artefacts of their own, such as vessels that enhance at one visit only.
 _SUPPORTING_TAILS = (500.0, 20.0)
 # What each contrast after the first counts for.

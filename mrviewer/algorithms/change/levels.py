@@ -16,6 +16,7 @@ _LEVEL_MM = 15.0
 _PRIOR_ROUNDS = 2
 _TISSUE_ROUNDS = 3
 _LEAST_LEVEL = 0.1
+_USUAL_CONTRAST_RATIO = 1.5
 # Anything further from the median than this many ranges of the scan is as good as infinite.
 _WILD = 10
 
@@ -38,12 +39,20 @@ class Levelled:
         sharp = np.array([_in_medians(scan, chosen) for scan in (before, after)])
         if np.sign(sharp[:, chosen] - 1).prod(axis=0).mean() < -0.1:
             sharp[0] = 2 - sharp[0]
+        # An offset can give one scan far less contrast than the other, which shading would then swamp.
+        sharp = 1 + (sharp - 1) * _balance(sharp[:, chosen], _USUAL_CONTRAST_RATIO)
         smooth = np.array(task.map(lambda scan: lattice.smooth(scan, FINEST_MM), sharp, report=False))
         level = _shared_shading(smooth.mean(axis=0), white, lattice, task)
-        low, high = np.percentile(smooth[:, chosen] / level[chosen], [3, 97], axis=1)
-        ranges = high - low + 1e-3
-        scales = np.sqrt(ranges[::-1] / ranges).astype(np.float32)[:, None]
+        scales = _balance(smooth[:, chosen] / level[chosen], 1)
         return cls((sharp / level - 1) * scales, (smooth / level - 1) * scales, level)
+
+
+def _balance(scans: Array, allowed: float) -> Array:
+    """Factors (2, 1) that bring the ratio of two scans' ranges down to `allowed`."""
+    low, high = np.percentile(scans, [3, 97], axis=1)
+    ranges = high - low + 1e-3
+    ratios = ranges[::-1] / ranges
+    return np.sqrt(ratios / ratios.clip(1 / allowed, allowed)).astype(np.float32)[:, None]
 
 
 def _in_medians(scan: Array, chosen: Array) -> Array:

@@ -26,6 +26,8 @@ _SHADED_KNOTS = (0.2, 50, 88)
 _LAST_KNOT = 99.5
 _CALM_PERCENT = 70
 _FLAT_PERCENT = 12
+_PLAIN_FLUID = 0.15
+_LEAST_FLUID = 0.005
 # A copy of a scan shares its noise. It is allowed this share of the noise that a second scan would add.
 _LEAST_NOISE_SHARE = 0.5
 _LEAST_SD = 1e-3
@@ -63,7 +65,7 @@ def unexplained(before: Array, after: Array, white: Array, lattice: Lattice, tas
     visits = Levelled.of(before, after, white, lattice, task)
     slopes, bends = zip(*task.map(lattice.differences, visits.smooth, report=False), strict=True)
     difference, sharp = visits.smooth[1] - visits.smooth[0], visits.sharp[1] - visits.sharp[0]
-    steady = _steady(*visits.smooth[:, chosen], task)
+    steady = _steady(visits.smooth[0, chosen], visits.smooth[1, chosen], task)
     share = _share_of_later(np.array([bend[:, chosen].sum(axis=0) for bend in bends]))
     terms = np.vstack([*_grey_terms(visits, share, chosen[steady], lattice, task), _common(*bends)])
     artefacts = _artefacts(visits.smooth, slopes, white, lattice, task)
@@ -159,10 +161,11 @@ def _artefacts(smooth: Array, slopes: tuple[Array, ...], white: Array, lattice: 
     mask's rim. All but flow must be in both scans, so that a new lesion does not count against itself.
     """
     across = lattice.slice_axis
-    usual = smooth[:, sample(len(lattice), SAMPLE)].mean(axis=0)
-    sd = robust_sd(usual)
+    chosen = sample(len(lattice), SAMPLE)
+    usual = smooth[:, chosen]
+    sd = robust_sd(usual.mean(axis=0))
     # Fluid is the longer tail of the grey levels.
-    towards_fluid = 1 if np.percentile(usual, [2, 98]).sum() > 0 else -1
+    towards_fluid = 1 if np.percentile(usual.mean(axis=0), [2, 98]).sum() > 0 else -1
 
     def patterns(visit: int) -> Array:
         squares = slopes[visit] ** 2
@@ -172,8 +175,13 @@ def _artefacts(smooth: Array, slopes: tuple[Array, ...], white: Array, lattice: 
         return np.array([lattice.smooth(part, FINEST_MM) for part in parts])
 
     earlier, later = task.map(patterns, (0, 1), report=False)
-    flow = np.maximum(earlier[2], later[2]) * (1 - white)
+    # Without fluid in the mask, a lesion would be all that the pattern of flow had to explain.
+    has_fluid = np.mean((towards_fluid * usual).min(axis=0) > max(2 * sd, _PLAIN_FLUID)) > _LEAST_FLUID
+    flow = np.maximum(earlier[2], later[2]) * (1 - white) * has_fluid
     shared = np.minimum(earlier, later)
+    # Noise makes slight edges of its own, which must not be blamed for it.
+    slight = 3 * np.percentile(shared[:, chosen], _FLAT_PERCENT, axis=1).astype(np.float32)
+    shared = np.maximum(shared - slight[:, None], 0)
     walls = shared[2] * white
     return np.vstack([shared, flow, walls, (1 - lattice.coverage(_RIM_MM)) ** 2])
 
