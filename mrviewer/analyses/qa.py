@@ -100,6 +100,7 @@ class Qa(Analysis):
     limits: Annotated[
         TableFile | None,
         Use.EXPERT,
+        Use.AUTOMATIC,
         Field(description="A table like limits.csv. Its rows take the place of the default limits."),
     ] = None
     past: Annotated[
@@ -145,7 +146,8 @@ class Qa(Analysis):
             readings |= self._motion(scene, second)
             result = _with_second(result, scene, second, rescan)
         if rescan:
-            changed = qa_protocol.changes(*map(qa_protocol.parameters, (scan, rescan)), "scan and rescan")
+            before, now = map(qa_protocol.parameters, (scan, rescan))
+            changed = qa_protocol.changes(before, now, "scan and rescan")
             recorded = scan.acquisition.protocol and rescan.acquisition.protocol
             limited = "" if recorded else "Only geometry and timing were there to compare."
             readings["protocol_changes"] = Reading(

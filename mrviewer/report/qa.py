@@ -29,23 +29,24 @@ _EARLIER_NOTES = 5
 _LATEST_ENTRIES = 20
 
 
-def write_qa_page(result: Result, path: str | os.PathLike[str], note: str = "") -> None:
+def write_qa_page(result: Result, path: str | os.PathLike[str], note: str | None = None) -> None:
+    """With no `note`, the one that the history had when the result was made."""
     write_blocks("Scanner QA", _page(Saved.of(result), note), path, one_page=True)
 
 
-def _page(saved: Saved, note: str) -> Iterator[Block]:
+def _page(saved: Saved, note: str | None) -> Iterator[Block]:
     result, entry = saved.result, entry_of(saved.result)
     found = verdicts(result.tables["qa"])
     status, sentence = overall(found)
     when = entry.time[:16].replace("T", " ")
     yield Heading(" · ".join(filter(None, [Setup(*entry.trend[:3]).title, when])), 2)
     yield Text(sentence, "good" if status == PASS else "error" if status == FAIL else "warning")
-    if note := note or entry.note:
+    if note := entry.note if note is None else note:
         yield Text(f"Note: {note}")
     yield from (Text(warning, "warning") for warning in result.warnings)
     rows = (
         (
-            f"{each.quantity.label} ({each.quantity.unit})" if each.quantity.unit else each.quantity.label,
+            each.quantity.heading,
             each.value,
             each.status,
             each.limits.text,

@@ -41,6 +41,11 @@ class QaSite:
     def entries(self) -> list[Entry]:
         return qa_history.read_history(self.history)
 
+    def as_kept(self, entry: Entry) -> Entry:
+        """With the note and the mark that the history now has for its scan."""
+        kept = next(filter(entry.is_same_scan, self.entries()), entry)
+        return replace(entry, note=kept.note, new_baseline=kept.new_baseline)
+
     def past(self, scan: Volume, scanner: str | None) -> Table | None:
         """The history of this scan's scanner, coil and protocol, if it has one."""
         setup = setup_of(scan, scanner)

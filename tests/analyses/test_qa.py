@@ -148,6 +148,14 @@ def test_a_zeroed_or_defaced_background_is_not_measurable(part, blank):
     assert found["snr"].value == pytest.approx(PLAIN.snr, rel=0.03) and "estimate" in found["snr"].reason
 
 
+def test_a_few_very_bright_voxels_are_neither_ghost_nor_change():
+    first, second = scans(PLAIN, PLAIN)
+    data = first.data.copy()
+    data[40, 40, 2] = data[5, 48, 2] = 1e7
+    result = mrviewer.qa([replace(first, data=data), second])
+    assert result.notes[0].startswith("Pass") and values(result)["snr"] == pytest.approx(PLAIN.snr, rel=0.03)
+
+
 def test_a_copy_is_no_repeat():
     (scan,) = scans(PLAIN)
     found = rows(mrviewer.qa([scan, replace(scan, data=scan.data.copy())]))

@@ -63,6 +63,7 @@ def test_the_radiographers_story(user, tmp_path):
     assert all(chart.isVisible() and chart.chart for chart in panel.charts)
     assert "at a bubble" in panel.warnings.text() and len(user.workspace.rois.entries) == 9
     assert panel.outcome.result.measures == site.check(folders).measures
+    assert panel.outcome.analysis.signal_roi is None  # So that a recipe places its own.
 
     # Shrink the ROI by its front handle, then drag it clear of the bubble.
     signal, before = user.workspace.rois.selected, panel.outcome.result.measures["uniformity"].value
@@ -86,6 +87,7 @@ def test_the_radiographers_story(user, tmp_path):
     user.click(panel.run_button)
     user.wait()
     *_, last = entries = site.entries()
+    assert len(user.workspace.rois.entries) == 9 and panel.outcome.analysis.air_rois == ()
     assert len(entries) == 4 and (last.status, last.note) == ("fail", "Noisy <b>since</b> the service")
     assert last.values["uniformity"] == moved["uniformity"].value
     user.click(panel.history_button)
@@ -95,14 +97,17 @@ def test_the_radiographers_story(user, tmp_path):
     everything = (text + written + site.history.read_bytes().decode("latin-1")).lower()
     assert not any(secret in everything for secret in dicoms.SECRETS)
 
+    user.workspace.discard(panel.outcome)
+    assert user.run("QA").note.text() == "Noisy <b>since</b> the service"
+
 
 def test_a_zeroed_background_says_why_and_an_edited_limit_is_kept_for_the_site(user, tmp_path):
     scan = PHANTOM.scan(np.random.default_rng(0))
     user.drop(path := write(tmp_path / "zeroed.nii", scan.data * (PHANTOM.fluid > 0), scan.grid.affine))
     panel = user.run("QA")
-    assert click_measure(panel, "ghosting")[1] == ""
-    assert panel.measures.reason.text().startswith("Not measurable. Ghosting: The background has been zeroed")
-    assert panel.verdict.text().startswith("Pass")
+    assert click_measure(panel, "ghosting") == ["Ghosting: not measurable", "", ""]
+    assert panel.measures.reason.text().startswith("Ghosting: The background has been zeroed")
+    assert panel.verdict.text() == "Pass, but not measurable: Ghosting."
 
     user.click(panel.limits_button)
     editor = panel.findChild(LimitsEditor)

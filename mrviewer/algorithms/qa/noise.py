@@ -41,7 +41,7 @@ def flattened(image: Array, inside: Mask) -> tuple[Array, int]:
 def difference_noise(difference: Array, inside: Mask) -> float:
     """sd(difference) / √2 over slices (x, y, n), without the smooth part that a change of gain leaves."""
     residual, terms = flattened(difference, inside)
-    count = np.count_nonzero(inside)
+    count = int(inside.sum())
     return clipped_sd(residual[inside]) * float(np.sqrt(count / max(count - terms, 1) / 2))
 
 
@@ -73,7 +73,7 @@ def air_noise(air: Array) -> tuple[float, float]:
     In a root sum of squares M² is gamma-distributed with mean 2Lσ² and variance 4Lσ⁴. With L = 1 this is
     Rayleigh's distribution, whose sd is 0.655σ. Signed data are Gaussian.
     """
-    if np.mean(air < 0) > 0.25:
+    if 0.25 < np.mean(air < 0) < 0.75:
         return clipped_sd(air - air.mean(dtype=float)), 1.0
     power = air.astype(float) ** 2
     power = power[power <= 20 * np.median(power)]

@@ -81,12 +81,17 @@ def compare(scan: Subject, rescan: Subject, within: Mask | None, task: Task) -> 
     blocks = np.maximum(_BLOCK_MM // scan.grid.spacing, 1).astype(int)
     sigma = _SMOOTHING_MM / (blocks * scan.grid.spacing) * (np.array(inside.shape) > 1)
 
-    def smoothed(values: Array) -> Array:
+    def smoothed(values: Array, ceiling: float) -> Array:
         return ndimage.gaussian_filter(
-            _block_sums(np.where(inside, np.abs(values), 0), blocks), sigma, mode="constant"
+            _block_sums(np.where(inside, np.minimum(np.abs(values), ceiling), 0), blocks),
+            sigma,
+            mode="constant",
         )
 
-    one, other, weight = task.map(smoothed, (scan.image, rescan.image, inside), report=False)
+    # A few very bright voxels must not pass for a change.
+    top = 2 * float(np.percentile(x, 99))
+    parts = ((scan.image, top), (rescan.image, slope * top), (inside, 1.0))
+    one, other, weight = task.map(lambda part: smoothed(*part), parts, report=False)
     sound = weight > 0.3 * weight.max()
     percent = np.full(weight.shape, np.nan, np.float32)
     percent[sound] = 100 * (other[sound] / (slope * one[sound]) - 1)

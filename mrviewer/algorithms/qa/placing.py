@@ -43,7 +43,7 @@ def slab_around(subject: Subject, index: int, *, alike: bool) -> slice:
 
     def matches(other: int) -> bool:
         part = subject[other]
-        return (
+        return bool(
             abs(np.count_nonzero(part.outline) / area - 1) < 0.1
             and abs(part.level / first.level - 1) < 0.08
             and part.plain_share > first.plain_share - _TOLERATED_STRUCTURE

@@ -1,12 +1,13 @@
 """QA's measures, their limits, and the verdict on each."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import number_text
-from mrviewer.core.table import Table, folded
+from mrviewer.core.table import Cell, Table, folded
 
 # "epi" is a phantom scanned by echo-planar imaging or as a time series, where ghosts are stronger.
 Kind = Literal["phantom", "epi", "head"]
@@ -55,6 +56,10 @@ class Quantity:
     head: Limits | None = None
     epi: Limits | None = None
 
+    @property
+    def heading(self) -> str:
+        return f"{self.label} ({self.unit})" if self.unit else self.label
+
 
 QUANTITIES = {
     "snr": Quantity("SNR", "", Limits(warn_below=10), Limits(warn_below=5)),
@@ -69,7 +74,7 @@ QUANTITIES = {
     "gain_change": Quantity("Gain change", "%", _within(3, 5), _within(5, 7.5)),
     "noise_change": Quantity("Noise change", "%", _within(10, 15), _within(15, 20)),
     "ghosting_change": Quantity("Ghosting change", "points", _within(1, 1.5), _within(1.5, 2)),
-    "local_change": Quantity("Local change", "%", _within(4, 6), _within(7, 10)),
+    "local_change": Quantity("Local change", "%", _within(3, 4.5), _within(7, 10)),
     "motion": Quantity("Motion", "mm", _under(3), _under(10)),
     "rotation": Quantity("Rotation", "degrees"),
     "protocol_changes": Quantity("Protocol changes", "", _under(0)),
@@ -148,7 +153,9 @@ def _row_limits(table: Table, row: int) -> Limits:
 
 
 def limits_table(limits: SiteLimits) -> Table:
-    rows = ((key, kind, *map(float, ends)) for (key, kind), ends in limits.items())
+    rows: Iterable[tuple[Cell, ...]] = (
+        (key, kind, *map(float, ends)) for (key, kind), ends in limits.items()
+    )
     return Table(("measure", "subject", *Limits._fields), tuple(rows), name="Limits")
 
 
@@ -231,4 +238,6 @@ def overall(found: list[Verdict]) -> tuple[str, str]:
         return FAIL if named[FAIL] else WARN, said
     if not any(each.status == PASS and each.limits.text for each in found):
         return UNMEASURED, "Nothing that has a limit could be measured."
+    if missed := [each.quantity.label for each in found if each.status == UNMEASURED and each.limits.text]:
+        return PASS, f"Pass, but not measurable: {', '.join(missed)}."
     return PASS, "Pass: every measure is within its limits."

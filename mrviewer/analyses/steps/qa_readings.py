@@ -70,8 +70,9 @@ class Air:
         self.image, self.solid = subject.image[:, :, self.slab], placing.silhouette(subject, self.slab)
         self.axis_names = [_AXES[axis] for axis in np.abs(subject.grid.affine[:3, :2]).argmax(axis=0)]
         clear = drawn[:, :, self.slab] & ~ndimage.maximum_filter(self.solid, 3)[..., None]
+        clear &= ~(np.abs(self.image) > subject.threshold)
         air = clear & ~noise.blanked(self.image)
-        in_line = [self.solid.any(axis=axis, keepdims=True)[..., None] for axis in (0, 1)]
+        in_line = [np.expand_dims(self.solid.any(axis=axis), (axis, 2)) for axis in (0, 1)]
         parts = (in_line[0] & ~in_line[1], in_line[1] & ~in_line[0], ~in_line[0] & ~in_line[1])
         one, other, self.corners = (
             air & part & (np.count_nonzero(air & part) >= FEWEST_VOXELS) for part in parts

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from statistics import median
 from typing import Any, NamedTuple
@@ -24,7 +24,7 @@ from mrviewer.analyses.steps.qa_protocol import changes
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -63,7 +63,7 @@ def fingerprint(scan: Volume, task: Task) -> str:
     digest = hashlib.sha256()
     for plane in scan.canonical().data:
         task.check()
-        digest.update(np.ascontiguousarray(plane, "<f4"))
+        digest.update(plane.astype("<f4").tobytes())
     return digest.hexdigest()[:16]
 
 
@@ -138,7 +138,7 @@ def _bounds(key: str, usual: float, limits: SiteLimits, kind: Kind) -> Limits:
     moved = [usual * (1 + end / 100) if key in _RELATIVE else usual + end for end in around]
     tighter = (np.fmax, np.fmax, np.fmin, np.fmin)
     return Limits(
-        *(float(pick(*ends)) for pick, *ends in zip(tighter, moved, limits[key, kind], strict=True))
+        *(float(pick(one, other)) for pick, one, other in zip(tighter, moved, limits[key, kind], strict=True))
     )
 
 
@@ -167,7 +167,7 @@ def trend_charts(trend: Sequence[Entry], at: int, limits: SiteLimits) -> dict[st
         charts[f"trend_{key}"] = Chart(
             quantity.label,
             f"Days since {times[0]:%Y-%m-%d}" if times else "Days",
-            f"{QUANTITIES[key].label} ({quantity.unit})" if quantity.unit else QUANTITIES[key].label,
+            QUANTITIES[key].heading,
             series,
         )
     return charts
@@ -186,7 +186,7 @@ def _levels(name: str, levels: Sequence[float], span: tuple[float, float]) -> Se
 
 
 def notes_table(trend: Sequence[Entry]) -> Table:
-    rows = (
+    rows: Iterable[tuple[Cell, ...]] = (
         (
             each.time[:16].replace("T", " "),
             each.status,

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--history", metavar="FILE", type=Path, help="Use this history, not the site's own.")
     where.add_argument("--no-history", action="store_true", help="Neither read the history nor add to it.")
-    parser.add_argument("--note", metavar="TEXT", default="", help="A note for the history and the PDF.")
+    parser.add_argument("--note", metavar="TEXT", help="A note for the history and the PDF.")
     parser.add_argument(
         "--new-baseline", action="store_true", help="Compare later scans with this one, as after a repair."
     )
@@ -46,7 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
     _print_verdicts(result)
     if not arguments.no_history:
         try:
-            site.record(result, arguments.note, new_baseline=arguments.new_baseline)
+            site.record(result, arguments.note or "", new_baseline=arguments.new_baseline)
         except InputError as error:
             print(f"  Warning: {error}", file=sys.stderr)
         else:

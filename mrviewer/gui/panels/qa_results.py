@@ -1,5 +1,7 @@
 """QA's measures against their limits, and the editor of those limits."""
 
+from collections.abc import Iterable
+
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QDialog, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
@@ -17,7 +19,7 @@ from mrviewer.analyses.steps.qa_limits import (
 )
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import number_text
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 from mrviewer.gui import theme
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.widgets import Chooser, button, column, label, row, say, tooltip
@@ -62,15 +64,19 @@ class VerdictList(QTreeWidget):
         self.clear()
         self.verdicts = sorted(verdicts, key=lambda each: {FAIL: 0, WARN: 1}.get(each.status, 2))
         for each in self.verdicts:
-            status = "" if each.is_only_informative else each.status
-            value = f"{number_text(round(each.value, 2))} {each.quantity.unit}".replace("points", "pt")
-            item = QTreeWidgetItem(
-                self, [each.quantity.label, value if each.status in COLOURS else "", status]
-            )
-            item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            item.setForeground(2, QColor(COLOURS.get(status, theme.MUTED)))
-            if each.status not in COLOURS:
-                item.setText(2, "unmeasured")
+            if each.status in COLOURS:
+                value = f"{number_text(round(each.value, 2) + 0)} {each.quantity.unit}".replace(
+                    "points", "pt"
+                )
+                item = QTreeWidgetItem(
+                    self, [each.quantity.label, value, "" if each.is_only_informative else each.status]
+                )
+                item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+                item.setForeground(2, QColor(COLOURS[each.status]))
+            else:
+                item = QTreeWidgetItem(self, [f"{each.quantity.label}: {each.status}"])
+                item.setFirstColumnSpanned(True)
+                item.setForeground(0, QColor(theme.MUTED))
             for at in range(3):
                 item.setToolTip(at, tooltip(_explained(each)))
         keys = [each.key for each in self.verdicts]
@@ -78,13 +84,7 @@ class VerdictList(QTreeWidget):
         self.setFixedHeight(min(len(keys), _MOST_ROWS) * self.sizeHintForRow(0) + 4)
 
     def _explain(self) -> None:
-        found = (each for each in self.verdicts if each.key == self.key)
-        say(
-            self.reason,
-            "".join(
-                f"{'Not measurable. ' * (each.status not in COLOURS)}{_explained(each)}" for each in found
-            ),
-        )
+        say(self.reason, "".join(_explained(each) for each in self.verdicts if each.key == self.key))
 
 
 class LimitsEditor(QDialog):
@@ -113,15 +113,15 @@ class LimitsEditor(QDialog):
         self.setLayout(
             column(row(label("Subject"), self.subject), self.view, hint, self.message, buttons, margin=8)
         )
-        self.setMinimumWidth(34 * self.fontMetrics().height())
+        self.setMinimumWidth(42 * self.fontMetrics().height())
         self.subject.activated.connect(self._show)
         self.view.edited.connect(self._take)
         self._show()
 
     def _show(self) -> None:
-        rows = (
+        rows: Iterable[tuple[Cell, ...]] = (
             (
-                f"{each.label} ({each.unit})" if each.unit else each.label,
+                each.heading,
                 *map(float, self._limits[key, self.subject.value]),
             )
             for key, each in QUANTITIES.items()

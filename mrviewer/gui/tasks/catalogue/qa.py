@@ -7,11 +7,13 @@ from typing import Any
 
 from PyQt6.QtWidgets import QCheckBox, QLineEdit
 
+from mrviewer.analyses.base import Analysis
 from mrviewer.analyses.qa import entry_of
 from mrviewer.analyses.steps.qa_limits import overall, verdicts
 from mrviewer.analyses.steps.qa_protocol import changes, parameters
 from mrviewer.analyses.steps.qa_trend import Setup, setup_of
 from mrviewer.core.errors import InputError
+from mrviewer.core.qa_entry import Entry
 from mrviewer.core.result import Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
@@ -19,6 +21,7 @@ from mrviewer.core.volume import Volume
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.panels.qa_results import COLOURS, LimitsEditor, VerdictList
+from mrviewer.gui.panels.qa_rois import QaRois
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
@@ -26,12 +29,11 @@ from mrviewer.gui.widgets import button, column, holder, label, row, say, toolti
 from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.qa_site import QaSite
-from mrviewer.workspace.rois import RoiEntry
 from mrviewer.workspace.visits import in_order_of_time
 
 _CHARTS = 3
 _EARLIER_NOTES = 3
-_SIGNAL_COLOUR, _AIR_COLOUR = "#ff3d8f", "#14b8f0"
+
 _PDF = {"PDF (*.pdf)": "pdf"}
 
 
@@ -79,7 +81,7 @@ class QaPanel(TaskPanel):
         super().__init__(workspace, plots)
         self.site, self.keeper = QaSite(), Runner(self, keep_all=True)
         self._site_limits: Table | None = None
-        self._wants_rois = False
+        self.rois, self._wants_rois = QaRois(workspace, self.form, self.declaration.parameters()), False
         self._unrecorded: Result | None = None
         self._noted_scan = ""
         self.verdict, self.warnings = label(wrap=True), label(tone="warning", wrap=True)
@@ -114,8 +116,8 @@ class QaPanel(TaskPanel):
         self.runner.changed.connect(self._record_at_rest)
         self.keeper.failed.connect(self._on_failed)
         self.measures.chosen.connect(self._show_measure)
-        self.note.editingFinished.connect(self._annotate)
-        self.new_baseline.clicked.connect(self._annotate)
+        self.note.editingFinished.connect(self._on_note_entered)
+        self.new_baseline.clicked.connect(partial(self._annotate, None))
 
     @cached_property
     def charts(self) -> list[ChartPanel]:
@@ -171,15 +173,12 @@ class QaPanel(TaskPanel):
         self.form.fill(values)
         super().run()
 
-    def _rois(self) -> list[RoiEntry]:
-        held = [self.form.values["signal_roi"], *self.form.values["air_rois"]]
-        return [entry for entry in held if isinstance(entry, RoiEntry)]
+    def _request(self) -> Analysis:
+        return self.rois.as_asked(super()._request())
 
     def _drop_rois(self) -> None:
-        held, self._asked = self._rois(), None
-        self.form.fill({"signal_roi": None, "air_rois": []})
-        if held:
-            self.workspace.rois.remove(*held)
+        self._asked = None
+        self.rois.drop()
 
     def _place_again(self) -> None:
         self._drop_rois()
@@ -188,14 +187,9 @@ class QaPanel(TaskPanel):
     def _on_published(self, outcome: Outcome) -> None:
         # What was never read from a file, such as the demo, has no place in the site's history.
         self._unrecorded = outcome.result if outcome.result.inputs["scans"][0].source else None
-        wanted, self._wants_rois = self._wants_rois, False
-        if wanted and not self._rois():
-            rois, placed = self.workspace.rois, outcome.result.details
-            air = [rois.begin(roi, _AIR_COLOUR) for roi in placed.air_rois]
-            signal = rois.begin(placed.signal_roi, _SIGNAL_COLOUR)
-            rois.finish(*air, signal)
-            self.form.fill({"signal_roi": signal, "air_rois": air})
-            self.workspace.move_cursor(placed.signal_roi.centre)
+        if self._wants_rois:
+            self._wants_rois = False
+            self.rois.place(outcome)
 
     def _keep(self, work: Callable[[], object], said: str) -> None:
         def do(_: Task) -> None:
@@ -210,10 +204,21 @@ class QaPanel(TaskPanel):
             said = "Recorded in the history." + ("" if entry_of(result).scanner else alone)
             self._keep(partial(self.site.record, result), said)
 
-    def _annotate(self) -> None:
+    def _annotate(self, note: str | None, new_baseline: bool | None) -> None:
         if self.outcome is not None and self.outcome.result.inputs["scans"][0].source:
-            words = self._noted_scan, self.note.text().strip(), self.new_baseline.isChecked()
-            self._keep(partial(self.site.annotate, *words), "The note is in the history.")
+            self._keep(
+                partial(self.site.annotate, self._noted_scan, note, new_baseline), "Kept in the history."
+            )
+
+    def _on_note_entered(self) -> None:
+        if self.note.isModified():
+            self.note.setModified(False)
+            self._annotate(self.note.text().strip(), None)
+
+    def _show_note(self, entry: Entry) -> None:
+        if entry.scan == self._noted_scan and not self.note.isModified():
+            self.note.setText(entry.note)
+            self.new_baseline.setChecked(entry.new_baseline)
 
     def _show_verdicts(self) -> None:
         self._results.setVisible(self.outcome is not None)
@@ -236,9 +241,9 @@ class QaPanel(TaskPanel):
         say(self.about, "\n".join(lines))
         if entry.scan != self._noted_scan:
             self._noted_scan = entry.scan
-            self.note.setText(entry.note)
-            self.new_baseline.setChecked(entry.new_baseline)
+            self.note.setText("")
             say(self.kept, "")
+            self.keeper.submit(lambda _: self.site.as_kept(entry), self._show_note)
 
     def _show_measure(self, key: str) -> None:
         assert self.outcome is not None
