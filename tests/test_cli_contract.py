@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import mrviewer
 from mrviewer.cli import main
 from tests.scans import write
 
@@ -58,3 +59,32 @@ def test_a_bad_value_is_named_by_its_flag(tmp_path, capsys):
     image = write(tmp_path / "slice.nii", stripes()[1])
     assert main(["levels", str(image), "--max-levels", "0", "-o", str(tmp_path / "out")]) == 2
     assert capsys.readouterr().err.startswith("mrviewer: --max-levels: ")
+
+
+@pytest.mark.parametrize(("darkest", "levels"), [(50, 3), (0, 2)])
+def test_in_a_drawing_only_zero_is_background(tmp_path, darkest, levels):
+    image = write(tmp_path / "drawn.nii", darkest + 50 * (stripes()[0] - 1))
+    assert run(tmp_path, "levels", image)["measures"]["levels"] == levels
+
+
+def test_python_takes_a_glob_or_a_lone_name_and_explains_an_array(tmp_path):
+    for p in (0.2, 0.5):
+        write(tmp_path / f"{p}.nii", np.full((4, 4, 2), p))
+    fused = mrviewer.fuse(tmp_path.glob("*.nii"), independent=True)
+    np.testing.assert_allclose(fused.maps["p"].data, 0.1 * (1 + np.log(10)), 1e-5)
+    cohort = tmp_path / "cohort.csv"
+    cohort.write_text("group,size\n" + "".join(f"{n // 6},{n + 50 * (n // 6)}\n" for n in range(12)))
+    assert mrviewer.classify(cohort, label="group", features="size").measures["accuracy"].value == 1
+    with pytest.raises(mrviewer.InputError, match=r"ndarray: .* Volume\(array"):
+        mrviewer.levels(stripes()[1])
+
+
+@pytest.mark.parametrize("slices", [1, 7])
+def test_levels_in_a_mask_file_on_the_same_grid(tmp_path, slices):
+    truth = np.repeat(stripes()[0][..., None], slices, axis=2)
+    image = 100 + 20 * truth + np.random.default_rng(0).normal(0, 10, truth.shape)
+    mask = write(tmp_path / "mask.nii", truth < 3)
+    assert (
+        run(tmp_path, "levels", write(tmp_path / "a.nii", image), "--mask", mask)["measures"]["levels"] == 2
+    )
+    assert np.mean(written(tmp_path, "labels") == truth * (truth < 3)) > 0.98

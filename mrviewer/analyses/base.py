@@ -1,6 +1,6 @@
 """How an analysis is declared. Its flags, its form and its Python call all derive from the fields."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from enum import Enum
 from functools import cache
@@ -73,11 +73,8 @@ class Parameter:
         """The field's value as a list, whether it holds none, one or several."""
         if value is None:
             return []
-        return (
-            list(value)
-            if self.many and isinstance(value, Sequence) and not isinstance(value, str)
-            else [value]
-        )
+        several = isinstance(value, Sequence | Iterator) and not isinstance(value, str)
+        return list(value) if self.many and several else [value]
 
 
 def _leaves(annotation: Any) -> list[Any]:
@@ -164,6 +161,7 @@ class Analysis(BaseModel):
             return found
 
         fields = dict(values)
+        fields |= {p.name: p.listed(fields[p.name]) for p in cls.parameters() if p.many and p.name in fields}
         given = {p: p.listed(fields[p.name]) for p in cls.parameters() if p.is_input and p.name in fields}
         items = [(parameter, item) for parameter, listed in given.items() for item in listed]
         resolved = iter(task.map(data, items, report=False) if task else map(data, items))

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Region, Use
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_LEVELS = 24
 _FEWEST_VOXELS = 50
+_FEWEST_VALUES_OF_NOISE = 10
 # Kass and Raftery's (1995) words for 2 ln B.
 _STRENGTHS = ((10, "very strong"), (6, "strong"), (2, "positive"), (0, "bare"))
 
@@ -119,14 +120,13 @@ class Levels(Analysis):
 
 
 def _sweep(image: Volume, mask: Roi | Volume | None, most: int, task: Task) -> "Sweep":
-    from mrviewer.algorithms.brain.outline import unpadded
     from mrviewer.algorithms.levels.field import Field
     from mrviewer.algorithms.levels.sweep import sweep
 
     require_3d(image)
     require_contrast(image)
     scan = image.canonical()
-    inside = np.isfinite(scan.data) & (region_voxels(mask, scan.grid, task) if mask else unpadded(scan.data))
+    inside = np.isfinite(scan.data) & (region_voxels(mask, scan.grid, task) if mask else _subject(scan.data))
     values = scan.data[inside]
     if len(values) < _FEWEST_VOXELS:
         raise InputError(
@@ -135,6 +135,16 @@ def _sweep(image: Volume, mask: Roi | Volume | None, most: int, task: Task) -> "
     if values.min() == values.max():
         raise InputError(f"{image.origin}: the part to analyse is constant ({values[0]:g} everywhere).")
     return sweep(Field.of(scan.data, inside, scan.grid.spacing), most, task)
+
+
+def _subject(data: Array) -> Mask:
+    """All but a constant background. In a drawing with no noise, every level is constant, so only 0 is."""
+    from mrviewer.algorithms.brain.outline import padding_value, unpadded
+
+    inside = unpadded(data)
+    some = data[inside][:: 1 + np.count_nonzero(inside) // 5000]
+    is_drawn = 0 < np.unique(some).size < _FEWEST_VALUES_OF_NOISE
+    return np.isfinite(data) if is_drawn and padding_value(data) != 0 else inside
 
 
 def _criteria(found: "Sweep", criteria: dict[str, Array]) -> Table:

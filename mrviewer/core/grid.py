@@ -27,6 +27,10 @@ class Grid:
     two_axes: bool = False  # Its file stored one slice with no third axis, and so do the maps made on it.
 
     def __post_init__(self) -> None:
+        if len(self.shape) != 3:
+            raise ValueError(
+                f"a grid has three axes, not {len(self.shape)}. A single slice has one of size 1"
+            )
         object.__setattr__(self, "shape", tuple(int(size) for size in self.shape))
         object.__setattr__(self, "affine", read_only(np.array(self.affine, dtype=float)))
 

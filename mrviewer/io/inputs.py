@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from mrviewer.core.errors import InputError
 from mrviewer.core.table import Document, Table
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
@@ -11,6 +12,11 @@ from mrviewer.io.text import DOCUMENT_SUFFIXES, read_document
 
 
 def load_input(path: str | os.PathLike[str]) -> Volume | Table | Document:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"{type(path).__name__}: an input must be a path or a Volume. For an array, use"
+            " Volume(array, Grid(array.shape[:3], affine)), with at least three axes."
+        )
     file = Path(path).expanduser()
     if file.suffix.lower() in TABLE_SUFFIXES:
         return read_table(file)

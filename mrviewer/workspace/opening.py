@@ -132,7 +132,7 @@ def _file(record: dict[str, Any], folder: Path, task: Task) -> Volume | Named | 
 
 def _grid(record: dict[str, Any]) -> Grid:
     grid = Grid(record["shape"], record["affine"], bool(record.get("two_axes")))
-    if len(grid.shape) != 3 or min(grid.shape) < 1 or not np.isfinite(grid.inverse[:4, 3]).all():
+    if min(grid.shape) < 1 or not np.isfinite(grid.inverse[:4, 3]).all():
         raise ValueError("not a grid")
     return grid
 

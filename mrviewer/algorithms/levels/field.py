@@ -38,7 +38,9 @@ class Field:
         spacing = spacing / spacing[long].min()
         axes = tuple(np.flatnonzero(long & (spacing <= _THICK)).tolist())
         margins = [(MARGIN * (axis in axes),) * 2 for axis in range(3)]
-        inside, values = np.pad(mask[box], margins), image[box][mask[box]].astype(np.float64)
+        # `steps` and `places` take it to be in C order, which an image read from a file is not.
+        inside = np.ascontiguousarray(np.pad(mask[box], margins))
+        values = image[box][mask[box]].astype(np.float64)
         # A few wild voxels must not set the scale.
         low, high = np.quantile(values[:: len(values) // 100_000 + 1], (1e-3, 1 - 1e-3))
         if high > low:
