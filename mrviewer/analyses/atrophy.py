@@ -129,14 +129,24 @@ class Atrophy(Analysis):
 
 def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, task: Task) -> _Boxes:
     from mrviewer.algorithms.atrophy.fluid import completed, outside_white_matter
-    from mrviewer.algorithms.atrophy.placing import in_view, refined_pose
+    from mrviewer.algorithms.atrophy.placing import in_view, pose_from_shape, refined_pose
 
     first = scans[0]
     tissues = Segment(scans=scans, mask=mask, aligned=aligned).compute(task.stage("Segmenting", 0, 0.85))
     prepared = tissues.details.prepared
+    # Doubts about telling grey from white matter do not touch the CSF.
+    warnings = [warning for warning in tissues.warnings if "white matter" not in warning]
     pose = prepared.pose
-    if pose is None:
-        pose = template_pose(first, task.stage("Aligning the template", 0.85, 0.95))
+    try:
+        if pose is None:
+            pose = template_pose(first, task.stage("Aligning the template", 0.85, 0.95))
+    except InputError:
+        if prepared.basis == "foreground" or (pose := pose_from_shape(prepared.mask, prepared.grid)) is None:
+            raise
+        warnings.append(
+            f"{first.name} does not look like the template, so the boxes follow only the mask's shape and"
+            " the header's axes. Check them by eye."
+        )
     views = [(scan.grid.canonical, tissues.transforms.get(scan, np.eye(4))) for scan in scans]
     if (covered := in_view(pose, views)).min() < _LEAST_IN_VIEW:
         raise InputError(
@@ -164,8 +174,6 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
         raise InputError(
             f"{first.origin}: CSF cannot be told from brain in it. Add a T2- or T1-weighted scan."
         )
-    # Doubts about telling grey from white matter do not touch the CSF.
-    warnings = [warning for warning in tissues.warnings if "white matter" not in warning]
     if covered.min() < _NEARLY_ALL:
         warnings.append(
             f"Not all of the brain was scanned: {covered.min():.0%} of the"

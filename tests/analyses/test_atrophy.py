@@ -10,6 +10,7 @@ from mrviewer.algorithms.simulate.atrophy import POSE, posed, true_boxes
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
+from tests.ellipsoids import FLUID, RADIUS, ellipsoid_head
 from tests.heads import cropped, restored
 
 MOVE = rigid_move((9, -7, 12), (8, -15, 5)) @ np.diag([0.92, 0.95, 0.9, 1])
@@ -115,3 +116,12 @@ def test_two_visits_of_one_patient_agree(data):
     folder = data / "ms-followup" / "patient01"
     first, second = (mrviewer.atrophy(folder / f"visit{visit}_FLAIR.nii.gz", 40) for visit in (1, 2))
     assert second.measures["csf_ml"].value == pytest.approx(first.measures["csf_ml"].value, rel=0.05)
+
+
+def test_a_head_unlike_the_template_is_boxed_by_its_shape():
+    result = mrviewer.atrophy(ellipsoid_head(), 68)
+    boxes = result.maps["boxes"].data
+    assert any("mask's shape" in warning for warning in result.warnings)
+    assert set(np.unique(boxes)) == set(range(13)) and (boxes[RADIUS > 1.09] == 0).all()
+    csf = result.maps["csf"].data
+    assert csf.sum() == pytest.approx(np.count_nonzero(FLUID), rel=0.1)

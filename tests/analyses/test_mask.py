@@ -17,6 +17,6 @@ def test_the_mask_lies_on_the_stored_grid_and_is_measured():
 
 
 def test_a_foreground_is_not_called_a_brain():
-    result = BrainMask(scan=cropped(scan("t1"), np.s_[:, :, 70:71])).run()
+    result = BrainMask(scan=cropped(scan("t1"), np.s_[30:60, 40:70, 70:71])).run()
     assert result.measures["brain_ml"].label == "Foreground volume"
     assert "no brain was recognised" in result.warnings[0]

@@ -19,6 +19,24 @@ _GAP_MM = 2.0
 # The brain settles the midline, but counts for less than the cavity, since atrophy moves its edges.
 _BRAIN_WEIGHT = 0.5
 _STEPS = 15
+_MOST_AT_THE_EDGE = 0.05
+_SIZES = (0.6, 1.25)
+
+
+def pose_from_shape(inside: Mask, grid: Grid) -> Array | None:
+    """The template shifted and stretched along the world's axes to the spread of a skull's cavity.
+
+    None if `inside` is cut off by the edge of the view, or is not the size of a brain.
+    """
+    if any(inside.take([0, -1], axis).mean() > _MOST_AT_THE_EDGE for axis in range(3)):
+        return None
+    model = atlas()
+    seen = grid.to_world(np.argwhere(inside[::2, ::2, ::2]) * 2)
+    wanted = model.grid.to_world(np.argwhere(model.height < _GAP_MM)[::5])
+    sizes = seen.std(axis=0) / wanted.std(axis=0)
+    pose = np.diag([*sizes, 1.0])
+    pose[:3, 3] = seen.mean(axis=0) - sizes * wanted.mean(axis=0)
+    return pose if _SIZES[0] < sizes.min() and sizes.max() < _SIZES[1] else None
 
 
 def refined_pose(pose: Array, brain: Array, inside: Mask, views: list[View], task: Task) -> Array:

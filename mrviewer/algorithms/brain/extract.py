@@ -17,12 +17,13 @@ if TYPE_CHECKING:
     from mrviewer.algorithms.brain.locate import Location
     from mrviewer.algorithms.brain.surface import Surfaces
 
-Basis = Literal["brain", "outline", "foreground"]
+Basis = Literal["brain", "outline", "skull", "foreground"]
 
 _FEWEST_SLICES = 5
 _THINNEST_MM = 30.0
 _NARROWEST_MM = 100.0
 _MOST_BEYOND_A_STRIPPED_BRAIN = 0.15
+_LARGEST_BRAIN_ML = 1900
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
     if plainly_stripped(scan, outline):
         return Extraction(outline, "outline")
     found = _from_template(scan, outline, intracranial, task)
-    return found or Extraction(foreground(scan, outline), "foreground")
+    return found or _without_template(scan, outline, intracranial, task)
 
 
 def find_brain(scan: Volume, task: Task) -> "tuple[Volume, Location] | None":
@@ -98,6 +99,19 @@ def _inside(heights: Array, pose: Array, grid: Grid, task: Task) -> Mask:
     model = atlas()
     depth = blur(Volume(heights.astype(np.float32)[model.patch] - model.height, model.grid), 1.5)
     return resample(depth, grid, task, transform=np.linalg.inv(pose)) > 0
+
+
+def _without_template(scan: Volume, outline: Mask, intracranial: bool, task: Task) -> Extraction:
+    from mrviewer.algorithms.brain.peel import peel
+
+    subject = foreground(scan, outline)
+    if (inside := peel(scan, subject, intracranial, task)) is not None:
+        return Extraction(inside, "skull")
+    # A rim of dark CSF can pass for bone, but a whole head does not fit in so small an outline.
+    is_whole = not any(outline.take([0, -1], axis).any() for axis in range(3))
+    is_small = np.count_nonzero(outline) * scan.grid.voxel_ml < _LARGEST_BRAIN_ML
+    is_stripped = is_whole and is_small and np.array_equal(subject, outline)
+    return Extraction(subject, "outline" if is_stripped else "foreground")
 
 
 def _from_template(scan: Volume, outline: Mask, intracranial: bool, task: Task) -> Extraction | None:

@@ -33,7 +33,7 @@ def _fill_holes(mask: Mask) -> Mask:
     return filled
 
 
-def _fill_slices(mask: Mask, across: int) -> Mask:
+def fill_slices(mask: Mask, across: int) -> Mask:
     """Slice by slice, since a slab cuts its holes open."""
     return np.stack([_fill_holes(plane) for plane in np.moveaxis(mask, across, 0)], across)
 
@@ -61,7 +61,7 @@ def unpadded(data: Array) -> Mask:
     """Everything but the constant or missing voxels that reach the border."""
     filled = np.isfinite(data) & (data != padding_value(data))
     if min(data.shape) < _FEWEST_SLICES_TO_ENCLOSE:
-        return _fill_slices(filled, int(np.argmin(data.shape)))
+        return fill_slices(filled, int(np.argmin(data.shape)))
     return _fill_holes(filled)
 
 
@@ -85,7 +85,7 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
         return outline
     solid = large_parts(bright, 0.01)
     across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
-    solid = _fill_slices(solid, across) & outline
+    solid = fill_slices(solid, across) & outline
     # Padding that hugs the subject was drawn on purpose, and is a better edge than any threshold.
     rim = magnitude[finite & ~solid]
     hugs = (

@@ -19,7 +19,7 @@ from mrviewer.core.volume import Volume
 Extent = Literal["brain", "intracranial", "everything"]
 # What the mask follows: the user's region, a head's brain, a stripped scan's outline, whatever is
 # not air, or the field of view less its padding.
-MaskBasis = Literal["given", "brain", "outline", "foreground", "view"]
+MaskBasis = Literal["given", "brain", "outline", "skull", "foreground", "view"]
 MaskField = Annotated[
     Region | None,
     Use.EXPERT,
@@ -119,6 +119,10 @@ def prepare(
                 f"{first.name}: no brain was recognised, so any skull and scalp are analysed too."
                 " Give a mask to leave them out."
             )
+        elif basis == "skull":
+            warnings.append(
+                f"{first.name}: the template could not guide the mask, as in a single slice. Check it by eye."
+            )
     else:
         inside = region_voxels(mask, grid, task)
 
@@ -171,6 +175,7 @@ def _place_all(scans: tuple[Volume, ...], first: Volume, focus: Volume | None, t
 _MASK_NOTES = {
     "brain": "The {extent} mask was found automatically in {name}.",
     "outline": "{name} has nothing around its subject, as in a skull-stripped scan, so it keeps its outline.",
+    "skull": "The {extent} mask is what lies within the dark layer of the skull in {name}.",
     "foreground": "{name} is a single slice, a thin slab or not a head, so the mask is its foreground.",
     "view": "The mask is the whole of {name}, less any constant padding.",
 }

@@ -87,12 +87,11 @@ def test_a_phantom_the_size_of_a_head_is_not_a_brain():
     assert dice(found.mask, ball) > 0.97
 
 
-def test_a_single_slice_gets_its_foreground():
+def test_a_single_slice_loses_its_scalp():
     box = np.s_[:, :, 70:71]
     found = extract_brain(cropped(scan("t1"), box), False, Task())
-    assert found.basis == "foreground"
-    assert found.mask[head().intracranial[box]].all()
-    assert not found.mask[:2].any()
+    assert found.basis == "skull"
+    assert dice(found.mask, head().intracranial[box]) > 0.9
 
 
 def test_an_image_with_no_air_is_all_foreground():
