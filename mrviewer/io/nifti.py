@@ -16,6 +16,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Timing, Volume
+from mrviewer.io.arrays import compressing
 from mrviewer.io.files import explained, source_of, stem, truncated
 from mrviewer.io.limits import (
     DEFLATE_BEST_RATIO,
@@ -156,6 +157,5 @@ def write_nifti(volume: Volume, path: Path, *, compact: bool = False) -> None:
         if path.suffix.lower() != ".gz":
             image.to_stream(file)
             return
-        # No name or time in the gzip header, so equal maps give equal files.
-        with igzip.IGzipFile("", "wb", compresslevel=1, fileobj=file, mtime=0) as packed:
+        with compressing(file) as packed:
             image.to_stream(packed)
