@@ -295,3 +295,21 @@ def test_brainweb(data):
     assert (np.sqrt(((found - truth) ** 2).mean(axis=1)) < [0.095, 0.165, 0.14]).all()
     one, other = (fractions.argmax(axis=0) == np.arange(3)[:, None] for fractions in (found, truth))
     assert (2 * (one & other).sum(axis=1) / (one.sum(axis=1) + other.sum(axis=1)) > 0.925).all()
+
+
+def _volumes_of(labels, means):
+    noise = np.random.default_rng(0).normal(0, 4, labels.shape)
+    image = Volume(np.abs(np.array(means)[labels] + noise), Grid(labels.shape, np.eye(4)))
+    measures = segment((image,)).measures
+    return [measures[f"{tissue}_ml"].value for tissue in ("csf", "gm", "wm")]
+
+
+def test_voxels_drawn_independently_keep_their_csf():
+    labels = np.random.default_rng(1).choice(3, (30, 30, 20), p=(0.15, 0.5, 0.35))
+    assert _volumes_of(labels, (30, 75, 110)) == pytest.approx(np.bincount(labels.ravel()) / 1000, rel=0.03)
+
+
+def test_the_air_beside_a_bright_rim_is_not_taken_for_csf():
+    labels = 2 - np.digitize(np.linalg.norm(np.indices((48,) * 3) - 23.5, axis=0), [13, 19, 22])
+    truth = np.bincount(labels[labels >= 0]) / 1000
+    assert _volumes_of(labels, (160, 90, 60, 0)) == pytest.approx(truth, rel=0.03)

@@ -83,7 +83,8 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     bright = smooth > air + 0.25 * (subject - air)
     if _border(bright).mean() > 0.6:
         return outline
-    solid = large_parts(bright, 0.01)
+    # Smoothing spreads a bright edge over the air beside it.
+    solid = large_parts(bright, 0.01) & (magnitude > air + 0.12 * (subject - air))
     across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
     solid = fill_slices(solid, across) & outline
     # Padding that hugs the subject was drawn on purpose, and is a better edge than any threshold.

@@ -26,7 +26,7 @@ _ROUNDS_WITHOUT_NEIGHBOURS = 2
 _ITERATIONS = 6
 _MOST_FREE_ITERATIONS, _CONVERGED = 60, 2e-5
 _PURE_ODDS = 4.0
-_PUREST_CSF = 0.015
+_PUREST_CSF, _LEAST_OF_THE_WAY = 0.015, 0.25
 _DISTINCT_SD, _CLEAR_OF_BRIDGE_SD = 4.0, 2.5
 # White matter's part of grey plus white in an adult.
 _USUAL_WHITE = 0.44
@@ -179,7 +179,10 @@ def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample
     purest = pools[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
     means = model.means.copy()
     means[CSF] = np.median(values[:, purest], axis=1)
-    return replace(model, means=means)
+    # Where CSF lies in lone voxels, the neighbours point to none of it.
+    reached, wanted = np.array([means[CSF], model.means[CSF]]) @ towards - (means[[GM, WM]] @ towards).max()
+    is_distinct = wanted > 0 and model.separations[CSF, [GM, WM]].min() > _DISTINCT_SD
+    return model if is_distinct and reached < _LEAST_OF_THE_WAY * wanted else replace(model, means=means)
 
 
 def _with_void(model: Mixture) -> Mixture:
