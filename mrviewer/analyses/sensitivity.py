@@ -37,7 +37,7 @@ class _Trials:
 
 
 class Sensitivity(TwoVisits):
-    """Show what subtract could have missed, by planting lesions of several sizes and contrasts."""
+    """Show what a comparison could have missed, by planting lesions of several sizes and contrasts."""
 
     command: ClassVar[str] = "sensitivity"
 

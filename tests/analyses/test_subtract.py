@@ -248,7 +248,7 @@ def test_another_significance_reuses_every_map():
     first, second = faint.run(task), faint.model_copy(update={"significance": 0.5}).run(task)
     assert first.notes[0].startswith("Nothing is beyond chance")
     assert second.maps["findings"].data[LESION].max() == 1
-    assert second.measures["findings_by_chance"].value == pytest.approx(np.log(2))
+    assert second.measures["findings_by_chance"].value == pytest.approx(np.log(2), abs=0.005)
     assert all(second.maps[key] is first.maps[key] for key in first.maps if key != "findings")
 
 

@@ -80,7 +80,9 @@ def list_findings(
         Table((*_COLUMNS, *more_columns), tuple(rows)),
         {
             "findings": Measure("Findings", len(listed)),
-            "findings_by_chance": Measure("Findings expected by chance", -float(np.log1p(-significance))),
+            "findings_by_chance": Measure(
+                "Findings expected by chance", float(f"{-np.log1p(-significance):.2g}")
+            ),
             "changed_ml": Measure("Volume of the findings", changed_ml, "ml"),
         },
         _note(len(listed), significance),

@@ -122,7 +122,7 @@ def _gather(prepared: Prepared, task: Task) -> Visits:
 
 
 def _pose(prepared: Prepared, task: Task) -> Array | None:
-    if prepared.pose is not None or prepared.basis == "foreground":
+    if prepared.pose is not None or prepared.basis in ("foreground", "skull"):
         return prepared.pose
     try:
         return template_pose(prepared.scans[0], task.stage("Finding the white matter", 1, 1))
