@@ -17,7 +17,7 @@ from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.nifti import write_nifti
-from mrviewer.io.staging import Writer, write_together
+from mrviewer.io.staging import Writer, text_writer, write_together
 from mrviewer.io.tables import write_csv
 from mrviewer.workspace.visits import contrast_of
 
@@ -42,9 +42,7 @@ class _Export:
         if isinstance(item, Table):
             return self._beside(parameter, ".csv", partial(write_csv, item))
         if isinstance(item, Document):
-            return self._beside(
-                parameter, ".json", partial(Path.write_text, data=item.text, encoding="utf-8")
-            )
+            return self._beside(parameter, ".json", text_writer(item.text))
         if parameter.name in _OWN_TO_EACH_SUBJECT and parameter.role == "number":
             return f"{{{self.columns.setdefault(parameter.name, parameter.name)}}}"
         return item
@@ -85,7 +83,7 @@ def export_recipe(steps: Sequence[Step], path: Path, task: Task) -> tuple[str, .
     text += tomli_w.dumps({"version": FORMAT})
     for table in tables:
         text += "\n[[step]]\n" + re.sub(r"(?m)^(\[+)(?=\w)", r"\1step.", tomli_w.dumps(table))
-    writers = export.writers | {path.name: partial(Path.write_text, data=text, encoding="utf-8")}
+    writers = export.writers | {path.name: text_writer(text)}
     inputs = [item for step in steps for item in step.items() if isinstance(item, Volume | Table | Document)]
     write_together(path.parent, writers, inputs, task)
     return columns

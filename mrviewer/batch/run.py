@@ -13,7 +13,7 @@ from mrviewer.batch.workers import on_cluster, on_this_machine
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
-from mrviewer.io.staging import Writer, write_together
+from mrviewer.io.staging import Writer, text_writer, write_together
 from mrviewer.io.tables import write_csv
 
 _Path = str | os.PathLike[str]
@@ -62,7 +62,7 @@ def run_batch(
     summary = summary_table(found, in_order)
     writers: dict[str, Writer] = {
         "summary.csv": partial(write_csv, summary),
-        "overview.html": partial(Path.write_text, data=overview_page(found, in_order), encoding="utf-8"),
+        "overview.html": text_writer(overview_page(found, in_order)),
     }
     write_together(folder, writers, (), Task())
     return summary

@@ -27,7 +27,7 @@ from mrviewer.io.nifti import write_nifti
 from mrviewer.io.plain import parse, plain, revive
 from mrviewer.io.privacy import aliases, rewording
 from mrviewer.io.sidecar import sidecar_text
-from mrviewer.io.staging import Writer, write_together
+from mrviewer.io.staging import Writer, text_writer, write_together
 from mrviewer.io.tables import write_csv
 
 _WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings", "parameters")
@@ -98,7 +98,7 @@ def save(result: Result, folder: str | os.PathLike[str], task: Task | None = Non
         record["charts"] = f"{result.analysis}_charts.json"
         texts[record["charts"]] = json.dumps(plain(result.charts))
     texts["result.json"] = json.dumps(record, indent=2) + "\n"
-    writers |= {name: _text_writer(text) for name, text in texts.items()}
+    writers |= {name: text_writer(text) for name, text in texts.items()}
     write_together(folder, writers, inputs_of(result), task)
 
 
@@ -108,14 +108,10 @@ def save_volume(volume: Volume, path: Path, task: Task, *, keep: Iterable[Volume
     write_together(path.parent, _image_writers(volume, path.name), keep, task)
 
 
-def _text_writer(text: str) -> Writer:
-    return partial(Path.write_text, data=text, encoding="utf-8")
-
-
 def _image_writers(volume: Volume, name: str) -> dict[str, Writer]:
     writers: dict[str, Writer] = {name: partial(write_nifti, volume)}
     if sidecar := sidecar_text(volume.timing):
-        writers[f"{name[: name.lower().rindex('.nii')]}.json"] = _text_writer(sidecar)
+        writers[f"{name[: name.lower().rindex('.nii')]}.json"] = text_writer(sidecar)
     return writers
 
 

@@ -6,6 +6,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from mrviewer.core.errors import InputError
@@ -17,6 +18,10 @@ Writer = Callable[[Path], object]
 
 _STAGING = ".mrviewer-writing-"
 _ABANDONED_SECONDS = 24 * 3600
+
+
+def text_writer(text: str) -> Writer:
+    return partial(Path.write_text, data=text, encoding="utf-8")
 
 
 def write_together(

@@ -11,7 +11,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.arrays import write_array
 from mrviewer.io.routes import Route
-from mrviewer.io.staging import write_file
+from mrviewer.io.staging import text_writer, write_file
 from mrviewer.workspace.contents import MANIFEST, Contents
 from mrviewer.workspace.opening import open_workspace
 from mrviewer.workspace.recent import Bookmark
@@ -41,8 +41,8 @@ class Autosave:
             if not (self.folder / name).exists():
                 write_file(self.folder / name, partial(_write_image, image, task))
         bookmark = json.dumps(Bookmark.of(origin).record if origin else None)
-        write_file(self.folder / _ORIGIN, partial(Path.write_text, data=bookmark))
-        write_file(self.folder / MANIFEST, partial(Path.write_text, data=text))
+        write_file(self.folder / _ORIGIN, text_writer(bookmark))
+        write_file(self.folder / MANIFEST, text_writer(text))
         for array in self.folder.glob("*.npy.gz"):
             if array.name not in wanted:
                 with suppress(OSError):

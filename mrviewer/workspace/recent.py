@@ -5,14 +5,13 @@ import json
 import os
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from mrviewer.core.about import home
 from mrviewer.core.errors import InputError
 from mrviewer.io.routes import Route, absolute_route
-from mrviewer.io.staging import write_file
+from mrviewer.io.staging import text_writer, write_file
 
 _MOST = 8
 
@@ -59,4 +58,4 @@ def remember(path: Path) -> None:
     bookmarks = list(dict.fromkeys([Bookmark.of(path), *_bookmarks()]))[:_MOST]
     text = json.dumps([bookmark.record for bookmark in bookmarks])
     with suppress(InputError):  # The list is only a convenience.
-        write_file(home() / "recent.json", partial(Path.write_text, data=text))
+        write_file(home() / "recent.json", text_writer(text))
