@@ -1,7 +1,7 @@
 """Keeping the names of folders, which are often patients' names, out of what is written."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import fields, is_dataclass, replace
 from itertools import count
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from mrviewer.core.table import Named
 from mrviewer.core.volume import Volume
 
-HIDDEN = "[folder"
+HIDDEN = re.compile(r"\[(folder|patient)")
 _SHORTEST_FOLDER = 3
 
 
@@ -28,14 +28,26 @@ def _folders_in(item: Volume | Named) -> re.Pattern[str] | None:
     return pattern if folders and pattern.search(item.name) else None
 
 
+def _stand_ins(item: Volume | Named) -> Iterator[str]:
+    """Ever more numbered names for an item whose own may identify the patient. Otherwise, none."""
+    numbers = (f" {n}" if n > 1 else "" for n in count(1))
+    folders = _folders_in(item)
+    is_a_word = item.name.isalpha() and item.name.islower()  # Such as "phantom".
+    if item.source and (rest := item.source.anonymous) is not None and not is_a_word:
+        rest = folders.sub("[folder]", rest) if folders else rest
+        yield from (f"[patient{number}]_{rest}".removesuffix("_") for number in numbers)
+    elif folders:
+        yield from (folders.sub(f"[folder{number}]", item.name) for number in numbers)
+
+
 def aliases(items: Iterable[Volume | Named]) -> dict[str, str]:
-    """What to write for each path, and for each name that repeats a folder's: `[folder]_T1`."""
+    """What to write for each path, and for each name that repeats a folder's or the patient's."""
     names: dict[str, str] = {}
     paths: dict[str, str] = {}
     for item in items:
-        if item.name not in names and (folders := _folders_in(item)):
-            options = (folders.sub(f"{HIDDEN} {n}]" if n > 1 else f"{HIDDEN}]", item.name) for n in count(1))
-            names[item.name] = next(option for option in options if option not in names.values())
+        free = (option for option in _stand_ins(item) if option not in names.values())
+        if item.name not in names and (alias := next(free, None)):
+            names[item.name] = alias
         if (source := item.source) and source.path.is_absolute():
             paths[source.address] = paths[str(source.path)] = source.name
     return names | rewording(names)(paths)

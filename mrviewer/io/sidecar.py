@@ -39,15 +39,18 @@ def with_sidecars(volume: Volume) -> Volume:
     paths = _sidecars(volume.source.path, volume.name)
     if not paths:
         return volume
-    volume = replace(volume, source=replace(volume.source, files=(*volume.source.files, *paths)))
+    source = replace(volume.source, files=(*volume.source.files, *paths))
     fields: dict[str, Any] = {}
     for path in paths:
         try:
             fields |= dict(json.loads(read_whole(path)[0]))
         except (InputError, ValueError, TypeError, RecursionError):
             warning = f"its sidecar {path.name} cannot be read as BIDS JSON, so its times are not used."
-            return replace(volume, warnings=(*volume.warnings, warning))
-    recorded = _acquisition(fields)
+            return replace(volume, source=source, warnings=(*volume.warnings, warning))
+    identifiers = [str(fields.get(key) or "") for key in IDENTIFIERS]
+    recorded = _acquisition(fields, identifiers)
+    if (rest := without_identifiers(volume.name, *identifiers)) != " ".join(volume.name.split()):
+        source = replace(source, anonymous=rest.strip("_-^, "))
     warnings = [
         f"{key} in its sidecar {paths[-1].name} is not one number, so it is not used."
         for key in ("EchoTime", "RepetitionTime")
@@ -64,7 +67,9 @@ def with_sidecars(volume: Volume) -> Volume:
         timing = replace(timing, echo_time=echo, echo_time_source="sidecar")
     if volume.frames > 1:
         timing = _with_frame_times(timing, fields, volume.frames, warnings)
-    return replace(volume, timing=timing, acquisition=recorded, warnings=(*volume.warnings, *warnings))
+    return replace(
+        volume, source=source, timing=timing, acquisition=recorded, warnings=(*volume.warnings, *warnings)
+    )
 
 
 def _sidecars(image: Path, stem: str) -> list[Path]:
@@ -92,8 +97,7 @@ def _number(value: object) -> float:
     return math.nan
 
 
-def _acquisition(fields: dict[str, Any]) -> Acquisition:
-    identifiers = [str(fields.get(key) or "") for key in IDENTIFIERS]
+def _acquisition(fields: dict[str, Any], identifiers: list[str]) -> Acquisition:
     protocol: dict[str, Any] = {key: str(fields[key]).strip() for key in _TEXTS if fields.get(key)}
     for key in filter(fields.get, TYPED_BY_STAFF):
         protocol[key] = without_identifiers(str(fields[key]), *identifiers)

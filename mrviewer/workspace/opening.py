@@ -83,7 +83,9 @@ def _read(store: _Store, path: Path, folder: Path, task: Task) -> Opened:
 
     fetched = task.map(fetch, record["objects"])
     pairs = zip(record["objects"], fetched, strict=True)
-    names = {e["name"]: it.name for e, it in pairs if isinstance(it, Volume | Named) and HIDDEN in e["name"]}
+    names = {
+        e["name"]: it.name for e, it in pairs if isinstance(it, Volume | Named) and HIDDEN.search(e["name"])
+    }
     record = rewording(names)(record)
 
     entries = record.pop("objects")
