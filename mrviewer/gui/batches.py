@@ -6,11 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from PyQt6.QtCore import QObject, Qt
-from PyQt6.QtWidgets import QApplication, QFileDialog
+from PyQt6.QtCore import QObject
+from PyQt6.QtWidgets import QApplication
 
 from mrviewer.analyses.cases.base import Step
 from mrviewer.core.task import Task
+from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.jobs import Runner
 from mrviewer.workspace.layers import Outcome
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
 
 _RECIPES = "Recipes (*.toml)"
+_COHORTS = "Cohort tables (*.csv *.tsv *.xlsx *.txt)"
 
 
 def _export(steps: list[Step], path: Path, task: Task) -> str:
@@ -39,6 +41,7 @@ class Batches(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window = window
+        self._dialogs = Dialogs(window)
         self.runner = Runner(self, keep_all=True)
         self.runner.failed.connect(window.banner.tell)
         window.status.watch(self.runner)
@@ -60,35 +63,19 @@ class Batches(QObject):
 
     def export(self) -> None:
         if steps := self._steps(self._window.workspace.outcomes):
-            dialog = self._dialog(
-                "Export a recipe", _RECIPES, lambda path: self._submit(partial(_export, steps, path))
+            self._dialogs.save_file(
+                "Export a recipe", "recipe", {_RECIPES: "toml"}, partial(self._submit, _export, steps)
             )
-            dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-            dialog.setDefaultSuffix("toml")
-            dialog.selectFile("recipe.toml")
-            dialog.open()
 
     def choose(self) -> None:
         def ask_for_cohort(recipe: Path) -> None:
-            tables = "Cohort tables (*.csv *.tsv *.xlsx *.txt)"
-            self._dialog("Choose the cohort table", tables, partial(ask_for_folder, recipe)).open()
+            self._dialogs.open_file("Choose the cohort table", _COHORTS, partial(ask_for_folder, recipe))
 
         def ask_for_folder(recipe: Path, cohort: Path) -> None:
-            dialog = self._dialog(
-                "Choose a folder for the results",
-                "",
-                lambda folder: self._submit(partial(_run, recipe, cohort, folder)),
-            )
-            dialog.setFileMode(QFileDialog.FileMode.Directory)
-            dialog.open()
+            run = partial(self._submit, _run, recipe, cohort)
+            self._dialogs.open_folder("Choose a folder for the results", run)
 
-        self._dialog("Choose the recipe", _RECIPES, ask_for_cohort).open()
+        self._dialogs.open_file("Choose the recipe", _RECIPES, ask_for_cohort)
 
-    def _submit(self, work: Callable[[Task], str]) -> None:
-        self.runner.submit(work, self._window.banner.tell)
-
-    def _dialog(self, title: str, name_filter: str, on_chosen: Callable[[Path], object]) -> QFileDialog:
-        dialog = QFileDialog(self._window, title, "", name_filter)
-        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        dialog.fileSelected.connect(lambda path: on_chosen(Path(path)))
-        return dialog
+    def _submit(self, work: Callable[..., str], *arguments: object) -> None:
+        self.runner.submit(partial(work, *arguments), self._window.banner.tell)

@@ -107,3 +107,10 @@ def test_a_reopened_workspace_keeps_the_dragged_priors_and_can_go_on(user, panel
     user.type_into(rows[0].prior, "0.5")
     user.wait()
     assert panel.outcome.result.tables["priors"].numbers("prior") == pytest.approx([0.5, 0.25, 0.25])
+
+
+def test_a_form_opens_a_table_from_a_file(user, panel, tmp_path):
+    write_csv(replace(COHORT, rows=COHORT.rows[::2]), tmp_path / "half.csv")
+    user.pick(panel.form.editors["cohort"].box, "Open a file")
+    user.answer_file_dialog(tmp_path / "half.csv")
+    assert len(panel.form.values["cohort"].rows) == 30

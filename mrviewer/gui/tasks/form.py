@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QShowEvent
-from PyQt6.QtWidgets import QCheckBox, QFileDialog, QFormLayout, QLineEdit, QToolButton, QWidget
+from PyQt6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QToolButton, QWidget
 
 from mrviewer.analyses.base import Analysis, Parameter
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.plots.base import layer_options
 from mrviewer.gui.widgets import Chooser, NumberEdit, column, label, tooltip
@@ -145,7 +147,7 @@ def _editor(parameter: Parameter, workspace: Workspace) -> Editor:
     return kinds.get(parameter.role, _Several if parameter.many else _OneOf)(parameter, workspace)
 
 
-def _read(path: str, task: Task) -> Named:
+def _read(path: Path, task: Task) -> Named:
     from mrviewer.io.inputs import load_input
 
     if isinstance(found := load_input(path), Volume):
@@ -251,11 +253,10 @@ class Form(QWidget):
             self.drawing_requested.emit()
         elif _OPEN in items:
             self._refresh()
-            dialog = QFileDialog(self, self.editors[name].parameter.label, "", _FILES)
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
-            dialog.fileSelected.connect(lambda path: self.reader.submit(partial(_read, path), complete))
-            dialog.open()
+            title = self.editors[name].parameter.label
+            Dialogs(self).open_file(
+                title, _FILES, lambda path: self.reader.submit(partial(_read, path), complete)
+            )
         else:
             self.fill({name: value})
 
