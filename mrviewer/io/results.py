@@ -4,7 +4,6 @@ import csv
 import json
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
-from mrviewer.core.table import Cell, Named, Table
+from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.backdrop import read_backdrop, write_backdrop
@@ -28,13 +27,11 @@ from mrviewer.io.plain import parse, plain, revive
 from mrviewer.io.privacy import aliases, rewording
 from mrviewer.io.sidecar import sidecar_text
 from mrviewer.io.staging import Writer, text_writer, write_together
-from mrviewer.io.tables import write_csv
+from mrviewer.io.tables import read_csv, write_csv
 
 _WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings", "parameters")
 REFERENCE_ROLES = ("after", "fixed")
 _DEEPEST_FOLDER = 3
-# As Python writes a float, so that subject 007 or 12345 stays text.
-_FLOAT = re.compile(r"-?(\d+\.\d+|\d(\.\d+)?e[+-]\d+|inf)|nan")
 
 
 @dataclass(frozen=True)
@@ -195,7 +192,9 @@ def _read(record: dict[str, Any], folder: Path) -> Saved:
     # The first release did not list its tables.
     names = record["tables"] if "tables" in record else {path.stem: "" for path in folder.glob("*.csv")}
     tables = {
-        key: replace(table, name=name) for key, name in names.items() if (table := part(f"{key}.csv", _table))
+        key: replace(table, name=name)
+        for key, name in names.items()
+        if (table := part(f"{key}.csv", read_csv))
     }
     charts = part(record["charts"], _charts) if "charts" in record else None
     backdrop = None
@@ -219,17 +218,6 @@ def _read(record: dict[str, Any], folder: Path) -> Saved:
     )
     inputs = {role: list(map(dict, group)) for role, group in record["inputs"].items()}
     return Saved(result, inputs, backdrop, str(record["version"]))
-
-
-def _table(path: Path) -> Table:
-    def cell(text: str) -> Cell:
-        return float(text) if _FLOAT.fullmatch(text) else re.sub(r"^'(?=[=+@\t\r-])", "", text)
-
-    with path.open(newline="", encoding="utf-8-sig") as file:
-        header, *rows = ([*map(cell, row)] for row in csv.reader(file))
-    if any(len(row) != len(header) for row in rows):
-        raise ValueError("uneven rows")
-    return Table(tuple(map(str, header)), tuple(map(tuple, rows)))
 
 
 def _charts(path: Path) -> dict[str, Chart]:

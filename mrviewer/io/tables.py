@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
@@ -17,6 +18,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 # Where several fit, the first wins: decimal commas also split a row evenly.
 _SEPARATORS = "\t;|,"
 _SAMPLE_ROWS = 200
+# As Python writes a float, so that subject 007 or 12345 stays text.
+_FLOAT = re.compile(r"-?(\d+\.\d+|\d(\.\d+)?e[+-]\d+|inf)|nan")
 
 _Rows = list[tuple[int, list[Cell]]]
 
@@ -71,8 +74,7 @@ def _filled(rows: Iterable[Iterable[object]]) -> _Rows:
 def _cell(value: object) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)
-    text = "" if value is None else str(value).strip()
-    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+    return _as_text("" if value is None else str(value).strip())
 
 
 def _text_rows(text: str, path: Path) -> _Rows:
@@ -108,6 +110,23 @@ def _workbook_rows(content: bytes, path: Path) -> _Rows:
 def write_csv(table: Table, path: Path) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(map(_as_data, row) for row in (table.columns, *table.rows))
+
+
+def read_csv(path: Path) -> Table:
+    """Undo `write_csv`. Unlike `read_table` it guesses nothing, and takes a table with no rows."""
+
+    def cell(text: str) -> Cell:
+        return float(text) if _FLOAT.fullmatch(text) else _as_text(text)
+
+    with path.open(newline="", encoding="utf-8-sig") as file:
+        header, *rows = ([*map(cell, row)] for row in csv.reader(file))
+    if any(len(row) != len(header) for row in rows):
+        raise ValueError("uneven rows")
+    return Table(tuple(map(str, header)), tuple(map(tuple, rows)))
+
+
+def _as_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA_STARTS) else cell
 
 
 def _as_data(cell: str | float) -> str | float:

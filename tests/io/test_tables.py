@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
-from mrviewer.io.tables import read_table, write_csv
+from mrviewer.io.tables import read_csv, read_table, write_csv
 
 CLEAN = "subject,group,Volume (ml)\n007,normal,1.25\n012,ftd,1234.5\n013,ftd,-0.5\n"
 
@@ -100,3 +100,10 @@ def test_what_is_written_reads_back(tmp_path_factory, rows):
     table = read_table(path)
     assert table.texts("name") == [name for name, _ in rows]
     np.testing.assert_array_equal(table.numbers("value"), [value for _, value in rows])
+
+
+@pytest.mark.parametrize("rows", [(), (("007", -1.5e-9), ("=1+1", np.inf), ("-left", 3.0))])
+def test_a_written_table_is_read_back_as_it_was(tmp_path, rows):
+    table = Table(("@subject", "value"), rows)
+    write_csv(table, tmp_path / "table.csv")
+    assert read_csv(tmp_path / "table.csv") == table
