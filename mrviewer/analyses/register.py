@@ -10,7 +10,7 @@ from mrviewer.analyses.base import Analysis, Image, Region, Use
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
-from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.grid import Grid, rms_shift
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -129,7 +129,7 @@ class Register(Analysis):
             require_overlap(scan, brain.t1)
         pose = np.eye(4) if self.aligned else template_pose(scan, task.stage("Finding the brain", 0, 0.9))
         points = brain.grid.to_world(4 * np.argwhere(brain.mask.data[::4, ::4, ::4]))
-        shift = float(np.sqrt(((apply_affine(pose, points) - points) ** 2).sum(axis=1).mean()))
+        shift = rms_shift(pose, points)
         left, sizes, right = np.linalg.svd(pose[:3, :3])
         degrees = float(np.degrees(np.arccos(np.clip((np.trace(left @ right) - 1) / 2, -1, 1))))
         means = "its header alone" if self.aligned else "an affine"

@@ -11,11 +11,18 @@ from mrviewer.core.arrays import Array, Shape, read_only
 
 # Headers hold float32 and quaternions, so two copies of one grid differ by rounding.
 _SAME_PLACE_VOXELS = 2e-3
+# From the world of DICOM and ITK, and also back to it.
+LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def apply_affine(affine: Array, points: ArrayLike) -> Array:
     """Transform points of shape (..., 3) by a 4×4 matrix."""
     return np.asarray(points, dtype=float) @ affine[:3, :3].T + affine[:3, 3]
+
+
+def rms_shift(affine: Array, points: Array) -> float:
+    """How far a 4×4 matrix moves points (n, 3), as a root mean square."""
+    return float(np.sqrt(((apply_affine(affine, points) - points) ** 2).sum(axis=1).mean()))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from mrviewer.core.errors import InputError
+from mrviewer.core.grid import LPS_TO_RAS
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.files import explained, source_of, stem, truncated
 from mrviewer.io.limits import (
     DEFLATE_BEST_RATIO,
-    LPS_TO_RAS,
     NO_ORIENTATION,
     checked_grid,
     checked_shape,

@@ -13,7 +13,6 @@ from mrviewer.core.grid import Grid
 # A 384×512×192×45 series, the largest seen in use, has 1.7 thousand million.
 MAX_VOXELS = 4_000_000_000
 DEFLATE_BEST_RATIO = 1032
-LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
 NO_ORIENTATION = "the header gives no orientation, so left and right are a guess."
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from PIL import Image
 
 from mrviewer.core.errors import InputError
-from mrviewer.core.grid import Grid
+from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.files import explained, source_of, stem
-from mrviewer.io.limits import LPS_TO_RAS, not_single_values, require_memory
+from mrviewer.io.limits import not_single_values, require_memory
 
 _UNPLACED = "a picture has no position or scale, so it is taken as an axial slice of 1 mm pixels."
 _BYTES_WHILE_READING = 12

@@ -7,10 +7,10 @@ import SimpleITK as sitk
 
 from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.grid import LPS_TO_RAS
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 _BINS = 32
 _MOST_STEPS = 60
 _SEED = 1
@@ -80,7 +80,7 @@ def optimise(
 
 def transform_file(pose: Array) -> str:
     """The text of an ITK `.tfm` file, which maps fixed points to moving ones in LPS millimetres."""
-    lps = _RAS_TO_LPS @ pose @ _RAS_TO_LPS
+    lps = LPS_TO_RAS @ pose @ LPS_TO_RAS
     parameters = " ".join(repr(float(value)) for value in (*lps[:3, :3].ravel(), *lps[:3, 3]))
     return (
         "#Insight Transform File V1.0\n#Transform 0\nTransform: AffineTransform_double_3_3\n"

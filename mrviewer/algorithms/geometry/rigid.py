@@ -19,7 +19,7 @@ from mrviewer.algorithms.geometry.pyramid import (
 from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.algorithms.geometry.similarity import Samples, information, search
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.grid import Grid, apply_affine, rms_shift
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -240,7 +240,7 @@ class _Pair:
 
     def judge(self, pose: Array, task: Task) -> Alignment:
         points = self.samples.points
-        shift = float(np.sqrt(((apply_affine(pose, points) - points) ** 2).sum(axis=1).mean()))
+        shift = rms_shift(pose, points)
         if shift < self.negligible or not self._improves(pose, shift, task):
             pose, shift = np.eye(4), 0.0
         nats, overlap = information(self.samples, self.moving, pose[None], task)

@@ -17,13 +17,12 @@ from pydicom.sr.coding import Code
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
-from mrviewer.core.grid import Grid
+from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.dicom.choice import only_one
 from mrviewer.io.dicom.series import Series
 from mrviewer.io.images import series_at
-from mrviewer.io.limits import LPS_TO_RAS
 from mrviewer.io.staging import Writer, write_together
 
 _MARK = "RESEARCH ONLY"
