@@ -181,7 +181,7 @@ def _verdict(reading: Reading, limits: Limits) -> tuple[str, str]:
         return UNMEASURED, ""
     for status, low, high in ((FAIL, *limits[::3]), (WARN, *limits[1:3])):
         if value < low or value > high:
-            if abs(value) < 3 * reading.error:
+            if abs(value) < 2 * reading.error:
                 return PASS, f"It is within what noise allows (standard error {reading.error:.2g})."
             side, end = ("Below", low) if value < low else ("Above", high)
             return status, f"{side} the limit of {number_text(end)}."
