@@ -70,7 +70,7 @@ def fit_mixtures(histogram: Histogram, most: int, *, bridged: bool, least_sd: fl
     least_sd = max(least_sd, histogram.width / 2)
 
     def improved(start: Mixture, steps: int) -> Mixture:
-        parts = [each.copy() for each in (start.means, start.sds, start.shares, start.bridges)]
+        parts = start.means.copy(), start.sds.copy(), start.shares.copy(), start.bridges.copy()
         value = _improve(histogram.centres, histogram.shares, *parts, least_sd, bridged, steps)
         return Mixture(*parts, value)
 
@@ -96,7 +96,8 @@ def _starts(histogram: Histogram, count: int, fewer: list[Mixture]) -> Iterator[
     yield np.interp((np.arange(count) + 0.5) / count, below, x)
     if not fewer:
         return
-    yield np.linspace(*np.interp((0.02, 0.98), below, x), count)
+    low, high = np.interp((0.02, 0.98), below, x)
+    yield np.linspace(low, high, count)
     last = fewer[-1]
     expected = last.densities(histogram).sum(axis=0) * histogram.width + _STRAY
     seen, expected = (np.convolve(each, np.ones(5))[2:-2] for each in (histogram.shares, expected))
