@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import numpy as np
 
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.batch.cohort import Cohort
 from mrviewer.batch.subject import THUMBNAIL, Report
 from mrviewer.core.about import DISCLAIMER, VERSION, resource
@@ -52,7 +53,7 @@ def _far_from_the_rest(values: Array) -> Array:
         return np.zeros(len(values), dtype=bool)
     middle = np.median(known)
     # Where most agree exactly, as counts do, the mean deviation still gives a scale.
-    spread = max(1.4826 * np.median(np.abs(known - middle)), 1.2533 * np.mean(np.abs(known - middle)) / 2)
+    spread = max(robust_sd(known - middle), 1.2533 * np.mean(np.abs(known - middle)) / 2)
     return np.abs(values - middle) > _FAR_SD * spread
 
 

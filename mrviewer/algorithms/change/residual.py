@@ -8,7 +8,8 @@ from mrviewer.algorithms.change.filters import gaussian_taps
 from mrviewer.algorithms.change.lattice import Lattice
 from mrviewer.algorithms.change.levels import FINEST_MM, Levelled
 from mrviewer.algorithms.change.spread import SAMPLE, Causes, Spread, trust
-from mrviewer.algorithms.change.trend import Trend, robust_sd, sample
+from mrviewer.algorithms.change.trend import Trend, sample
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 

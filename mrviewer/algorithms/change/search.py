@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from mrviewer.algorithms.change.trend import robust_sd, sample
+from mrviewer.algorithms.change.trend import sample
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 
 # Candidates are kept down to the height at which chance gives this many.

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import optimize
 
 from mrviewer.algorithms.change.lattice import Lattice
-from mrviewer.algorithms.change.trend import robust_sd, sample
+from mrviewer.algorithms.change.trend import sample
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 
 SAMPLE = 40_000

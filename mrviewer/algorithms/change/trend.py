@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
@@ -14,7 +15,6 @@ _SMALL_SAMPLE = 10_000
 _LEAST_LEVELS = 8
 _MOST_COLUMNS = 64
 _LEAST_IN_COLUMN = 200
-_MAD_TO_SD = 1.4826
 # Beyond the outer columns the ridge is a guess, doubted by this share of how far it is carried.
 _EXTRAPOLATION_DOUBT = 0.15
 # Scans without noise, such as two copies of one, still need a unit: this share of the values' sd.
@@ -26,11 +26,6 @@ def sample(length: int, most: int) -> Array:
     if length <= most:
         return np.arange(length)
     return ((np.arange(most) + np.random.default_rng(0).random(most)) * (length / most)).astype(np.intp)
-
-
-def robust_sd(deviations: Array) -> float:
-    """The sd of values centred on zero, from their median size."""
-    return _MAD_TO_SD * float(np.median(np.abs(deviations)))
 
 
 def rounding_step(values: Array) -> float:
