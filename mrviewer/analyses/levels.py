@@ -194,7 +194,7 @@ def _criteria_chart(criteria: dict[str, Array]) -> Chart:
         for key, values in criteria.items()
     )
     counts = tuple(str(count + 1) for count in series[0].x)
-    return Chart("Criteria: the best K is at 0", "Levels", "−log10(1 + shortfall)", series, counts)
+    return Chart("Each criterion peaks at its best number", "Levels", "−log10(1 + shortfall)", series, counts)
 
 
 def _mixture_chart(found: "Sweep", chosen: "Segmentation", image: Volume) -> Chart:

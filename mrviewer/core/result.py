@@ -17,6 +17,11 @@ def number_text(value: float) -> str:
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e10 else f"{value:.4g}"
 
 
+def p_text(p: float) -> str:
+    """No more figures than a tail probability can bear."""
+    return "<1e-9" if p < 1e-9 else f"{p:.0e}".replace("e-0", "e-") if p < 0.001 else f"{p:.3f}"
+
+
 @dataclass(frozen=True)
 class Measure:
     """One number, with the name that a reader sees."""

@@ -53,7 +53,7 @@ class Files(QObject):
         self.may_close, self.close_without_asking = self.session.may_close, self.session.close_without_asking
         self.save_layer, self.save_outcome = self.exports.save_layer, self.exports.save_outcome
         self.save_image, self.save_table = self.exports.save_image, self.exports.save_table
-        self.opening.visits_opened.connect(self._compare_visits)
+        self.opening.suggested.connect(self._take_suggestion)
         for part in (self.session, self.exports):
             part.reported.connect(self.reported)
         for source in (self.opening, self.session, self.exports):
@@ -102,10 +102,14 @@ class Files(QObject):
         window.choose_task(panel)
         panel.take_table(table)
 
-    def _compare_visits(self) -> None:
-        """Two visits of one patient were opened together, so the comparison need not wait to be asked for."""
-        self.show_task("Change")
-        self._window.task.run()
+    def _take_suggestion(self, command: str, is_sure: bool) -> None:
+        """A task that the user has turned to stays. What is sure need not wait to be asked for."""
+        window = self._window
+        panel = next(panel for panel in window.tasks.values() if panel.command == command)
+        if window.task is window.first_task or window.task.group == panel.group == "Change":
+            window.choose_task(panel)
+            if is_sure:
+                panel.run()
 
     def show_task(self, title: str) -> None:
         self._window.choose_task(self._window.tasks[title])

@@ -16,7 +16,9 @@ from mrviewer.gui.jobs import Runner
 from mrviewer.gui.picker import SeriesPicker
 from mrviewer.io.files import SUFFIXES
 from mrviewer.workspace.display import Display, default_display
+from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.suggestion import suggested_command
 
 if TYPE_CHECKING:
     from mrviewer.io.dicom.series import Series
@@ -88,7 +90,8 @@ def _read_series(series: "Series", name: str, task: Task) -> Opened:
 
 class Opening(QObject):
     warned = pyqtSignal(str)
-    visits_opened = pyqtSignal()  # One patient's like scans from two visits, which ask to be compared.
+    # A command that suits what has just opened, and whether the headers leave no doubt of it.
+    suggested = pyqtSignal(str, bool)
 
     def __init__(self, window: QWidget, workspace: Workspace) -> None:
         super().__init__(window)
@@ -102,12 +105,15 @@ class Opening(QObject):
     def _take(self, dropped: _Dropped) -> None:
         for error in dropped.errors:
             self.warned.emit(error)
+        batch: list[Layer] = []
         for path in dropped.files:
-            self.reader.submit(partial(_read_file, path), self._add)
+            self.reader.submit(partial(_read_file, path), partial(self._add, batch))
         if dropped.proposed is not None:
             SeriesPicker(self._window, dropped.series, dropped.proposed, self._open_series).show()
         elif dropped.series:
             self._open_series(dropped.series)
+        else:
+            self._suggest_when_open(batch, False)
 
     def _open_series(self, chosen: list["Series"]) -> None:
         from mrviewer.workspace.proposal import in_date_order, layer_names, like_against_like
@@ -121,13 +127,28 @@ class Opening(QObject):
             self.warned.emit(
                 "The open scans are of different patients. They are compared only if you say so."
             )
+        batch: list[Layer] = []
         for series, name in zip(chosen, layer_names(chosen, scans), strict=True):
-            self.reader.submit(partial(_read_series, series, name), self._add)
-        if len(people) == 1 and like_against_like(chosen):
-            self.reader.submit(lambda _: None, lambda _: self.visits_opened.emit())
+            self.reader.submit(partial(_read_series, series, name), partial(self._add, batch))
+        if len(people) == 1:
+            self._suggest_when_open(batch, bool(like_against_like(chosen)))
 
-    def _add(self, opened: Opened) -> None:
+    def _suggest_when_open(self, batch: list[Layer], are_visits: bool) -> None:
+        """Scans that join others may be for anything, unless they are plainly two visits."""
+
+        def announce(command: str | None) -> None:
+            if command and set(batch) <= set(self._workspace.layers):
+                self.suggested.emit(command, are_visits and command == "subtract")
+
+        def consider(_: None) -> None:
+            scans = [layer for layer in self._workspace.scans if layer in batch]
+            if are_visits or batch == self._workspace.layers:
+                self.reader.submit(partial(suggested_command, scans, are_visits), announce)
+
+        self.reader.submit(lambda _: None, consider)
+
+    def _add(self, batch: list[Layer], opened: Opened) -> None:
         for volume, display in opened:
-            layer = self._workspace.add(volume, display)
+            batch.append(layer := self._workspace.add(volume, display))
             for warning in volume.warnings:
                 self.warned.emit(f"{layer.name}: {warning}")

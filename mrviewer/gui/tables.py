@@ -12,6 +12,7 @@ from mrviewer.core.table import Table
 
 _Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
 class _Model(QAbstractTableModel):
@@ -28,6 +29,8 @@ class _Model(QAbstractTableModel):
         return len(self.table.columns)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        if role == _Role.TextAlignmentRole and self.table.rows and section < self.columnCount():
+            return self.data(self.index(0, section), role) or _LEFT
         is_name = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
         return self.table.columns[section] if is_name and section < self.columnCount() else None
 
@@ -99,6 +102,8 @@ class TableView(QTableView):
             self._model.beginResetModel()
             self._model.table = table
             self._model.endResetModel()
+            # Numbers stand at the right, and would drift away from their neighbours.
+            self._across.setStretchLastSection(all(isinstance(row[-1], str) for row in table.rows[:1]))
             self._fit_height()
 
     def _fit_height(self) -> None:

@@ -25,6 +25,8 @@ QCheckBox::indicator, QAbstractItemView::indicator {{
 QCheckBox::indicator:checked, QAbstractItemView::indicator:checked {{
     background: {ACCENT}; border-color: {ACCENT};
 }}
+QHeaderView {{ background: {RAISED}; }}
+QHeaderView::section {{ background: {RAISED}; color: {MUTED}; border: 0; padding: 2px 3px; }}
 QTreeView::item {{ padding: 1px 0; }}
 QSlider::groove:horizontal {{ height: 4px; background: #454c59; border-radius: 2px; }}
 QSlider::handle:horizontal {{ width: 12px; margin: -4px 0; background: {MUTED}; border-radius: 6px; }}

@@ -51,7 +51,8 @@ class MainWindow(QMainWindow):
         self.display_panel = DisplayPanel(workspace)
         self.roi_panel = RoiPanel(workspace, self.settings, self.files)
         self.tasks = {panel.title: panel(workspace, self.plots) for panel in panel_classes()}
-        self.task: TaskPanel = next(iter(self.tasks.values()))
+        self.first_task = next(iter(self.tasks.values()))
+        self.task: TaskPanel = self.first_task
         self.demo = Demo(self, workspace, list(self.tasks.values()))
         self.start_screen = StartScreen(self.files, self.demo.start)
         background = (self.files.reader, self.files.writer, self.demo.runner)
@@ -79,6 +80,7 @@ class MainWindow(QMainWindow):
         self.toolbar.task_chosen.connect(self._choose_group)
         for panel in self.tasks.values():
             panel.save_requested.connect(self.files.save_outcome)
+            panel.report_requested.connect(self.files.exports.save_report)
             panel.place_shown.connect(self.viewer.close_in)
             panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
         self.settings.events.tool.connect(self._on_tool_changed, max_args=1)
@@ -101,7 +103,9 @@ class MainWindow(QMainWindow):
         # From the outside in, because each new parent restyles all that a widget holds.
         self._columns, self._rows = QSplitter(Qt.Orientation.Horizontal), QSplitter(Qt.Orientation.Vertical)
         self._middle = QStackedWidget()
-        self.setCentralWidget(holder(column(self.banner, self._columns)))
+        whole = column(self.banner, self._columns)
+        whole.setStretch(1, 1)
+        self.setCentralWidget(holder(whole))
         _fill(self._columns, (self._lists, 0), (self._middle, 1), (self.task_pages, 0))
         self._middle.addWidget(self.start_screen)
         self._middle.addWidget(self._rows)
@@ -152,6 +156,8 @@ class MainWindow(QMainWindow):
     def _on_layers_changed(self) -> None:
         if bool(self.workspace.layers) == self.viewer.isHidden():
             self._task_wanted = False
+            if not (self.workspace.layers or self.workspace.outcomes):
+                self._present(self.first_task)  # The next scans are not for the last ones' task.
             self._show_parts()
             self.viewer.take_focus()
 

@@ -9,7 +9,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.planes import PLANE_NAMES, Plane, place_text
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
-from mrviewer.core.result import Result, number_text
+from mrviewer.core.result import Result, number_text, p_text
 from mrviewer.core.table import Cell
 from mrviewer.core.volume import Volume
 from mrviewer.io.results import Saved
@@ -199,8 +199,9 @@ def _position(row: Mapping[str, Cell]) -> Array:
 
 
 def _finding_title(row: Mapping[str, Cell]) -> str:
-    size, chance = (number_text(float(row[column])) for column in ("volume_ml", "p"))
-    title = f"Finding {cell_text(row['finding'])}: {row['side']}, {row['direction']}, {size} ml, p = {chance}"
+    size, p = number_text(float(row["volume_ml"])), p_text(float(row["p"]))
+    chance = p.replace("<", "< ") if p.startswith("<") else f"= {p}"
+    title = f"Finding {cell_text(row['finding'])}: {row['side']}, {row['direction']}, {size} ml, p {chance}"
     return f"{title}. Marked {row['verdict']}" if row.get("verdict") else title
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from mrviewer.analyses import COMMANDS, declaration
 from mrviewer.core.about import VERSION
 from mrviewer.core.errors import InputError
-from mrviewer.core.result import Result, number_text
+from mrviewer.core.result import Result, number_text, p_text
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -33,7 +33,10 @@ def _words(key: str) -> str:
 
 
 def _table(key: str, table: Table) -> Iterator[Block]:
-    rows = table.rows if key == "findings" else table.rows[:_MOST_ROWS]
+    rows = table.rows[:_MOST_ROWS]
+    if key == "findings":
+        at = table.columns.index("p")
+        rows = tuple((*row[:at], p_text(float(row[at])), *row[at + 1 :]) for row in table.rows)
     yield Heading(table.name or _words(key), 2)
     columns = tuple(name.replace("_", " ") for name in table.columns)
     yield Table(columns, rows) if rows else Text("None.")

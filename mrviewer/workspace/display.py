@@ -94,6 +94,13 @@ def foreground_sample(volume: Volume) -> Array:
     return sample.astype(np.float32)
 
 
+def brightness(volume: Volume) -> float:
+    """The typical value of a scan's tissue, which neither air nor lesions move. 0 if there is none."""
+    sample = foreground_sample(volume)[::7]
+    tissue = sample[sample > max(robust_range(sample, 1)[1] / 4, 0)]
+    return float(np.median(tissue)) if tissue.size else 0.0
+
+
 def default_display(volume: Volume, kind: Kind | None = None) -> Display:
     """The look that suits the values, taken as `kind` or as what they appear to be."""
     sample = foreground_sample(volume)

@@ -15,7 +15,7 @@ from mrviewer.core.grid import Grid
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.volume import Volume
-from mrviewer.workspace.display import Display
+from mrviewer.workspace.display import Display, brightness
 from mrviewer.workspace.layers import Layer, Outcome, Pane, Verdict, contents
 from mrviewer.workspace.rois import RoiSet
 
@@ -56,6 +56,8 @@ class Workspace:
         self._previews: dict[Layer, Volume] = {}
         self.checkered: tuple[Layer, ...] = ()  # Two scans that share the picture, or none.
         self._stand_in: Layer | None = None  # A scan that was chosen since, and takes the last pane.
+        self._is_flickered = False  # If so, it takes `_plain_pane` instead.
+        self._gains: dict[Layer, float] = {}  # Two scans whose windows keep this proportion.
 
     @property
     def scans(self) -> list[Layer]:
@@ -71,25 +73,37 @@ class Workspace:
         visible = (layer for layer in self.layers if layer.display.visible)
         return sorted(visible, key=lambda layer: layer.display.is_overlay)
 
+    @property
+    def _plain_pane(self) -> int:
+        """Where scans are compared by eye: the last pane, or one with its scan clear of overlays."""
+        plain = (pane.scan is self.panes[-1].scan and pane.overlays is False for pane in self.panes)
+        return next((at for at, is_plain in enumerate(plain) if is_plain), len(self.panes) - 1)
+
+    def _plain_shown(self) -> tuple[Pane, ...]:
+        return self.shown_panes()[self._plain_pane :][:1]
+
     def shown_panes(self) -> tuple[Pane, ...]:
-        """`panes`, with the last one showing, and named after, any scan that has taken its place."""
-        scan = self._stand_in
-        if scan is None or not self.panes or scan is self.panes[-1].scan:
-            return self.panes
-        title = next((pane.title for pane in self.panes if pane.scan is scan), scan.name)
-        return (*self.panes[:-1], replace(self.panes[-1], title=title, scan=scan))
+        """`panes`, with one showing, and named after, any scan that has taken its place."""
+        scan, panes = self._stand_in, list(self.panes)
+        if scan is not None and panes and scan is not panes[-1].scan:
+            at = self._plain_pane if self._is_flickered else -1
+            title = next((pane.title for pane in panes if pane.scan is scan), scan.name)
+            # With (), and not False, it never equals the scan's own pane.
+            panes[at] = Pane(title, scan, panes[at].overlays or ())
+        return tuple(panes)
 
     def drawn_in(self, pane: Pane) -> list[Layer]:
         """What a pane shows, from the bottom up."""
         if isinstance(pane.overlays, bool):
             over = [layer for layer in self.drawn() if layer.display.is_overlay and pane.overlays]
+            over.sort(key=lambda layer: layer.display.outline)  # Or a filled map would hide the lines.
         else:
             over = [layer for layer in pane.overlays if layer in self.layers]
         return list(dict.fromkeys([pane.scan, *over]))
 
     def checkered_with(self, layer: Layer, pane: Pane | None) -> Layer | None:
-        """The scan that takes every other square from this one. Side by side, only the last pane does it."""
-        if layer not in self.checkered or (pane is not None and (pane,) != self.shown_panes()[-1:]):
+        """The scan that takes every other square from this one. Side by side, only one pane does it."""
+        if layer not in self.checkered or (pane is not None and (pane,) != self._plain_shown()):
             return None
         return self.checkered[layer is self.checkered[0]]
 
@@ -116,6 +130,8 @@ class Workspace:
         self.outcomes = [outcome for outcome in self.outcomes if outcome.layers or not outcome.result.maps]
         if gone & set(self.checkered):
             self.checkered = ()
+        if gone & self._gains.keys():
+            self._gains = {}
         if self._stand_in in gone:
             self._stand_in = None
         if any(pane.scan in gone for pane in self.panes):
@@ -210,7 +226,18 @@ class Workspace:
 
     def restyle(self, layer: Layer, **changes: Any) -> None:
         layer.display = replace(layer.display, **changes)
+        if "levels" in changes and layer in self._gains:
+            low, high = (level / self._gains[layer] for level in layer.display.levels)
+            for other in self._gains.keys() - {layer}:
+                gain = self._gains[other]
+                other.display = replace(other.display, levels=(low * gain, high * gain))
         self.display_changed.emit()
+
+    def match_windows(self, follower: Layer, leader: Layer) -> None:
+        """Make the same tissue equally bright in two scans, now and as either's window is changed."""
+        gains = {layer: brightness(layer.volume) for layer in (follower, leader)}
+        self._gains = gains if all(gains.values()) else {}
+        self.restyle(leader, levels=leader.display.levels)
 
     def outline(self, layer: Layer, wanted: bool) -> None:
         """A fraction is outlined at 0.5, unless the user has chosen its threshold."""
@@ -257,7 +284,7 @@ class Workspace:
             above.display.is_opaque_scan for above in drawn[drawn.index(layer) + 1 :]
         ):
             if not layer.display.is_overlay:
-                self._stand_in = None if in_pane else layer
+                self._stand_in, self._is_flickered = None if in_pane else layer, False
             others = (other for other in drawn if other.display.is_overlay != layer.display.is_overlay)
             self.show_only([layer, *others])
             grid = layer.volume.grid
@@ -270,13 +297,14 @@ class Workspace:
         """Swap which of two scans is on show, and move nothing."""
         overlays = (layer for layer in self.drawn() if layer.display.is_overlay)
         self._stand_in = other if self.top(overlay=False) is one else one
+        self._is_flickered = True
         self.show_only([self._stand_in, *overlays])
 
     def checker(self, *pair: Layer) -> None:
         """Show two scans in alternate squares, so that edges break where they are out of line. Or stop."""
         self.checkered = pair
-        in_last_pane = all(pane.scan in pair for pane in self.shown_panes()[-1:])
-        if pair and not (in_last_pane and self.top(overlay=False) in pair):
+        in_its_pane = all(pane.scan in pair for pane in self._plain_shown())
+        if pair and not (in_its_pane and self.top(overlay=False) in pair):
             self.flicker(*pair)
         self.display_changed.emit()
 

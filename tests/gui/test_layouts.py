@@ -67,6 +67,17 @@ def test_a_flickered_pane_is_named_after_the_scan_that_it_shows(pair):
     assert (titles(pair), has_spot(pair, last)) == (["Before", "After"], True)
 
 
+def test_flicker_and_checkerboard_use_the_view_that_no_overlay_hides(pair):
+    plain, marked = pair.workspace.layers
+    pair.workspace.compare(Pane("Before", plain, False), Pane("After", marked, False), Pane("Change", marked))
+    pair.wait()
+    press(pair, Key.Key_Space)
+    assert titles(pair) == ["Before", "Before", "Change"]
+    assert [has_spot(pair, view) for view in pair.window.viewer.visible_views] == [False, False, True]
+    press(pair, Key.Key_C)
+    assert ["checkered" in title for title in titles(pair)] == [False, True, False]
+
+
 def test_the_user_can_leave_a_tasks_panes_and_come_back(pair):
     plain, marked = pair.workspace.layers
     press(pair, Key.Key_F5)

@@ -117,6 +117,16 @@ def test_dragging_b_redraws_the_slices_first_and_ends_with_the_commands_answer(o
     assert np.nanmax(np.abs(layer.volume.data)) == 0
 
 
+def test_priors_take_the_tissue_tabs_inputs_and_do_not_fit_again(opened):
+    opened.window.tasks["Tissue"].form.fill({"scans": [opened.workspace.layers[0]], "shading": False})
+    opened.run("Tissue")
+    panel, refits = opened.task("Priors"), []
+    panel.runner.previewed.connect(refits.append)
+    opened.click(panel.place_button)
+    opened.wait()
+    assert (len(panel.outcome.analysis.scans), panel.outcome.analysis.shading, refits) == (1, False, [])
+
+
 def test_the_mask_is_outlined_and_an_alignment_is_a_checkerboard(opened):
     assert opened.run("Mask").outcome.layers["mask"].display.outline
     layers = opened.run("Align").outcome.layers

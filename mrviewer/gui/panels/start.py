@@ -21,7 +21,7 @@ _ACTION = Qt.ItemDataRole.UserRole
 def _look_up(_task: Task) -> tuple[dict[str, str], dict[Path, datetime]]:
     from mrviewer.workspace.recent import recent_workspaces
 
-    titles = {part: demo.title(part) for part in demo.parts("all")}
+    titles = {part: demo.title(part) for part in (*demo.parts(demo.DEFAULT), *demo.parts("all"))}
     return titles, {path: datetime.fromtimestamp(path.stat().st_mtime) for path in recent_workspaces()}
 
 

@@ -17,7 +17,7 @@ from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.rois import RoiSet
 
 _MOST_ZOOM = 2000
-LIT = "#00e05a"  # Voxels picked by their values, in the plots and in the slices.
+LIT = "#ff4dff"  # Voxels picked by their values, in the plots and in the slices. No colour map has it.
 
 
 class Plot(pg.PlotWidget):

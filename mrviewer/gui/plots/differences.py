@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtWidgets import QBoxLayout, QWidget
 
 from mrviewer.core.chart import Chart
 from mrviewer.core.table import Table
@@ -14,6 +14,13 @@ from mrviewer.gui.widgets import OneLine, column
 
 # The axes move in steps, so that they stand still while the bars change.
 _REACHES = (0.1, 0.25, 0.5, 1.0)
+
+
+def _under(title: QWidget, plot: Plot) -> QBoxLayout:
+    """The title stays at the top while the plot, having nothing to show, is hidden."""
+    layout = column(title, plot, None, margin=2)
+    layout.setStretch(1, 1)
+    return layout
 
 
 class DifferenceHistogram(QWidget):
@@ -27,14 +34,14 @@ class DifferenceHistogram(QWidget):
         self.plot.addItem(self.bars)
         self.plot.name_axes("Fraction under B − under A", "Voxels")
         self.plot.getAxis("left").setTicks([[(n, f"{10**n:,}") for n in range(9)]])
-        self.setLayout(column(self.title, self.plot, margin=2))
+        self.setLayout(_under(self.title, self.plot))
         self.show_chart(None)
         self.hide()
 
     def show_chart(self, chart: Chart | None) -> None:
         self.chart = chart
         self.title.setText(chart.title if chart else "Run to see how the maps differ.")
-        self.bars.setVisible(chart is not None)
+        self.plot.setVisible(chart is not None)
         if chart is not None:
             x, counts = np.array(chart.series[0].x), np.array(chart.series[0].y)
             edges = np.append(x, 2 * x[-1] - x[-2]) - (x[1] - x[0]) / 2
@@ -59,13 +66,13 @@ class PriorBars(QWidget):
         for bars in self.bars:
             self.plot.addItem(bars)
         self.plot.name_axes("", "Prior (%)")
-        self.setLayout(column(title, self.plot, margin=2))
+        self.setLayout(_under(title, self.plot))
         self.hide()
 
     def show_volumes(self, table: Table | None, colours: Sequence[str]) -> None:
         self.table = table
+        self.plot.setVisible(table is not None)
         for bars, side, shift, colour in zip(self.bars, "ab", (-0.2, 0.2), colours, strict=True):
-            bars.setVisible(table is not None)
             if table is not None:
                 heights = 100 * table.numbers(f"{side}_prior")[:-1]
                 bars.setOpts(x=np.arange(len(heights)) + shift, height=heights, brush=colour)

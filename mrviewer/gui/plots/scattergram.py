@@ -127,7 +127,7 @@ class ScattergramPanel(QWidget):
         )
         self.plot = DensityPlot(self._rois)
         self._marker = pg.ScatterPlotItem(symbol="o", size=9, pen=pg.mkPen(theme.ACCENT, width=2), brush=None)
-        self._lasso = pg.PlotCurveItem(pen=pg.mkPen(LIT, width=2))
+        self._lasso = pg.PlotCurveItem(pen=pg.mkPen(LIT, width=2), shadowPen=pg.mkPen("black", width=5))
         for item in (self._lasso, self._marker):
             item.setZValue(10)
             self.plot.addItem(item, ignoreBounds=True)
@@ -194,6 +194,7 @@ class ScattergramPanel(QWidget):
 
     def _offer_layers(self) -> None:
         layers = list(dict.fromkeys([*self._workspace.scans, *self._workspace.layers]))
+        self._picked &= {self.across.value, self.up.value} <= set(layers)
         for chooser, first_choice in ((self.across, layers[:1]), (self.up, layers[1:2] or layers[:1])):
             chooser.offer(layer_options(self._workspace.layers))
             if first_choice and (chooser.value is None or not self._picked):

@@ -9,6 +9,7 @@ from PyQt6.QtCore import QModelIndex, QSignalBlocker, Qt
 from PyQt6.QtWidgets import QSlider
 
 from mrviewer.analyses.base import Parameter
+from mrviewer.core.result import p_text
 from mrviewer.core.table import Table
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tables import TableView
@@ -39,10 +40,6 @@ class _Significance(Editor):
             self.slider.setValue(min(range(len(_STOPS)), key=lambda at: abs(math.log(_STOPS[at] / value))))
 
 
-def _p_text(p: float) -> str:
-    return "<1e-9" if p < 1e-9 else f"{p:.0e}".replace("e-0", "e-") if p < 0.001 else f"{p:.3f}"
-
-
 class FindingsPanel(TaskPanel):
     editors: ClassVar[dict[str, type[Editor]]] = {"significance": _Significance}
     live_fields = frozenset({"significance"})
@@ -58,10 +55,13 @@ class FindingsPanel(TaskPanel):
             verdict: button(f"{verdict.capitalize()} ({_KEYS[verdict]})", partial(self.judge, verdict))
             for verdict in get_args(Verdict)
         }
-        hint = label("N goes to the next finding, and Space flickers.", "muted", wrap=True)
-        self._review = holder(column(self.list, row(*self.verdict_buttons.values()), hint))
+        self._hint = label("N: next. Space: flicker.", "muted")
+        self._review = holder(column(self.list, row(*self.verdict_buttons.values())))
+        self.report_button = button("PDF…", self.report_requested.emit)
+        self.report_button.setToolTip(tooltip("Save a report with the findings and their images (Ctrl+P)."))
         self.own.addWidget(self.headline)
         self.own.addWidget(self._review)
+        self.own.addLayout(row(self._hint, None, self.report_button))
         self.list.pressed.connect(self._on_pressed)
         self.outcome_changed.connect(self._show_findings)
         workspace.verdicts_changed.connect(self._show_findings)
@@ -101,7 +101,7 @@ class FindingsPanel(TaskPanel):
                 side[:1].upper(),
                 float(f"{ml:.2g}"),
                 way,
-                _p_text(p),
+                p_text(p),
                 verdicts.get(int(number), ""),
             )
             for number, side, ml, way, p in zip(
@@ -127,5 +127,7 @@ class FindingsPanel(TaskPanel):
         if rows and not judged and (by_chance := measures.get("findings_by_chance")):
             found += f" ({by_chance.value:.2g} by chance)"
         self.headline.setText(found if rows else "Nothing is beyond chance.")
-        self.headline.setVisible(self.outcome is not None)
-        self._review.setVisible(bool(rows))
+        for part in (self.headline, self.report_button):
+            part.setVisible(self.outcome is not None)
+        for part in (self._review, self._hint):
+            part.setVisible(bool(rows))

@@ -44,6 +44,7 @@ class TaskPanel(QScrollArea):
     outcome_changed = pyqtSignal()  # Run, opened, selected or closed.
     place_shown = pyqtSignal()  # The cursor was put on something to look at closely.
     save_requested = pyqtSignal(Outcome)
+    report_requested = pyqtSignal()
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__()

@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from PyQt6.QtWidgets import QWidget
 
+from mrviewer.analyses.steps.tissue_fit import TissueAnalysis
 from mrviewer.core.arrays import as_vector
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
@@ -13,6 +15,7 @@ from mrviewer.gui import theme
 from mrviewer.gui.panels.prior_drag import PriorDragPanel
 from mrviewer.gui.plots.differences import DifferenceHistogram, PriorBars
 from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.catalogue.segment import TissuePanel
 from mrviewer.gui.widgets import button, label, row, tooltip
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry
@@ -36,7 +39,7 @@ class PriorsPanel(PriorDragPanel):
         self.pin_button = button("Pin B as A", self._pin)
         self.pin_button.setToolTip(tooltip("Make A a copy of B as it is now. Then drag B away from it."))
         self.own.addLayout(row(self.place_button, self.pin_button))
-        self.own.addWidget(label("Drag B, the second ROI: the differences follow.", "muted", wrap=True))
+        self.own.addWidget(label("Drag ROI B: the differences follow.", "muted", wrap=True))
         self.form.changed.connect(self._enable)
         workspace.rois.added.connect(self._propose)
         workspace.selection_changed.connect(lambda: self.update_plots() if self.active else None)
@@ -51,7 +54,17 @@ class PriorsPanel(PriorDragPanel):
         return PriorBars(self)
 
     def proposed_inputs(self) -> dict[str, Any]:
-        return super().proposed_inputs() | {"rois": self.workspace.rois.entries[:2]}
+        """The model of the tab beside it, so that the priors are all that differs."""
+        model = {name: self._tissue.form.values[name] for name in TissueAnalysis.model_fields}
+        return model | {"rois": self.workspace.rois.entries[:2]}
+
+    @property
+    def _tissue(self) -> TissuePanel:
+        return cast(QWidget, self.parent()).findChild(TissuePanel)
+
+    def run(self) -> None:
+        self.runner.memo |= self._tissue.runner.memo
+        super().run()
 
     def _propose(self) -> None:
         self.form.propose(self.proposed_inputs())
@@ -84,6 +97,7 @@ class PriorsPanel(PriorDragPanel):
         rois.select(b)
 
     def present(self) -> None:
+        self._propose()
         for layer in self.outcome.layers.values() if self.outcome else ():
             if layer.display.levels == layer.automatic.levels:
                 self.workspace.restyle(layer, levels=_LEVELS, threshold=_SMALLEST_SHOWN)

@@ -58,6 +58,8 @@ class ChangePanel(FindingsPanel):
                 workspace.outline(findings, True)
                 workspace.restyle(findings, visible=True)
             scans = self.flicker_pair()
+            if scans is not None and "before_aligned" in outcome.layers:
+                workspace.match_windows(*scans)
         else:
             chosen = (*self.form.values["before"][:1], *self.form.values["after"][:1])
             scans = (chosen[0], chosen[1]) if len(chosen) == 2 else None
