@@ -11,7 +11,7 @@ from pydantic import Field
 from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
 from mrviewer.analyses.steps import qa_protocol, qa_trend
 from mrviewer.analyses.steps.checks import region_voxels
-from mrviewer.analyses.steps.prepare import AlignedField
+from mrviewer.analyses.steps.prepare import AlignedField, MaskField
 from mrviewer.analyses.steps.qa_limits import (
     FAIL,
     Reading,
@@ -108,13 +108,14 @@ class Qa(Analysis):
         Use.EXPERT,
         Field(description="Earlier results to compare with, as qa-history exports them."),
     ] = None
+    mask: MaskField = None
     aligned: AlignedField = False
 
     def compute(self, task: Task) -> Result:
         from mrviewer.analyses.steps.qa_scene import survey
 
         limits, history = site_limits(self.limits), entries_in(self.past) if self.past else []
-        scene = task.stage("Placing the ROIs", 0, 0.7).reuse(survey, self.scans[0], self.subject)
+        scene = task.stage("Placing the ROIs", 0, 0.7).reuse(survey, self.scans[0], self.subject, self.mask)
         return self._judged(scene, self._measure(scene, task), limits, history, task)
 
     def _measure(self, scene: "Scene", task: Task) -> _Measured:
@@ -150,9 +151,7 @@ class Qa(Analysis):
             changed = qa_protocol.changes(before, now, "scan and rescan")
             recorded = scan.acquisition.protocol and rescan.acquisition.protocol
             limited = "" if recorded else "Only geometry and timing were there to compare."
-            readings["protocol_changes"] = Reading(
-                len(changed), ", ".join(row[0] for row in changed) or limited
-            )
+            readings["protocol_changes"] = Reading(len(changed), qa_protocol.named(changed) or limited)
         readings["snr"] = read.best_snr(readings)
         if scene.brain is not None:
             readings |= read.tissue_readings(scene, signal.mean / readings["snr"].value)

@@ -15,6 +15,7 @@ from mrviewer.algorithms.simulate.phantom import Phantom
 from mrviewer.algorithms.simulate.scanner import PROTOCOLS
 from mrviewer.analyses.qa import entry_of
 from mrviewer.analyses.steps.qa_limits import verdicts
+from mrviewer.analyses.steps.qa_scene import is_surely_phantom
 from mrviewer.core.qa_entry import as_table
 from mrviewer.core.volume import Acquisition
 
@@ -156,6 +157,18 @@ def test_a_few_very_bright_voxels_are_neither_ghost_nor_change():
     assert result.notes[0].startswith("Pass") and values(result)["snr"] == pytest.approx(PLAIN.snr, rel=0.03)
 
 
+def test_a_mask_chooses_the_subject():
+    large, small = replace(PLAIN, radius=55, centre=(-45, 0, 0)), replace(PLAIN, radius=35, centre=(65, 0, 0))
+    data = 1000 * large.fluid + 600 * small.fluid + np.random.default_rng(0).normal(0, 10, PLAIN.shape)
+    scan, mask = Volume(data, PLAIN.grid), Volume(small.fluid, PLAIN.grid)
+    assert [values(mrviewer.qa(scan, mask=each))["snr"] for each in (None, mask)] == pytest.approx(
+        [100, 60], rel=0.04
+    )
+    assert is_surely_phantom(scan, mrviewer.Task())
+    with pytest.raises(InputError, match=r"Corner.*no phantom"):
+        mrviewer.qa(scan, mask=Roi.sphere("Corner", (90, 90, 0), 20))
+
+
 def test_a_copy_is_no_repeat():
     (scan,) = scans(PLAIN)
     found = rows(mrviewer.qa([scan, replace(scan, data=scan.data.copy())]))
@@ -197,6 +210,7 @@ def test_a_head_is_measured_in_its_tissues():
         return Volume(np.hypot(gain * clean + real, imaginary).astype(np.float32), head.grid)
 
     first = scan()
+    assert not is_surely_phantom(first, task)
     result = mrviewer.qa([first, scan()], task=task)
     found, (white, grey) = values(result), (first.data[head.fractions[key] > 0.9] for key in ("wm", "gm"))
     assert result.notes[0].startswith("Pass") and "as a head" in result.notes[1]

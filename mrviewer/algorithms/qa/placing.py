@@ -24,6 +24,8 @@ def plainest_slice(subject: Subject, task: Task) -> int:
     areas = np.array(
         [np.count_nonzero(magnitude(each) > subject.threshold) for each in np.moveaxis(subject.image, 2, 0)]
     )
+    if subject.given is not None:
+        areas = subject.given.sum(axis=(0, 1))
     middle = np.average(np.arange(areas.size), weights=areas + 1e-9)
     wide = np.flatnonzero(areas >= 0.7 * areas.max())
     nearest = int(wide[np.abs(wide - middle).round(1).argmin()])

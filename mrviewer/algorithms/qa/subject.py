@@ -82,11 +82,12 @@ class Subject:
     image: Array
     grid: Grid
     threshold: float
+    given: Mask | None = None  # It takes the place of the outlines that would be found.
     _slices: dict[int, Slice] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, image: Array, grid: Grid) -> "Subject":
-        return cls(image, grid, _threshold(image))
+    def of(cls, image: Array, grid: Grid, given: Mask | None = None) -> "Subject":
+        return cls(image, grid, _threshold(image), given)
 
     def __getitem__(self, index: int) -> Slice:
         if index not in self._slices:
@@ -101,14 +102,19 @@ class Subject:
         if not bright.any():
             return Slice(bright, bright, bright, 0.0, 0.0)
         bright = large_parts(bright, 0.005)
-        wall = 2 * np.ceil(_WIDEST_WALL_MM / 2 / self.grid.spacing[:2]).astype(int) + 1
-        padded = np.pad(bright, [(size, size) for size in wall])
-        joined = ndimage.minimum_filter(ndimage.maximum_filter(padded, wall), wall)
-        outline = large_parts(ndimage.binary_fill_holes(joined), 1)[wall[0] : -wall[0], wall[1] : -wall[1]]
+        outline = self._outline(bright) if self.given is None else self.given[:, :, index]
+        if not (outline & bright).any():
+            return Slice(bright, outline, outline & bright, 0.0, 0.0)
         plain = _plain(smooth, outline & bright) & known
         core = ndimage.minimum_filter(outline, 11, mode="constant")
         share = float(plain[core].mean()) if core.any() else 0.0
         return Slice(bright, outline, plain, share, float(np.median(smooth[outline & bright])))
+
+    def _outline(self, bright: Mask) -> Mask:
+        wall = 2 * np.ceil(_WIDEST_WALL_MM / 2 / self.grid.spacing[:2]).astype(int) + 1
+        padded = np.pad(bright, [(size, size) for size in wall])
+        joined = ndimage.minimum_filter(ndimage.maximum_filter(padded, wall), wall)
+        return large_parts(ndimage.binary_fill_holes(joined), 1)[wall[0] : -wall[0], wall[1] : -wall[1]]
 
     def texture(self, index: int) -> float:
         """How much the plain part of a slice varies over about 1 cm beyond its noise, as a share of it."""

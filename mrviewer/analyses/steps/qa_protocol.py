@@ -63,6 +63,10 @@ def changes(before: Mapping[str, Any], now: Mapping[str, Any], against: str) -> 
     return rows
 
 
+def named(rows: list[tuple[str, ...]]) -> str:
+    return f"Changed: {', '.join(row[0] for row in rows)}." if rows else ""
+
+
 def changes_table(rows: list[tuple[str, ...]]) -> Table:
     return Table(
         ("parameter", "was", "now", "unit", "between"), tuple(rows), name="Changed protocol parameters"

@@ -9,7 +9,7 @@ from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.algorithms.qa import pair, placing, stability
 from mrviewer.algorithms.qa.subject import Subject, stack_grid
 from mrviewer.analyses.register import Placement, place
-from mrviewer.analyses.steps.checks import require_contrast, require_overlap
+from mrviewer.analyses.steps.checks import region_voxels, require_contrast, require_overlap
 from mrviewer.analyses.steps.qa_limits import Kind
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
@@ -71,19 +71,40 @@ def _still(scan: Volume) -> Volume:
     return still
 
 
-def survey(scan: Volume, subject_is: str, task: Task) -> Scene:
-    still, grid = _still(scan), stack_grid(scan.grid)
+def _found(scan: Volume, mask: Roi | Volume | None, task: Task) -> tuple[Subject, int]:
+    """The subject of a still scan, and its plainest slice."""
+    grid = stack_grid(scan.grid)
     if min(grid.shape[:2]) < _FEWEST_ACROSS:
         raise InputError(
             f"{scan.origin}: QA needs slices of at least {_FEWEST_ACROSS} by {_FEWEST_ACROSS} voxels."
         )
-    subject = Subject.of(on_stack(still, grid), grid)
+    subject = Subject.of(
+        on_stack(scan, grid), grid, None if mask is None else region_voxels(mask, grid, task)
+    )
     index = placing.plainest_slice(subject, task)
-    if np.count_nonzero(subject[index].outline) < _FEWEST_PIXELS:
-        raise InputError(f"{scan.origin}: no phantom or head stands out from the background.")
+    if np.count_nonzero(subject[index].outline) < _FEWEST_PIXELS or not subject[index].level:
+        raise InputError(f"{(mask or scan).origin}: no phantom or head stands out from the background there.")
+    return subject, index
+
+
+def _is_smooth(subject: Subject, index: int) -> bool:
+    return subject.texture(index) < _SURELY_SMOOTH and subject[index].plain_share > _MOSTLY_PLAIN
+
+
+def is_surely_phantom(scan: Volume, task: Task) -> bool:
+    """A quick look, without the template. False for whatever QA would refuse."""
+    try:
+        return _is_smooth(*_found(_still(scan), None, task))
+    except InputError:
+        return False
+
+
+def survey(scan: Volume, subject_is: str, mask: Roi | Volume | None, task: Task) -> Scene:
+    subject, index = _found(still := _still(scan), mask, task)
+    grid = subject.grid
     task.report(0.1)
     is_head = subject_is == "head" or (subject_is == "auto" and _is_head(still, subject, index, task))
-    brain = _brain(still, grid, task.stage("Finding the tissues", 0.1, 1)) if is_head else None
+    brain = _brain(still, mask, grid, task.stage("Finding the tissues", 0.1, 1)) if is_head else None
     if brain is not None:
         index = int(ndimage.uniform_filter1d(brain.core.sum(axis=(0, 1), dtype=float), 3).argmax())
     slab = placing.slab_around(subject, index, alike=brain is None)
@@ -106,10 +127,9 @@ def survey(scan: Volume, subject_is: str, task: Task) -> Scene:
 
 def _is_head(scan: Volume, subject: Subject, index: int, task: Task) -> bool:
     """A phantom's fluid is smooth and a brain is not. Where that leaves doubt, the template decides."""
-    texture = subject.texture(index)
-    if texture < _SURELY_SMOOTH and subject[index].plain_share > _MOSTLY_PLAIN:
+    if _is_smooth(subject, index):
         return False
-    return _SURELY_TEXTURED < texture < np.inf or _shows_brain(scan, task)
+    return _SURELY_TEXTURED < subject.texture(index) < np.inf or _shows_brain(scan, task)
 
 
 def _shows_brain(scan: Volume, task: Task) -> bool:
@@ -118,16 +138,18 @@ def _shows_brain(scan: Volume, task: Task) -> bool:
     return find_brain(scan.canonical(), task) is not None
 
 
-def _brain(scan: Volume, grid: Grid, task: Task) -> Brain | None:
+def _brain(scan: Volume, mask: Roi | Volume | None, grid: Grid, task: Task) -> Brain | None:
     """None if no brain is recognised, as in a single slice with its scalp."""
     from mrviewer.analyses.segment import Segment
 
     try:
-        result = Segment(scans=(scan,)).compute(task)
+        result = Segment(scans=(scan,), mask=mask).compute(task)
     except InputError:
         return None
     prepared = result.details.prepared
-    if prepared.basis != "brain" and not (prepared.basis == "outline" and _shows_brain(scan, task)):
+    if prepared.basis not in ("brain", "given") and not (
+        prepared.basis == "outline" and _shows_brain(scan, task)
+    ):
         return None
     image, grey, white = (on_stack(each, grid) for each in (scan, result.maps["gm"], result.maps["wm"]))
     core = ndimage.minimum_filter(white > _MOSTLY, (3, 3, 1))
@@ -161,7 +183,7 @@ def bring(scene: Scene, rescan: Volume | None, aligned: bool, task: Task) -> Sec
         placement = Placement(move, float(np.linalg.norm(move[:3, 3])))
     second = Subject.of(resample(other, grid, task, transform=placement.transform, nearest=True), grid)
     smooth = replace(second, image=resample(other, grid, task, transform=placement.transform))
-    difference = pair.compare(first, smooth, scene.brain.mask if scene.brain else None, task)
+    difference = pair.compare(first, smooth, scene.brain.mask if scene.brain else first.given, task)
     same = np.allclose(other.grid.canonical.spacing, grid.canonical.spacing, rtol=0.01)
     return Second(second, placement, difference, same)
 

@@ -20,7 +20,7 @@ from mrviewer.analyses.steps.qa_limits import (
     SiteLimits,
     unmeasured,
 )
-from mrviewer.analyses.steps.qa_protocol import changes
+from mrviewer.analyses.steps.qa_protocol import changes, named
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry
@@ -120,9 +120,7 @@ def against_baseline(
     lacking = (key for key, reading in readings.items() if math.isnan(reading.value))
     readings |= unmeasured("It was not measured both now and in the baseline.", *lacking)
     changed = changes(_parameters(baseline[0]), _parameters(entry), "baseline and scan")
-    return readings | {
-        "protocol_vs_baseline": Reading(len(changed), ", ".join(row[0] for row in changed))
-    }, changed
+    return readings | {"protocol_vs_baseline": Reading(len(changed), named(changed))}, changed
 
 
 def _parameters(entry: Entry) -> Mapping[str, Any]:

@@ -1,19 +1,27 @@
 """QA's automatic ROIs as ROIs of the workspace, which can be dragged."""
 
 from mrviewer.analyses.base import Analysis, Parameter
+from mrviewer.core.roi import Roi
+from mrviewer.core.volume import Volume
 from mrviewer.gui.tasks.form import Form
+from mrviewer.workspace.colours import CATEGORIES
 from mrviewer.workspace.layers import Outcome
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry
 
-# By field. The last is drawn on top, and selected.
-_COLOURS = {"air_rois": "#14b8f0", "signal_roi": "#ff3d8f"}
+_FIELDS = ("air_rois", "signal_roi")  # The last is drawn on top, and selected.
+
+
+def _colour(roi: Roi, labels: Volume) -> str:
+    """That of its label in the legend. Air that did not count takes the last one, grey."""
+    index = labels.grid.index_at(roi.centre)
+    return CATEGORIES[0 if roi.outline == "ellipse" else int(labels.data[index] if index else 0) - 1]
 
 
 class QaRois:
     def __init__(self, workspace: Workspace, form: Form, parameters: tuple[Parameter, ...]) -> None:
         self._workspace, self._form = workspace, form
-        self._fields = [next(each for each in parameters if each.name == name) for name in _COLOURS]
+        self._fields = [next(each for each in parameters if each.name == name) for name in _FIELDS]
         self._as_placed: dict[str, list[object]] = {}
 
     def _held(self, field: Parameter) -> list[RoiEntry]:
@@ -43,7 +51,7 @@ class QaRois:
                 held += self._held(field)
                 entries = [
                     next((entry for entry in before if entry.roi == roi), None)
-                    or rois.begin(roi, _COLOURS[field.name])
+                    or rois.begin(roi, _colour(roi, outcome.result.maps["rois"]))
                     for roi in field.listed(getattr(placed, field.name))
                 ]
                 held = [entry for entry in held if entry not in entries]
