@@ -1,9 +1,8 @@
 """Recorded steps as a recipe, in which the scans become the columns of a cohort table."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from mrviewer.analyses.cases.base import Step
 from mrviewer.batch.bids import PREVIOUS
 from mrviewer.batch.recipe import FORMAT
 from mrviewer.batch.subject import Output
+from mrviewer.core.names import unique
 from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -50,17 +50,13 @@ class _Export:
     def _column(self, parameter: Parameter, scan: Volume) -> str:
         # A scan's name may hold the patient's, so a column takes only its contrast.
         name = parameter.name if parameter.role == "region" else contrast_of(scan) or "scan"
-        return _unused(PREVIOUS + name if parameter.name == "before" else name, "", self.columns.values())
+        return unique(PREVIOUS + name if parameter.name == "before" else name, self.columns.values(), "{}_{}")
 
     def _beside(self, parameter: Parameter, ending: str, writer: Writer) -> str:
-        name = _unused(f"{self._stem}_{parameter.name}", ending, self.writers)
+        taken = (name.removesuffix(ending) for name in self.writers)
+        name = unique(f"{self._stem}_{parameter.name}", taken, "{}_{}") + ending
         self.writers[name] = writer
         return name
-
-
-def _unused(stem: str, ending: str, taken: Collection[str]) -> str:
-    names = chain([stem + ending], (f"{stem}_{number}{ending}" for number in count(2)))
-    return next(name for name in names if name not in taken)
 
 
 def export_recipe(steps: Sequence[Step], path: Path, task: Task) -> tuple[str, ...]:

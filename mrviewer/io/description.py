@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mrviewer.core.grid import Grid
+from mrviewer.core.names import printable
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Timing, Volume
 from mrviewer.io.dicom.choice import usable
@@ -49,8 +50,7 @@ def _heading(volume: Volume) -> str:
 
 def _paragraph(heading: str, lines: Lines) -> str:
     rows = [heading, *(f"  {label + ':':13}{text}" for label, text in lines if text)]
-    # A header's text must not be able to drive the terminal.
-    return "\n".join("".join(each if each.isprintable() else " " for each in row) for row in rows)
+    return "\n".join(map(printable, rows))
 
 
 def _about_series(series: Series, patient: str) -> Lines:

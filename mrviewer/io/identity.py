@@ -3,6 +3,8 @@
 import hashlib
 import re
 
+from mrviewer.core.names import printable
+
 IDENTIFIERS = ("PatientName", "PatientID", "PatientBirthDate")
 TYPED_BY_STAFF = ("SeriesDescription", "ProtocolName")
 
@@ -34,4 +36,4 @@ def without_identifiers(text: str, name: str, identifier: str, birth_date: str) 
         ]
     if secrets:
         text = re.sub(rf"(?<![^\W\d_])(?:{'|'.join(secrets)})(?![^\W\d_])", "", text, flags=re.IGNORECASE)
-    return " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    return " ".join(printable(text).split())

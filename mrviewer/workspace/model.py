@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, count
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,17 +12,13 @@ from psygnal import Signal
 from mrviewer.analyses.base import Analysis
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
+from mrviewer.core.names import unique
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.volume import Volume
 from mrviewer.workspace.display import Display, brightness
 from mrviewer.workspace.layers import Layer, Outcome, Pane, Verdict, contents
 from mrviewer.workspace.rois import RoiSet
-
-
-def _unique(name: str, taken: Iterable[str]) -> str:
-    used = set(taken)
-    return next(option for option in chain([name], (f"{name} ({n})" for n in count(2))) if option not in used)
 
 
 def aligned_inputs(result: Result) -> dict[Volume, Volume]:
@@ -111,7 +107,7 @@ class Workspace:
         return next((layer for layer in reversed(self.drawn()) if layer.display.is_overlay == overlay), None)
 
     def add(self, volume: Volume, display: Display, *, show: bool = True) -> Layer:
-        name = _unique(volume.name, (layer.name for layer in self.layers if not layer.group))
+        name = unique(volume.name, (layer.name for layer in self.layers if not layer.group))
         layer = Layer(volume, replace(display, visible=False), display, name)
         self.layers.append(layer)
         if self.grid is None:
@@ -169,7 +165,7 @@ class Workspace:
         self._previews = {}
         outcome = self.outcome_of(analysis.command, sources)
         if outcome is None:
-            outcome = Outcome(_unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
+            outcome = Outcome(unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
             self.outcomes.append(outcome)
         closed = set() if reopen or not outcome.layers else outcome.result.maps.keys() - outcome.layers.keys()
         outcome.verdicts = outcome.verdicts_carried_to(result)

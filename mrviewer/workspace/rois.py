@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from psygnal import Signal, SignalGroupDescriptor
 from mrviewer.algorithms.regions.masks import Region, as_mask, empty_mask, is_empty
 from mrviewer.algorithms.regions.selection import Selection
 from mrviewer.core.arrays import Array
+from mrviewer.core.names import unique
 from mrviewer.core.roi import Roi, Ruler
 from mrviewer.core.volume import Volume
 
@@ -120,8 +121,9 @@ class RoiSet:
     def next_name(self, wanted: str = "") -> str:
         """A name that no ROI has."""
         taken = {entry.title for entry in self.entries}
-        names = (f"{wanted} ({number + 1})" if wanted else f"ROI {number}" for number in count(1))
-        return next(name for name in chain([wanted], names) if name and name not in taken)
+        if wanted:
+            return unique(wanted, taken)
+        return next(name for number in count(1) if (name := f"ROI {number}") not in taken)
 
     def begin(self, roi: Region, colour: str | None = None, *, visible: bool = True) -> RoiEntry:
         """Add an ROI as the start of an edit. Of an image, the voxels above a half are kept."""

@@ -18,6 +18,7 @@ from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS, Grid
+from mrviewer.core.names import printable
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.dicom.choice import only_one
@@ -109,8 +110,7 @@ def _write(make: Callable[[], Any], path: Path) -> None:
 
 def _short(text: str, length: int = 64) -> str:
     """As a DICOM string may be: no backslash or control character, and so many bytes."""
-    plain = "".join(each if each.isprintable() and each != "\\" else " " for each in text)
-    return plain.encode()[:length].decode(errors="ignore").strip()
+    return printable(text).replace("\\", " ").encode()[:length].decode(errors="ignore").strip()
 
 
 def _share_geometry(source: Any) -> None:
