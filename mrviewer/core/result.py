@@ -6,7 +6,7 @@ from typing import Any
 
 from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart
-from mrviewer.core.table import Document, Table
+from mrviewer.core.table import Document, Named, Table
 from mrviewer.core.volume import Volume
 
 
@@ -60,3 +60,7 @@ class Result:
     parameters: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, tuple[Volume, ...]] = field(default_factory=dict)
     files: dict[str, tuple[Table | Document, ...]] = field(default_factory=dict)
+
+    @property
+    def all_inputs(self) -> list[Volume | Named]:
+        return [item for group in (*self.inputs.values(), *self.files.values()) for item in group]

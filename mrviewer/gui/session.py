@@ -105,10 +105,9 @@ class Session(QObject):
         names = [entry.title for entry in self._workspace.rois.unsaved]
         for outcome in self._workspace.outcomes:
             result = outcome.result
-            inputs = [item for group in (*result.inputs.values(), *result.files.values()) for item in group]
             if outcome.verdicts != self._saved.get(result, {}):
                 names.append(f"Verdicts on {outcome.title}")
-            elif result not in self._saved and any(item.source for item in inputs):
+            elif result not in self._saved and any(item.source for item in result.all_inputs):
                 names.append(outcome.title)
         return names
 

@@ -49,7 +49,7 @@ class Saved:
     @classmethod
     def of(cls, result: Result, among: Iterable[Volume | Named] = ()) -> Self:
         """Results `among` the same files call each by the same name."""
-        reword = rewording(aliases([*among, *inputs_of(result)]))
+        reword = rewording(aliases([*among, *result.all_inputs]))
         roles = dict.fromkeys([*result.inputs, *result.files])
         inputs = {role: [*result.inputs.get(role, ()), *result.files.get(role, ())] for role in roles}
         return cls(
@@ -57,10 +57,6 @@ class Saved:
             reword({role: list(map(describe_input, group)) for role, group in inputs.items()}),
             _reference(result),
         )
-
-
-def inputs_of(result: Result) -> list[Volume | Named]:
-    return [item for group in (*result.inputs.values(), *result.files.values()) for item in group]
 
 
 def describe_input(item: Volume | Named) -> dict[str, Any]:
@@ -96,7 +92,7 @@ def save(result: Result, folder: str | os.PathLike[str], task: Task | None = Non
         texts[record["charts"]] = json.dumps(plain(result.charts))
     texts["result.json"] = json.dumps(record, indent=2) + "\n"
     writers |= {name: text_writer(text) for name, text in texts.items()}
-    write_together(folder, writers, inputs_of(result), task)
+    write_together(folder, writers, result.all_inputs, task)
 
 
 def save_volume(volume: Volume, path: Path, task: Task, *, keep: Iterable[Volume | Named] = ()) -> None:

@@ -111,8 +111,8 @@ class Contents:
     def files(self) -> list[Volume | Named]:
         """What was read from files and is saved as the way to them. Results' maps and masks never are."""
         results = [outcome.result for outcome in self.outcomes]
-        groups = (group for result in results for group in (*result.inputs.values(), *result.files.values()))
-        items = [*(layer.volume for layer in self.layers), *(item for group in groups for item in group)]
+        inputs = (item for result in results for item in result.all_inputs)
+        items = [*(layer.volume for layer in self.layers), *inputs]
         made = {id(item) for result in results for item in (*result.maps.values(), *result.tables.values())}
         made |= {id(item) for item in items if isinstance(item, Volume) and item.data.dtype == bool}
         return list({id(item): item for item in items if item.source and id(item) not in made}.values())
