@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.volume import Kind, Volume
 
@@ -116,7 +117,7 @@ def default_display(volume: Volume, kind: Kind | None = None) -> Display:
         case "p":
             return Display(kind, "Plasma", (1e-6, 1.0), threshold=0.005)
         case "signed":
-            spread = 1.4826 * float(np.median(np.abs(sample))) if sample.size else 1.0
+            spread = robust_sd(sample) if sample.size else 1.0
             spread = float(f"{spread:.2g}")
             return Display(kind, "Blue-red", (-10 * spread, 10 * spread), threshold=4 * spread)
         case "parameter":

@@ -21,13 +21,13 @@ from mrviewer.gui.plots.fitting import FitPlots, FitState
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.widgets import column, holder, row, say
-from mrviewer.io.staging import write_file
+from mrviewer.io.staging import text_writer, write_file
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 
 def _write(text: str, path: Path, task: Task) -> None:
-    write_file(path, partial(Path.write_text, data=text, encoding="utf-8"))
+    write_file(path, text_writer(text))
 
 
 class TissuePanel(PriorDragPanel):
