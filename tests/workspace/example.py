@@ -20,6 +20,7 @@ from mrviewer.workspace.saving import FORMAT_VERSION, save_workspace
 from tests.scans import MARKER, world_of, write_marked
 
 SAVED = Path(__file__).parent / "saved"
+SAVED_NAME = f"format{FORMAT_VERSION}.mrviewer"
 SHAPE, SPACING = (19, 21, 13), (4, 4, 4)
 BOX = Roi("Box", "ellipse", (1.5, -2, 0), ((20, 0, 0), (0, 14, 0), (0, 0, 10)))
 SHIFT = np.array([[1, 0, 0, 4.0], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
@@ -87,6 +88,12 @@ def build(paths: tuple[Path, Path], workspace: Workspace | None = None) -> Works
     return workspace
 
 
+def save_example(folder: Path) -> None:
+    contents = Contents.of(build(write_scans(folder)), {"layout": "side", "zoom": 1.5}, "subtract")
+    save_workspace(contents, folder / SAVED_NAME, Task())
+
+
 if __name__ == "__main__":
-    contents = Contents.of(build(write_scans(SAVED)), {"layout": "side", "zoom": 1.5}, "subtract")
-    save_workspace(contents, SAVED / f"format{FORMAT_VERSION}.mrviewer", Task())
+    if (SAVED / SAVED_NAME).exists():
+        raise SystemExit(f"{SAVED_NAME} stands for what users have already saved, and is never made again.")
+    save_example(SAVED)

@@ -20,7 +20,7 @@ from mrviewer.workspace.opening import open_workspace
 from mrviewer.workspace.recent import recent_workspaces, remember
 from mrviewer.workspace.saving import save_workspace
 from tests.scans import MARKER, write_marked
-from tests.workspace.example import BOX, SAVED, build, write_scans
+from tests.workspace.example import BOX, SAVED, SAVED_NAME, build, save_example, write_scans
 
 
 def save(workspace, path):
@@ -167,6 +167,24 @@ def test_a_dicom_series_is_found_again_in_its_moved_folder(data, tmp_path):
         assert archive.namelist() == ["workspace.json"] and b"DOE" not in archive.read("workspace.json")
     again = reopen(shutil.move(tmp_path / "a", tmp_path / "b") / "work.mrviewer")
     np.testing.assert_array_equal(again.layers[0].volume.data, scan.data)
+
+
+def test_no_saved_field_has_been_renamed(tmp_path):
+    """Reading ignores a key that it does not know, so a renamed field would be lost without a word."""
+
+    def keys(value, place=""):
+        for item in value if isinstance(value, list) else ():
+            yield from keys(item, place)
+        for key, item in value.items() if isinstance(value, dict) else ():
+            yield (inner := f"{place}{value.get('type', '')}/{key}")
+            yield from keys(item, inner)
+
+    def keys_in(path):
+        with zipfile.ZipFile(path) as archive:
+            return set(keys(json.loads(archive.read("workspace.json"))))
+
+    save_example(tmp_path)
+    assert keys_in(SAVED / SAVED_NAME) - keys_in(tmp_path / SAVED_NAME) == set()
 
 
 def test_fields_may_come_and_go(saved):
