@@ -3,22 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.visits import contrast_of, like_pairs
-
-
-def _is_phantom(scan: Volume, task: Task) -> bool:
-    from mrviewer.algorithms.qa.placing import plainest_slice
-    from mrviewer.analyses.steps.qa_scene import _SURELY_SMOOTH, survey
-
-    try:
-        subject = survey(scan, "phantom", task).subject
-    except InputError:
-        return False
-    return subject.texture(plainest_slice(subject, task)) < _SURELY_SMOOTH
 
 
 def suggested_command(scans: Sequence[Layer], are_visits: bool, task: Task) -> str | None:
@@ -28,6 +15,9 @@ def suggested_command(scans: Sequence[Layer], are_visits: bool, task: Task) -> s
         return "perfusion" if all(contrast_of(volume) == "dsc" for volume in volumes) else None
     all_pair_off = are_visits or 0 < len(scans) == 2 * len(like_pairs(scans))
     named_alike = len({re.sub(r"\d+|re(?=scan)", "", volume.name.lower()) for volume in volumes}) == 1
-    if len(scans) == 2 and (all_pair_off or named_alike) and _is_phantom(volumes[0], task):
-        return "qa"
+    if len(scans) == 2 and (all_pair_off or named_alike):
+        from mrviewer.analyses.steps.qa_scene import is_surely_phantom
+
+        if is_surely_phantom(volumes[0], task):
+            return "qa"
     return "subtract" if all_pair_off else None
