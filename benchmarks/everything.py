@@ -21,8 +21,8 @@ from pathlib import Path
 import mrviewer
 from benchmarks.inputs import SIZES, requests, write_inputs
 from mrviewer.analyses import declaration
-from mrviewer.analyses.cases.base import Step
 from mrviewer.batch.scripts import as_commands
+from mrviewer.core.step import Step
 from mrviewer.io.inputs import load_input
 
 WAYS = ("python", "command", "window", "one-core", "first")

@@ -7,11 +7,11 @@ from typing import Any
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Parameter
-from mrviewer.analyses.cases.base import Step
 from mrviewer.batch.bids import PREVIOUS, bids_table
 from mrviewer.batch.recipe import COLUMN, Recipe, columns_in
 from mrviewer.batch.subject import File, Job, Output
 from mrviewer.core.errors import InputError
+from mrviewer.core.step import Step
 from mrviewer.core.table import Table, folded
 from mrviewer.io.images import split_address
 from mrviewer.io.tables import read_table

@@ -8,11 +8,11 @@ from typing import Any
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Parameter
-from mrviewer.analyses.cases.base import Step
 from mrviewer.batch.bids import PREVIOUS
 from mrviewer.batch.recipe import FORMAT
 from mrviewer.batch.subject import Output
 from mrviewer.core.names import unique
+from mrviewer.core.step import Step
 from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume

@@ -8,8 +8,8 @@ from typing import Any
 
 from mrviewer.analyses import COMMANDS, declaration
 from mrviewer.analyses.base import Parameter
-from mrviewer.analyses.cases.base import Step
 from mrviewer.core.errors import InputError
+from mrviewer.core.step import Step
 from mrviewer.io.text import read_document
 
 FORMAT = 1

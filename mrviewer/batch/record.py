@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from mrviewer.analyses.cases.base import Step
 from mrviewer.batch.subject import Output
 from mrviewer.core.roi import Roi
+from mrviewer.core.step import Step
 from mrviewer.core.volume import Volume
 from mrviewer.workspace.layers import Outcome
 from mrviewer.workspace.model import Workspace

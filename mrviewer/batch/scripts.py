@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from mrviewer.analyses import declaration
-from mrviewer.analyses.cases.base import Step
 from mrviewer.batch.subject import Output
+from mrviewer.core.step import Step
 from mrviewer.core.table import Document, Named, Table
 from mrviewer.core.volume import Volume
 

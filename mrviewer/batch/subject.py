@@ -17,9 +17,9 @@ from pydantic import BaseModel, ValidationError
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Data
-from mrviewer.analyses.cases.base import Step
 from mrviewer.core.about import VERSION
 from mrviewer.core.errors import InputError
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.io.images import split_address
 from mrviewer.io.inputs import load_input

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 from PyQt6.QtCore import QObject
 from PyQt6.QtWidgets import QApplication
 
-from mrviewer.analyses.cases.base import Step
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.jobs import Runner

@@ -7,8 +7,8 @@ from functools import partial
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from mrviewer.analyses.base import Data
-from mrviewer.analyses.cases.base import Step
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.tasks.panel import TaskPanel

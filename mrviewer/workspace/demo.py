@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from mrviewer.analyses import cases, declaration
 from mrviewer.analyses.base import Data
-from mrviewer.analyses.cases.base import Step
 from mrviewer.analyses.simulate import CASES as PARTS
 from mrviewer.core.plugins import member
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.table import Document
 from mrviewer.core.task import Task
 

@@ -1,10 +1,11 @@
 """Atrophy, against a simulated cohort."""
 
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS, REDUCED_KEYS, corrected, profile
-from mrviewer.analyses.cases.base import SIDES, Step
+from mrviewer.analyses.cases.base import SIDES
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.analyses.steps.columns import marked
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 

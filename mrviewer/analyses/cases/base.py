@@ -1,25 +1,3 @@
 """What the cases share."""
 
-from dataclasses import dataclass
-from typing import Any
-
 SIDES = "Simulated data. The oil capsule is on the patient's right, and the larger ventricle on the left."
-
-
-@dataclass(frozen=True)
-class Step:
-    """One analysis of a demo.
-
-    In `values`, an input is the key of a simulated map, table or document, or `STEP/KEY` for one that an
-    earlier step made.
-    """
-
-    name: str
-    command: str
-    values: dict[str, Any]
-
-    def items(self) -> list[Any]:
-        """Every value, with lists opened up."""
-        return [
-            item for value in self.values.values() for item in (value if isinstance(value, list) else [value])
-        ]

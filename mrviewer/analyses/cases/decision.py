@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from mrviewer.analyses.cases import followup
-from mrviewer.analyses.cases.base import Step
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 

@@ -1,8 +1,9 @@
 """Faint new lesions between two visits."""
 
-from mrviewer.analyses.cases.base import SIDES, Step
+from mrviewer.analyses.cases.base import SIDES
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 

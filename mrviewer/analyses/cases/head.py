@@ -1,8 +1,9 @@
 """Tissue maps from four contrasts."""
 
-from mrviewer.analyses.cases.base import SIDES, Step
+from mrviewer.analyses.cases.base import SIDES
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.core.result import Measure, Result
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 
 STEPS = (Step("segment", "segment", {"scans": ("ir", "pd", "t2", "flair")}),)

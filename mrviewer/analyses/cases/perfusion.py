@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from mrviewer.analyses.cases.base import SIDES, Step
+from mrviewer.analyses.cases.base import SIDES
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.core.arrays import as_vector
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 
 STEPS = (

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from mrviewer.analyses.cases.base import SIDES, Step
+from mrviewer.analyses.cases.base import SIDES
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.core.result import Result
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 

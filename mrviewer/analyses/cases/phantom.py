@@ -5,11 +5,11 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from mrviewer.analyses.cases.base import Step
 from mrviewer.analyses.qa import Qa, entry_of
 from mrviewer.analyses.simulate import Simulate
 from mrviewer.core.qa_entry import as_table
 from mrviewer.core.result import Measure, Result
+from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Volume
 
