@@ -129,5 +129,5 @@ class FindingsPanel(TaskPanel):
         self.headline.setText(found if rows else "Nothing is beyond chance.")
         for part in (self.headline, self.report_button):
             part.setVisible(self.outcome is not None)
-        for part in (self._review, self._hint):
-            part.setVisible(bool(rows))
+        self._review.setVisible(bool(rows))
+        self._hint.setVisible(bool(rows))

@@ -1,10 +1,10 @@
 """The panel of one task: its form, its job and its result."""
 
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFrame, QScrollArea
+from PyQt6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Analysis
@@ -20,6 +20,8 @@ from mrviewer.gui.widgets import button, column, holder, label, row, say
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer, Outcome, Verdict, contents
 from mrviewer.workspace.model import Workspace
+
+Panel = TypeVar("Panel", bound="TaskPanel")
 
 
 def _analyse(analysis: Analysis, task: Task) -> tuple[Result, dict[str, Display]]:
@@ -90,6 +92,10 @@ class TaskPanel(QScrollArea):
 
     def proposed_inputs(self) -> dict[str, Any]:
         raise NotImplementedError
+
+    def sibling(self, kind: type[Panel]) -> Panel:
+        """Another task's panel."""
+        return next(each for each in cast(QWidget, self.parent()).children() if isinstance(each, kind))
 
     def outcome_title(self, sources: tuple[Layer, ...]) -> str:
         return " of ".join(filter(None, [self.title, ", ".join(layer.name for layer in sources)]))

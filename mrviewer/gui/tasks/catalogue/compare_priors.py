@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from PyQt6.QtWidgets import QWidget
 
 from mrviewer.analyses.steps.tissue_fit import TissueAnalysis
 from mrviewer.core.arrays import as_vector
@@ -55,15 +54,11 @@ class PriorsPanel(PriorDragPanel):
 
     def proposed_inputs(self) -> dict[str, Any]:
         """The model of the tab beside it, so that the priors are all that differs."""
-        model = {name: self._tissue.form.values[name] for name in TissueAnalysis.model_fields}
+        model = {name: self.sibling(TissuePanel).form.values[name] for name in TissueAnalysis.model_fields}
         return model | {"rois": self.workspace.rois.entries[:2]}
 
-    @property
-    def _tissue(self) -> TissuePanel:
-        return cast(QWidget, self.parent()).findChild(TissuePanel)
-
     def run(self) -> None:
-        self.runner.memo |= self._tissue.runner.memo
+        self.runner.memo |= self.sibling(TissuePanel).runner.memo
         super().run()
 
     def _propose(self) -> None:

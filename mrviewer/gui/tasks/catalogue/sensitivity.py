@@ -1,8 +1,6 @@
 """The panel for what a comparison could have missed."""
 
-from typing import Any, cast
-
-from PyQt6.QtWidgets import QWidget
+from typing import Any
 
 from mrviewer.gui.tasks.catalogue.subtract import ChangePanel
 from mrviewer.gui.tasks.panel import TaskPanel
@@ -39,6 +37,6 @@ class SensitivityPanel(TaskPanel):
         self.plots.chart.show_chart(self.outcome.result.charts.get("share_found") if self.outcome else None)
 
     def _follow_comparison(self) -> ChangePanel:
-        comparison = cast(QWidget, self.parent()).findChild(ChangePanel)
+        comparison = self.sibling(ChangePanel)
         self.form.fill({name: comparison.form.values[name] for name in self.hidden_fields})
         return comparison
