@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 FEWEST_FRAMES = 10
 _MOST_UNSETTLED = 4
 _SPIKE_SD = 7.0
-_MAD_TO_SD = 1.4826
 
 
 def _trend(courses: Array) -> Array:
@@ -26,7 +26,7 @@ def unsettled_frames(course: Array) -> int:
         return 0
     steps = -np.diff(course)
     later = steps[most:] - np.median(steps[most:])
-    bound = np.median(steps[most:]) + 5 * _MAD_TO_SD * np.median(np.abs(later))
+    bound = np.median(steps[most:]) + 5 * robust_sd(later)
     return int(np.argmin([*(steps[:most] > bound), False]))
 
 
@@ -83,7 +83,7 @@ def spikes(series: Array, task: Task) -> Array:
         scores = []
         for values, least in ((rms, 0.02 * usual), (mean, usual / np.sqrt(len(courses)))):
             off = values - np.median(values)
-            scores.append(off / (max(_MAD_TO_SD * np.median(np.abs(off)), least) or 1))
+            scores.append(off / (max(robust_sd(off), least) or 1))
         return (scores[0] > _SPIKE_SD) | (np.abs(scores[1]) > _SPIKE_SD)
 
     return np.argwhere(task.map(standing_out, range(series.shape[2])))
