@@ -4,12 +4,25 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
 
 TEXTS = ("time", "scanner", "coil", "protocol", "subject", "status", "note", "scan", "rescan", "parameters")
 _MARK = "new_baseline"
+
+
+class Setup(NamedTuple):
+    """What a trend is of. The scanner is empty if nothing says which machine it was."""
+
+    scanner: str
+    coil: str
+    protocol: str
+
+    @property
+    def title(self) -> str:
+        return " · ".join(filter(None, (self.scanner or "Unnamed scanner", self.coil, self.protocol)))
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,10 @@ class Entry:
     parameters: str
     new_baseline: bool = False
     values: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.scanner, self.coil, self.protocol)
 
     @property
     def trend(self) -> tuple[str, str, str, str]:

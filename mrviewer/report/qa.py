@@ -12,7 +12,7 @@ from mrviewer.algorithms.geometry.planes import Plane
 from mrviewer.algorithms.qa.subject import stack_grid
 from mrviewer.analyses.qa import NO_ACCREDITATION, entry_of
 from mrviewer.analyses.steps.qa_limits import FAIL, PASS, SiteLimits, overall, site_limits, verdicts
-from mrviewer.analyses.steps.qa_trend import Setup, notes_table, trend_charts
+from mrviewer.analyses.steps.qa_trend import notes_table, trend_charts
 from mrviewer.core.qa_entry import Entry, as_table, by_trend
 from mrviewer.core.result import Result
 from mrviewer.core.table import Table
@@ -39,7 +39,7 @@ def _page(saved: Saved, note: str | None) -> Iterator[Block]:
     found = verdicts(result.tables["qa"])
     status, sentence = overall(found)
     when = entry.time[:16].replace("T", " ")
-    yield Heading(" · ".join(filter(None, [Setup(*entry.trend[:3]).title, when])), 2)
+    yield Heading(" · ".join(filter(None, [entry.setup.title, when])), 2)
     yield Text(sentence, "good" if status == PASS else "error" if status == FAIL else "warning")
     if note := entry.note if note is None else note:
         yield Text(f"Note: {note}")
@@ -99,7 +99,7 @@ def export_history(entries: Sequence[Entry], limits: Table | None, path: Path) -
 def _trends(trends: list[list[Entry]], limits: SiteLimits) -> Iterator[Block]:
     yield Text(NO_ACCREDITATION, "muted")
     for trend in trends:
-        yield Heading(f"{Setup(*trend[0].trend[:3]).title} ({trend[0].subject})")
+        yield Heading(f"{trend[0].setup.title} ({trend[0].subject})")
         yield from trend_charts(trend, len(trend) - 1, limits).values()
         older, latest = trend[:-_LATEST_ENTRIES], trend[-_LATEST_ENTRIES:]
         yield notes_table([*(each for each in older if each.note or each.new_baseline), *latest])

@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from statistics import median
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from mrviewer.analyses.steps.qa_limits import (
 from mrviewer.analyses.steps.qa_protocol import changes, named
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
-from mrviewer.core.qa_entry import Entry
+from mrviewer.core.qa_entry import Entry, Setup
 from mrviewer.core.table import Cell, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -33,18 +33,6 @@ _RELATIVE = ("signal", "snr")
 _COMPARED = (*_RELATIVE, "uniformity", "ghosting")
 
 TRENDED = ("snr", "uniformity", "ghosting", "signal", "drift", "fluctuation", "cnr")
-
-
-class Setup(NamedTuple):
-    """What a trend is of. The scanner is empty if nothing says which machine it was."""
-
-    scanner: str
-    coil: str
-    protocol: str
-
-    @property
-    def title(self) -> str:
-        return " · ".join(filter(None, (self.scanner or "Unnamed scanner", self.coil, self.protocol)))
 
 
 def setup_of(scan: Volume, scanner: str | None) -> Setup:

@@ -60,13 +60,13 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print(entries: list[Entry]) -> None:
-    from mrviewer.analyses.steps.qa_trend import Setup, notes_table
+    from mrviewer.analyses.steps.qa_trend import notes_table
 
     if not entries:
         print("There are no entries.")
     for trend in by_trend(entries):
         table = notes_table(trend)
-        print(f"{Setup(*trend[0].trend[:3]).title} ({trend[0].subject})")
+        print(f"{trend[0].setup.title} ({trend[0].subject})")
         for name, row in zip(
             ["ID", *(each.scan for each in trend)], [table.columns, *table.rows], strict=True
         ):
