@@ -46,8 +46,9 @@ def say(widget: QLabel, text: str) -> None:
     widget.setVisible(bool(text))
 
 
-def button(text: str, on_click: Callable[[], object], tone: str = "") -> QPushButton:
+def button(text: str, on_click: Callable[[], object], tone: str = "", *, tip: str = "") -> QPushButton:
     widget = QPushButton(text)
+    widget.setToolTip(tooltip(tip))
     widget.setProperty("tone", tone)
     widget.clicked.connect(lambda: on_click())
     return widget

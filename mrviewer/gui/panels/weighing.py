@@ -230,7 +230,6 @@ def _heading(text: str, tip: str, tone: str = "heading") -> QLabel:
 
 
 def _small_button(text: str, tip: str, on_click: Callable[[], None], em: int) -> QWidget:
-    made = button(text, on_click)
-    made.setToolTip(tip)
+    made = button(text, on_click, tip=tip)
     made.setFixedWidth(3 * em // 2)
     return made

@@ -40,8 +40,9 @@ class BolusPanel(QWidget):
             self.view.plot.addItem(item, ignoreBounds=True)
         for name, line in self.lines.items():
             line.sigPositionChangeFinished.connect(lambda _, name=name: self._drop(name))
-        self.reset_button = button("Reset", self.reset_wanted.emit)
-        self.reset_button.setToolTip(tooltip("Go back to the baseline and arrival that were found."))
+        self.reset_button = button(
+            "Reset", self.reset_wanted.emit, tip="Go back to the baseline and arrival that were found."
+        )
         self.setLayout(column(row(self.tabs, None, self.reset_button), self.view, self.summary))
         self.tabs.currentChanged.connect(self._draw)
         self.show_check({}, "")

@@ -42,8 +42,9 @@ class LevelsPanel(TaskPanel):
                 "B is how many times better the number on show explains the image than the other number does."
             )
         )
-        self.roi_button = button("Make ROIs", self._make_rois)
-        self.roi_button.setToolTip(tooltip("One ROI for each level. They can seed the tissues in Tissue."))
+        self.roi_button = button(
+            "Make ROIs", self._make_rois, tip="One ROI for each level. They can seed the tissues in Tissue."
+        )
         self._splitter = Runner(self)
         hint = label("Click a number of levels, on the plot or here, to see it.", "muted", wrap=True)
         self._results = holder(column(hint, self.factors, row(self.roi_button, None)))

@@ -14,7 +14,7 @@ from mrviewer.gui.jobs import Runner
 from mrviewer.gui.plots.bolus import BolusPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
-from mrviewer.gui.widgets import button, holder, label, row, say, tooltip
+from mrviewer.gui.widgets import button, holder, label, row, say
 from mrviewer.workspace.layers import Layer, Outcome, Pane, contents
 from mrviewer.workspace.model import Workspace
 
@@ -45,17 +45,23 @@ class PerfusionPanel(TaskPanel):
         self.checker.memo = self.runner.memo  # So that Run does not repeat the check.
         self.bolus, self.check_text = BolusPanel(plots), label(tone="muted", wrap=True)
         self.buttons = {
-            "rcbv_corrected": button("Leakage", self._show_leakage),
-            "aif": button("Artery", self._show_artery),
-            "reference": button("Reference", self._edit_reference),
+            "rcbv_corrected": button(
+                "Leakage",
+                self._show_leakage,
+                tip="rCBV before and after leakage correction, side by side with K2.",
+            ),
+            "aif": button(
+                "Artery",
+                self._show_artery,
+                tip="Go to the voxels of the arterial input, and show their curve.",
+            ),
+            "reference": button(
+                "Reference",
+                self._edit_reference,
+                tip="Turn the white-matter reference into an ROI to paint or erase. "
+                "The normalised rCBV follows it.",
+            ),
         }
-        tips = (
-            "rCBV before and after leakage correction, side by side with K2.",
-            "Go to the voxels of the arterial input, and show their curve.",
-            "Turn the white-matter reference into an ROI to paint or erase. The normalised rCBV follows it.",
-        )
-        for each, tip in zip(self.buttons.values(), tips, strict=True):
-            each.setToolTip(tooltip(tip))
         self.own.addWidget(self.check_text)
         self._views = holder(row(*self.buttons.values()))
         self.own.addWidget(self._views)

@@ -7,7 +7,7 @@ from mrviewer.core.chart import Chart, Series
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.findings import FindingsPanel
-from mrviewer.gui.widgets import button, holder, row, tooltip
+from mrviewer.gui.widgets import button, holder, row
 from mrviewer.workspace.layers import Layer, Outcome, Pane
 from mrviewer.workspace.model import Workspace
 
@@ -28,17 +28,10 @@ class PerfusionChangePanel(FindingsPanel):
         self.curves.setParent(plots)
         self.curves.hide()
         self.buttons = {
-            "ttm": button("TTM", lambda: self._show_visits("ttm")),
-            "rcbv": button("rCBV", lambda: self._show_visits("rcbv")),
-            "p": button("p maps", self._show_p_maps),
+            "ttm": button("TTM", lambda: self._show_visits("ttm"), tip="TTM at each visit."),
+            "rcbv": button("rCBV", lambda: self._show_visits("rcbv"), tip="rCBV at each visit."),
+            "p": button("p maps", self._show_p_maps, tip="The 0 to 0.02 maps of √CBV, TTM and their fusion."),
         }
-        tips = (
-            "TTM at each visit.",
-            "rCBV at each visit.",
-            "The 0 to 0.02 maps of √CBV, TTM and their fusion.",
-        )
-        for each, tip in zip(self.buttons.values(), tips, strict=True):
-            each.setToolTip(tooltip(tip))
         self._views = holder(row(*self.buttons.values()))
         self._views.hide()
         self.own.insertWidget(0, self._views)

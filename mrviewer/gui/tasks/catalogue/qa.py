@@ -11,7 +11,7 @@ from mrviewer.analyses.base import Analysis
 from mrviewer.analyses.qa import entry_of
 from mrviewer.analyses.steps.qa_limits import overall, verdicts
 from mrviewer.analyses.steps.qa_protocol import changes, parameters
-from mrviewer.analyses.steps.qa_trend import Setup, setup_of
+from mrviewer.analyses.steps.qa_trend import setup_of
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry
 from mrviewer.core.result import Result
@@ -95,8 +95,9 @@ class QaPanel(TaskPanel):
             tooltip("After a repair or an upgrade: later scans are compared with this.")
         )
         self.pdf_button = button("PDF…", self._save_page)
-        self.history_button = button("History…", self._save_history)
-        self.history_button.setToolTip(tooltip("Export this scanner, coil and protocol's trend."))
+        self.history_button = button(
+            "History…", self._save_history, tip="Export this scanner, coil and protocol's trend."
+        )
         self.limits_button = button("Limits…", self._edit_limits)
         self.place_button = button("Reset ROIs", self._place_again)
         self._results = holder(
@@ -237,7 +238,7 @@ class QaPanel(TaskPanel):
         say(self.warnings, "\n".join(result.warnings))
         trend = result.tables["trend"].rows if "trend" in result.tables else ()
         earlier = [f"{str(time)[:10]}: {note}" for time, *_, note in trend if note and note != entry.note]
-        lines = (Setup(*entry.trend[:3]).title, *earlier[-_EARLIER_NOTES:], " ".join(result.notes[1:]))
+        lines = (entry.setup.title, *earlier[-_EARLIER_NOTES:], " ".join(result.notes[1:]))
         say(self.about, "\n".join(lines))
         if entry.scan != self._noted_scan:
             self._noted_scan = entry.scan

@@ -9,7 +9,7 @@ from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.findings import FindingsPanel
 from mrviewer.gui.turns import Turn
-from mrviewer.gui.widgets import button, tooltip
+from mrviewer.gui.widgets import button
 from mrviewer.workspace.layers import Layer, Outcome, Pane
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.visits import proposed_visits
@@ -29,9 +29,10 @@ class ChangePanel(FindingsPanel):
         self.column = ChartPanel("After a run, click in the brain to see how its p-value came about.")
         self.column.setParent(plots)
         self.column.hide()
-        self.plant_button = button("Plant a lesion at the cursor", self._plant)
-        self.plant_button.setToolTip(
-            tooltip("Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.")
+        self.plant_button = button(
+            "Plant a lesion at the cursor",
+            self._plant,
+            tip="Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.",
         )
         self.own.addWidget(self.plant_button)
         self._column_turn = Turn(self, self._show_column)
