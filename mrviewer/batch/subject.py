@@ -23,6 +23,7 @@ from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.io.images import split_address
 from mrviewer.io.inputs import load_input
+from mrviewer.io.repeats import with_series_chosen
 from mrviewer.io.results import save
 
 THUMBNAIL = "thumbnail.png"
@@ -35,6 +36,9 @@ class File:
 
     address: str
     label: str
+
+    def __fspath__(self) -> str:
+        return self.address
 
 
 @dataclass(frozen=True)
@@ -143,9 +147,9 @@ def _clear(folder: Path, receipt: Receipt | None) -> None:
         shutil.rmtree(unfinished, ignore_errors=True)
 
 
-def _read(subject: Path, item: File | Output) -> Data:
-    if isinstance(item, File):
-        return load_input(item.address)
+def _read(subject: Path, item: File | Output | str) -> Data:
+    if not isinstance(item, Output):
+        return load_input(item)
     for ending in ("", ".nii.gz", ".csv"):
         if (path := subject / item.step / f"{item.key}{ending}").is_file():
             return load_input(path)
@@ -156,7 +160,8 @@ def _run_step(step: Step, folder: Path, read: Callable[[File | Output], Data], f
     from mrviewer.report.key_images import thumbnail
 
     start, others = time.perf_counter(), set(folder.glob("*"))
-    result = declaration(step.command).build(step.values, read, Task()).run()
+    values = with_series_chosen(step.command, step.values, Task())
+    result = declaration(step.command).build(values, read, Task()).run()
     save(result, folder)
     seconds = time.perf_counter() - start
     if picture := thumbnail(result):

@@ -12,7 +12,7 @@ from mrviewer.batch.subject import THUMBNAIL, Report
 from mrviewer.core.about import DISCLAIMER, VERSION, resource
 from mrviewer.core.arrays import Array
 from mrviewer.core.result import number_text
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 
 _FAR_SD = 4.0
 _FEWEST_TO_COMPARE = 6
@@ -33,6 +33,10 @@ def _measures(reports: Sequence[Report], taken: Table) -> dict[str, Array]:
     }
 
 
+def _cell(value: float) -> Cell:
+    return "" if np.isnan(value) else int(value) if value.is_integer() else value
+
+
 def summary_table(cohort: Cohort, reports: Sequence[Report]) -> Table:
     measures = _measures(reports, cohort.about)
     rows = (
@@ -40,7 +44,7 @@ def summary_table(cohort: Cohort, reports: Sequence[Report]) -> Table:
             *about,
             report.status,
             report.reason,
-            *("" if np.isnan(each[at]) else float(each[at]) for each in measures.values()),
+            *(_cell(float(each[at])) for each in measures.values()),
         )
         for at, (about, report) in enumerate(zip(cohort.about.rows, reports, strict=True))
     )

@@ -190,3 +190,11 @@ def test_a_dask_cluster_loses_a_worker_and_no_subject(cohort, tmp_path):
     assert finished_at_the_kill[0] < 24 and summary.texts("status") == ["done"] * 24
     single = mrviewer.fuse([folder / "a23.nii", folder / "b23.nii"], independent=True).maps["p"]
     np.testing.assert_array_equal(mrviewer.load(out / "s23/fuse/p.nii.gz").data, single.data)
+
+
+def test_qa_of_a_folder_with_two_echoes_is_as_the_single_command_has_it(data, tmp_path):
+    folder = data / "dicom/phantom-pd-t2/In"
+    (tmp_path / "cohort.csv").write_text(f"subject,phantom\nmonday,{folder}\n")
+    (tmp_path / "recipe.toml").write_text('[[step]]\ncommand = "qa"\nscans = ["{phantom}"]')
+    summary = mrviewer.run_batch(tmp_path / "cohort.csv", tmp_path / "recipe.toml", tmp_path / "out")
+    assert summary.numbers("snr").tolist() == [mrviewer.qa([folder]).measures["snr"].value]

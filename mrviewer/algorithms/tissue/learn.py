@@ -9,7 +9,7 @@ from mrviewer.algorithms.tissue.fit import Fit
 from mrviewer.algorithms.tissue.hints import matched_to, with_hints
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration, Plan
-from mrviewer.algorithms.tissue.sample import Lattice, Sample
+from mrviewer.algorithms.tissue.sample import Sample, Subgrid
 from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
 from mrviewer.algorithms.tissue.soundness import (
     has_run_away,
@@ -62,7 +62,7 @@ class _Learner:
     def __init__(self, images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task: Task) -> None:
         self.images, self.grid, self.plan, self.task = images, grid, plan, task
         cavity = plan.cavity
-        self.lattice = Lattice.over(mask, grid.spacing, _BRAIN_POINTS if cavity is None else _HEAD_POINTS)
+        self.lattice = Subgrid.over(mask, grid.spacing, _BRAIN_POINTS if cavity is None else _HEAD_POINTS)
         self.whole = (
             int(np.count_nonzero(mask if cavity is None else cavity)) * grid.voxel_ml > _WHOLE_BRAIN_ML
         )
@@ -203,7 +203,7 @@ def _first_model(sample: Sample, start: Start, plan: Plan, lenient: bool) -> Mix
     return model.with_priors(typical)
 
 
-def _take(images: tuple[Array, ...], lattice: Lattice, cavity: Mask | None) -> tuple[Sample, Units]:
+def _take(images: tuple[Array, ...], lattice: Subgrid, cavity: Mask | None) -> tuple[Sample, Units]:
     around, in_view = lattice.neighbours()
     in_mask = lattice.mask[around]
     values = np.array([lattice.pick(image) for image in images])

@@ -19,7 +19,7 @@ def neighbour_reach(spacing: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
+class Subgrid:
     """Every few voxels of `mask`, whose voxels measure `spacing` in mm: `array[box][inside]`."""
 
     mask: Mask
@@ -27,7 +27,7 @@ class Lattice:
     box: tuple[slice, ...]
 
     @classmethod
-    def over(cls, mask: Mask, spacing: Array, points: int) -> "Lattice":
+    def over(cls, mask: Mask, spacing: Array, points: int) -> "Subgrid":
         """A lattice with at most about `points` voxels of the mask, as nearly cubic as it can be."""
         low, high = np.transpose([(part.start, part.stop - 1) for part in bounding_box(mask)])
         steps, count = np.ones(3, dtype=int), np.count_nonzero(mask)
@@ -94,7 +94,7 @@ class Sample:
     `zones` (V,) is 0 within the skull and 1 beyond it.
     """
 
-    lattice: Lattice
+    lattice: Subgrid
     values: Array
     neighbours: Array
     present: Mask

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
-from mrviewer.algorithms.tissue.sample import Lattice, neighbour_reach
+from mrviewer.algorithms.tissue.sample import Subgrid, neighbour_reach
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
@@ -60,7 +60,7 @@ class Voxels:
             total += values.take(np.where(numbers > 0, numbers - 1, chosen), axis=1)
         return total / np.float32(1 + 2 * len(steps))
 
-    def interpolated(self, lattice: Lattice, image: Array) -> Array:
+    def interpolated(self, lattice: Subgrid, image: Array) -> Array:
         """An `image` on all of a lattice's nodes, as a list (V,)."""
         out = np.empty(len(self), np.float32)
         _between_nodes(np.pad(image, (0, 1), "edge"), lattice.starts, lattice.steps, self.indices, out)

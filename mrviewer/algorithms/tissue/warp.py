@@ -11,7 +11,7 @@ import numpy as np
 from scipy import ndimage
 
 from mrviewer.algorithms.kernel import kernel
-from mrviewer.algorithms.tissue.sample import Lattice
+from mrviewer.algorithms.tissue.sample import Subgrid
 from mrviewer.core.about import resource
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
@@ -68,12 +68,12 @@ class Warp:
     added. It is held at every second node.
     """
 
-    lattice: Lattice
+    lattice: Subgrid
     affine: Array
     shifts: Array
 
     @classmethod
-    def fit(cls, lattice: Lattice, grid: Grid, solid: Array, pose: Array | None) -> "Warp | None":
+    def fit(cls, lattice: Subgrid, grid: Grid, solid: Array, pose: Array | None) -> "Warp | None":
         """Match the share of `solid` tissue (V,) at each point of a lattice on `grid`. None if no brain.
 
         `pose` (4×4), from MNI space to the world, is a start. Without it the mask must hold most of a brain.
@@ -148,7 +148,7 @@ class Warp:
         return bool(shared > _LEAST_INNER_CORRELATION * seen.std() * expected.std())
 
 
-def _spread(lattice: Lattice, values: Array, sigma: float) -> Array:
+def _spread(lattice: Subgrid, values: Array, sigma: float) -> Array:
     image = np.zeros(lattice.inside.shape, np.float32)
     image[lattice.inside] = values
     return ndimage.gaussian_filter(image, sigma / lattice.node_spacing, mode="nearest", truncate=2.5)

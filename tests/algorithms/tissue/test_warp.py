@@ -3,7 +3,7 @@ import pytest
 
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.algorithms.simulate.anatomy import SCALE
-from mrviewer.algorithms.tissue.sample import Lattice
+from mrviewer.algorithms.tissue.sample import Subgrid
 from mrviewer.algorithms.tissue.warp import Warp, atlas
 from mrviewer.core.grid import Grid
 from tests.heads import head
@@ -14,7 +14,7 @@ from tests.heads import head
 )
 def test_the_atlas_finds_a_brain_however_it_lies(move):
     grid = Grid(head().grid.shape, move @ head().grid.affine)
-    lattice = Lattice.over(head().intracranial, grid.spacing, 30_000)
+    lattice = Subgrid.over(head().intracranial, grid.spacing, 30_000)
     solid = lattice.pick(head().fractions["gm"] + head().fractions["wm"])
     warp = Warp.fit(lattice, grid, solid, None)
     errors = (
