@@ -137,10 +137,9 @@ class Classify(Analysis):
 
     def _roles(self) -> Roles:
         if not self.label or not self.features:
-            raise InputError(
-                f"{self.cohort.origin}: say which column holds the class (--label), and which hold the"
-                " features (--features)."
-            )
+            lacking = ["which column holds the class (--label)"] * (not self.label)
+            lacking += ["which columns hold the features (--features)"] * (not self.features)
+            raise InputError(f"{self.cohort.origin}: say {', and '.join(lacking)}.")
         if self.age and not self.normal:
             raise InputError(
                 f"{self.cohort.origin}: to correct for age, say which class is normal (--normal)."

@@ -150,7 +150,7 @@ def test_growing_takes_one_ball_and_a_threshold_takes_both(artist):
     np.testing.assert_array_equal(voxels(artist), RIGHT_BALL)
     artist.press(Key.Key_9)
     artist.type_into(artist.window.roi_panel.options.low, "150")
-    assert np.argmax(artist.colour_at(artist.axial, (-20, 4, 0))) == 1
+    assert np.argmin(artist.colour_at(artist.axial, (-20, 4, 0))) == 1  # Magenta.
     artist.press(Key.Key_Return)
     np.testing.assert_array_equal(voxels(artist), RIGHT_BALL | LEFT_BALL)
     assert [entry.title for entry in artist.workspace.rois.entries] == ["ROI 1", "balls ≥ 150"]

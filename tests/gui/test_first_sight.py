@@ -80,6 +80,14 @@ def test_a_legend_too_long_for_its_row_gives_way_to_the_colour_bars(user, words,
     assert len(legend) == listed and bar > 200
 
 
+def test_a_message_leaves_out_the_commands_option(user, tmp_path):
+    (tmp_path / "cohort.csv").write_text("group,size\n" + "a,1\nb,2\n" * 9)
+    user.drop(tmp_path / "cohort.csv")
+    user.click(user.window.task.run_button)
+    user.wait()
+    assert user.window.task.message.text().endswith("say which columns hold the features.")
+
+
 def test_a_warning_takes_no_more_room_than_its_lines(user):
     add(user, scan("t1"))
     user.task("Priors")

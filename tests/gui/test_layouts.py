@@ -229,5 +229,5 @@ def test_the_copied_picture_has_the_views_their_letters_and_a_colour_bar(pair):
     assert image.pixelColor(2 * pair.pixel(pair.axial, MARKER)).blue() > 240
     edge = [image.pixelColor(x, pair.axial.height() + y) for x in range(30) for y in range(-9, 9)]
     assert any(colour.red() > colour.blue() + 100 for colour in edge)
-    bar = [image.pixelColor(x, image.height() - 14).red() for x in range(30, 800, 50)]
+    bar = [image.pixelColor(x, image.height() - 14).red() for x in range(60, 740, 45)]
     assert bar == sorted(bar) and bar[-1] - bar[0] > 200

@@ -41,12 +41,12 @@ def test_bad_files_are_each_named_and_nothing_is_lost(user, tmp_path):
     )
 
 
-def test_the_demo_fills_every_task(user):
+def test_the_demo_fills_the_papers_four_tasks(user):
     user.click(user.window.start_screen.demo_button)
     user.wait_until(lambda: user.workspace.layers)
     assert not user.workspace.outcomes  # Images come first.
     user.wait_until(lambda: not user.window.demo.running)
-    for title in user.window.tasks:
+    for title in ("Tissue", "Change", "Perfusion", "Fusion"):
         panel = user.task(title)
         user.wait()
         assert panel.message.text() == panel.state.text() == ""

@@ -74,7 +74,7 @@ def trace(user, plot, points):
 
 def is_lit(user, point):
     red, green, _ = user.colour_at(user.axial, point)
-    return green > red + 50
+    return red > green + 50
 
 
 def test_a_lasso_lights_its_voxels_and_becomes_an_roi_that_lights_the_plot(user, clouds):

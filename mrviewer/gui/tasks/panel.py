@@ -1,5 +1,6 @@
 """The panel of one task: its form, its job and its result."""
 
+import re
 from functools import partial
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -71,6 +72,7 @@ class TaskPanel(QScrollArea):
         parts = (self._about, self.form, buttons, self.message, self.state, self.own, self.summary)
         layout = column(*parts, None, margin=8)
         layout.setSpacing(8)
+        layout.setStretch(len(parts), 1)
         self.setWidget(holder(layout))
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
@@ -226,7 +228,7 @@ class TaskPanel(QScrollArea):
 
     def _on_failed(self, reason: str) -> None:
         self._values_at_message = dict(self.form.values)
-        say(self.message, reason)
+        say(self.message, re.sub(r" \(--[a-z-]+\)", "", reason))  # Such an aside is for the command line.
         self.ensureWidgetVisible(self.message)
 
     def _on_cancelled(self) -> None:
