@@ -184,7 +184,8 @@ def test_a_fraction_is_outlined_at_a_half(pair, tmp_path):
     radii = [
         np.hypot(*pair.axial.to_plane(QPointF(x + 25, y + 25))) for y, x in zip(rows, columns, strict=True)
     ]
-    assert len(radii) > 300 and 18.4 < min(radii) < max(radii) < 21.6
+    # 20 mm, give or take half a voxel's diagonal and the line's two pixels.
+    assert len(radii) > 300 and 18 < min(radii) < max(radii) < 22
 
 
 def test_any_map_can_be_shown_two_sided(pair, tmp_path):

@@ -42,15 +42,15 @@ def test_two_visits_are_offered_like_against_like_and_open_in_date_order(user, v
     assert cells == ["Zürcher Quilla (MRN7734001)", "2021-03-04 00:00", "3.1", "t2_tirm <b>", "10×8×5"]
     user.click(picker.open_button)
     user.wait()
-    assert [layer.name for layer in user.workspace.layers] == [
+    assert [layer.name for layer in user.workspace.scans] == [
         "2021-03-04 t2_tirm <b>",
         "2022-03-04 Ax FLAIR",
     ]
-    for layer, truth in zip(user.workspace.layers, (EARLY, LATE), strict=True):
+    for layer, truth in zip(user.workspace.scans, (EARLY, LATE), strict=True):
         assert_same(layer.volume, truth)
     assert user.window.task is user.window.tasks["Change"]
     form = user.window.task.form.values
-    assert (*form["before"], *form["after"]) == tuple(user.workspace.layers)
+    assert (*form["before"], *form["after"]) == tuple(user.workspace.scans)
 
 
 def test_different_patients_are_pointed_out_before_and_after_opening(user, visits):

@@ -49,11 +49,10 @@ def test_a_clinician_asks_what_is_new_since_last_year(user, folders, tmp_path):
     number, side, ml, direction, *_ = panel.list.table.rows[0]
     assert (number, side, direction) == ("1", "L", "brighter") and ml == pytest.approx(1.44, rel=0.3)
     assert panel.column.chart.title.startswith("p = ")
-    last_view = user.window.viewer.visible_views[-1]
-    user.press(Key.Key_S)
-    after = user.colour_at(last_view, workspace.cursor + np.array([3, 3, 0])).sum()
+    middle = user.window.viewer.visible_views[1]
+    after = user.colour_at(middle, workspace.cursor + np.array([3, 3, 0])).sum()
     user.press(Key.Key_Space)
-    assert user.colour_at(last_view, workspace.cursor + np.array([3, 3, 0])).sum() < after - 50
+    assert user.colour_at(middle, workspace.cursor + np.array([3, 3, 0])).sum() < after - 50
     user.press(Key.Key_Y)
     assert panel.list.table.rows[0][-1] == "real"
 
@@ -63,7 +62,7 @@ def test_a_clinician_asks_what_is_new_since_last_year(user, folders, tmp_path):
     assert len(panel.findings.rows) >= found and panel.outcome.analysis.significance == 0.9
     assert panel.outcome.result.maps["evidence"] is evidence and panel.outcome.verdicts == {1: "real"}
 
-    user.press(Key.Key_P, CONTROL)
+    user.click(panel.report_button)
     user.wait()
     user.answer_file_dialog(tmp_path / "report.pdf")
     text = text_of(tmp_path / "report.pdf")
