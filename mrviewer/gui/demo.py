@@ -50,7 +50,7 @@ class Demo(QObject):
             self._to_do = deque()
             for part in demo.parts(case):
                 self._to_do.extend([part, *demo.steps(part)])
-            self.task_wanted.emit(self._panels[demo.steps(demo.parts(case)[0])[0].command])
+            self.task_wanted.emit(self._panels[demo.shown_command(demo.parts(case)[0])])
             self._advance()
 
     def _stop(self) -> None:

@@ -30,6 +30,10 @@ def steps(part: str) -> tuple[Step, ...]:
     return member(cases.__name__, part).STEPS
 
 
+def shown_command(part: str) -> str:
+    return getattr(member(cases.__name__, part), "SHOWN", steps(part)[0].command)
+
+
 def simulate(part: str, task: Task) -> Result:
     return declaration("simulate").model_validate({"case": part}).run(task)
 

@@ -15,6 +15,7 @@ STEPS = (
     Step("fused", "fuse", {"maps": ("flat_flair/p_neighbours", "flat_t2/p_neighbours")}),
     Step("decide", "decide", {"evidence": ("fused/p",), "costs": "costs", "priors": "priors"}),
 )
+SHOWN = "decide"
 
 
 def simulate(request: Simulate, task: Task) -> Result:

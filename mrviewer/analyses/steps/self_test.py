@@ -8,8 +8,9 @@ import numpy as np
 
 from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart, Series
+from mrviewer.core.names import unique
 from mrviewer.core.result import Result
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 from mrviewer.core.volume import Volume
 
 LOWEST_BIN = 0.02
@@ -28,7 +29,11 @@ def with_self_tests(result: Result, maps: Mapping[str, Volume]) -> Result:
     if not tested:
         return result
     earlier = result.tables["self_test"].rows if "self_test" in result.tables else ()
-    rows = tuple((key, volume.name, *_judge(counts[key], volume)) for key, volume in tested.items())
+    rows: tuple[tuple[Cell, ...], ...] = ()
+    for key, volume in tested.items():
+        rows += (
+            (key, unique(volume.name, (str(row[1]) for row in earlier + rows)), *_judge(counts[key], volume)),
+        )
     charts = {f"self_test_{key}": _chart(counts[key], volume) for key, volume in tested.items()}
     tables = {"self_test": Table(_COLUMNS, earlier + rows)}
     return replace(result, tables=result.tables | tables, charts=result.charts | charts)
