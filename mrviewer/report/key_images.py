@@ -14,11 +14,12 @@ from mrviewer.core.table import Cell
 from mrviewer.core.volume import Volume
 from mrviewer.io.results import Saved
 from mrviewer.report.blocks import Figure, Picture, cell_text
-from mrviewer.report.pictures import Shown, as_png, picture, strip
+from mrviewer.report.pictures import FULL_SIZE, Shown, as_png, picture, strip
 from mrviewer.workspace.display import Display, default_display, robust_range
 
 MOST_FINDINGS = 60
 _CLOSE_UP_MM = 56
+_THUMBNAIL_SIZE = 160
 _MARGIN_MM = 12
 _SHAPE = Display("scan", "Grey", (0.0, 5.0))
 _OUTLINE = Display("labels", "Labels", (0.0, 1.0), outline=True)
@@ -71,10 +72,12 @@ class Scene:
     def over(self, shown: Shown) -> list[Shown]:
         return [self.under, shown] if shown[1].is_overlay else [shown]
 
-    def three_planes(self, shown: Shown, point: Array, title: str) -> Figure:
+    def three_planes(self, shown: Shown, point: Array, title: str, size: int = FULL_SIZE) -> Figure:
         axes = [self.axis] if 1 in self.grid.shape else [2, 1, 0]
         planes = [self.plane(point, axis) for axis in axes]
-        pictures = [picture(self.over(shown), each, self.box(each), _where(each)) for each in planes]
+        pictures = [
+            picture(self.over(shown), each, self.box(each), _where(each), size=size) for each in planes
+        ]
         return Figure(tuple(pictures), title)
 
 
@@ -133,7 +136,7 @@ class KeyImages:
     def _point(self) -> Array:
         return _position(self._findings[0]) if self._findings else _middle(self._lead)
 
-    def overview(self) -> Figure:
+    def overview(self, size: int = FULL_SIZE) -> Figure:
         shown = self._shown(self._lead)
         if self._has_findings:  # Whatever else the evidence shows is within chance.
             shown = (self._maps["findings"], _OUTLINE)
@@ -141,7 +144,7 @@ class KeyImages:
         borrowed = (
             f", over “{self._scan.name}”" if self._scan and not self._backdrop and shown[1].is_overlay else ""
         )
-        return self._scene.three_planes(shown, self._point, (title or _named(self._lead)) + borrowed)
+        return self._scene.three_planes(shown, self._point, (title or _named(self._lead)) + borrowed, size)
 
     def others(self) -> Figure:
         """The remaining maps on one slice. Beside findings, voxelwise p would pass for more of them."""
@@ -210,9 +213,8 @@ def thumbnail(result: Result | Saved) -> bytes | None:
     saved = result if isinstance(result, Saved) else Saved.of(result)
     if not saved.result.maps:
         return None
-    pictures: tuple[Picture, ...] = KeyImages(saved).overview().pictures
-    sheet = strip([replace(each, legend=()) for each in pictures])
-    return as_png(sheet.resize((sheet.width * 3 // 5, sheet.height * 3 // 5)))
+    pictures: tuple[Picture, ...] = KeyImages(saved).overview(_THUMBNAIL_SIZE).pictures
+    return as_png(strip([replace(each, legend=()) for each in pictures]))
 
 
 def key_pictures(result: Result | Saved) -> dict[str, Array]:

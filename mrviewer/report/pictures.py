@@ -19,6 +19,7 @@ from mrviewer.workspace.display import COLOURS, Display
 Shown = tuple[Volume, Display]
 
 FONT_FILE = "DejaVuSans.ttf"
+FULL_SIZE = 400
 _MARK = "#ffd23f"
 _MOST_NAMED_LABELS = 16
 
@@ -42,7 +43,7 @@ def picture(
     box: Array,
     caption: str,
     *,
-    size: int = 400,
+    size: int = FULL_SIZE,
     marked: Array | None = None,
 ) -> Picture:
     """`box` is the square of the plane to show, and `marked` a smaller one to frame. Layers go bottom up.

@@ -135,12 +135,17 @@ class TissuePanel(PriorDragPanel):
     def _show_progress(self, history: Sequence[Iteration]) -> None:
         if not self.active or not self._fitting:
             return
+        # Building the figure, arranging it and drawing it make a long pause, so each takes a preview.
+        if not self._has_figure:
+            self.figure.show_fit(None)
+            return
         if self._progress is None:
             self._progress = Analysed(tuple(layer.volume for layer in self._fitting))
             if not self._adjusting:
                 self.figure.arrange(len(self._fitting))
                 self._plot_among(self._fitting)
                 self._show_fit(self._progress, None)
+                return
         names = tuple(layer.name for layer in self._fitting)
         self.figure.show_fit(FitState(self._progress.inputs, names, history[-1].model, history))
 
