@@ -117,7 +117,7 @@ class Perfusion:
         protocol = replace(_PROTOCOL, name=f"DSC {visit.name}".strip())
         times = np.arange(_FRAMES) * protocol.repetition_time
         baseline = protocol.image(head) * self.scanner.gain(head, protocol.name)
-        signal = np.repeat(baseline.reshape(-1, 1), _FRAMES, axis=1)
+        signal = baseline.reshape(-1, 1) * np.ones(_FRAMES, baseline.dtype)  # np.repeat would hold the GIL.
         perfused, onset = np.flatnonzero(self.cbv), _ARRIVAL + visit.injection + self._delay(visit)
         usual = (_BEDS["gm"].cbv + _BEDS["wm"].cbv) / 2
 
