@@ -42,8 +42,11 @@ def in_python(command, values):
 
 
 def in_the_window(command, values):
+    from PyQt6.QtWidgets import QApplication
+
     from benchmarks.window_probes import at_the_window
 
+    _app = QApplication(["mrviewer"])
     user = at_the_window()
     panel = next(each for each in user.window.tasks.values() if each.command == command)
 

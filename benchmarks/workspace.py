@@ -3,7 +3,6 @@
 Run with MRVIEWER_TEST_DATA set. The workspace is one patient's six clinical scans, compared in FLAIR.
 """
 
-import gc
 import os
 import tempfile
 import time
@@ -17,8 +16,8 @@ from PyQt6.QtCore import QEventLoop, Qt, QTimer
 from PyQt6.QtWidgets import QApplication, QFileDialog
 
 from mrviewer import Roi
+from mrviewer.gui.app import make_window
 from mrviewer.gui.jobs import Runner
-from mrviewer.gui.theme import apply_theme
 from mrviewer.gui.window import MainWindow
 
 LONGEST_PAUSE_MS = 50
@@ -62,13 +61,11 @@ def answering(window: MainWindow, command: str, path: Path) -> Callable[[], obje
 
 def main() -> None:
     patient = Path(os.environ["MRVIEWER_TEST_DATA"], "ms-followup", "patient01")
-    gc.disable()  # As in the program, where a timer collects.
-    app = QApplication([])
-    apply_theme(app)
+    _app = QApplication([])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         os.environ["MRVIEWER_HOME"] = str(folder / "home")
-        window = MainWindow()
+        window = make_window()
         window.resize(1366, 768)
         window.show()
         watch(window, "", lambda: window.files.open(sorted(patient.glob("visit*"))))
