@@ -29,7 +29,7 @@ def resized(volume: Volume, size: str, rng: np.random.Generator) -> Volume:
     steps = (np.array(grid.shape) - 1) / np.maximum(shape - 1, 1) + ~long
     frames = np.empty((volume.frames, *shape), np.float32)
     for number, frame in enumerate(frames):
-        ndimage.affine_transform(volume.frame(number), steps, output=frame, order=1, mode="nearest")
+        ndimage.zoom(volume.frame(number), shape / grid.shape, output=frame, order=1, mode="nearest")
         frame += 0.01 * data.max() * rng.standard_normal(frame.shape, dtype=np.float32)
     data = np.moveaxis(np.abs(frames, out=frames), 0, -1) if volume.frames > 1 else np.abs(frames[0])
     return replace(volume, data=data, grid=Grid(tuple(shape.tolist()), grid.affine @ np.diag([*steps, 1])))

@@ -1,5 +1,6 @@
 """Chores that keep the window quick. They wait until it has nothing else to do."""
 
+import ctypes
 import gc
 import sys
 from collections import deque
@@ -33,6 +34,12 @@ def _warm(_: Task) -> object:
 
     wake()
     return warming.start()
+
+
+def _return_memory(_: Task) -> None:
+    """glibc keeps what each job's thread has freed, so the process would grow with every analysis."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 class Upkeep(QObject):
@@ -85,3 +92,4 @@ class Upkeep(QObject):
         elif self._untidy and self._quiet >= _QUIET_TICKS_FOR_FULL_COLLECTION:
             self._untidy = False
             gc.collect()
+            self._runner.submit(_return_memory, lambda _: None)
