@@ -34,7 +34,11 @@ def on_this_machine(jobs: Sequence[Job], task: Task) -> Iterator[tuple[Job, Repo
         while waiting or running:
             while waiting and idle:
                 job, process = waiting.pop(), idle.pop()
-                running[process.submit(run_subject, job)] = job, process
+                try:
+                    running[process.submit(run_subject, job)] = job, process
+                except BrokenProcessPool:  # It died between two subjects.
+                    waiting.append(job)
+                    idle.append(executor())
             task.check()
             for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
                 job, process = running.pop(future)

@@ -138,8 +138,11 @@ def test_a_process_that_dies_fails_only_its_own_subject(cohort, tmp_path):
     folder, killed = cohort(8), []
 
     def kill_one(_done, label):
-        workers = [each for each in psutil.Process().children() if "LokyProcess" in " ".join(each.cmdline())]
         if label.startswith("3 of") and not killed:
+            children = (each.as_dict(["pid", "cmdline"]) for each in psutil.Process().children())
+            workers = [
+                psutil.Process(each["pid"]) for each in children if "LokyProcess" in str(each["cmdline"])
+            ]
             killed.append(workers[0].kill())
 
     task = mrviewer.Task(on_progress=kill_one)

@@ -182,7 +182,7 @@ def test_awkward_results(out):
 
 
 def test_pictures_for_other_uses(change):
-    assert Image.open(io.BytesIO(thumbnail(change))).width == 720 and thumbnail(Result()) is None
+    assert Image.open(io.BytesIO(thumbnail(change))).width == 480 and thumbnail(Result()) is None
     assert [title[:9] for title in key_pictures(Saved.of(change))] == ["Findings,", "Finding 1"]
 
 
