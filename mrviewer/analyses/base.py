@@ -76,6 +76,11 @@ class Parameter:
         several = isinstance(value, Sequence | Iterator) and not isinstance(value, str)
         return list(value) if self.many and several else [value]
 
+    def mapped(self, value: Any, change: Callable[[Any], Any]) -> Any:
+        """The field's value with each item changed: a list if it holds several, or else the item or None."""
+        items = list(map(change, self.listed(value)))
+        return items if self.many else next(iter(items), None)
+
 
 def _leaves(annotation: Any) -> list[Any]:
     return [leaf for part in get_args(annotation) for leaf in _leaves(part)] or [annotation]
@@ -212,8 +217,7 @@ class Analysis(BaseModel):
             if texts := tuple(item for item in items if isinstance(item, Table | Document)):
                 files[parameter.name] = texts
             if not volumes and not texts:
-                plain = [asdict(item) if isinstance(item, Roi) else item for item in items]
-                parameters[parameter.name] = plain if parameter.many else next(iter(plain), None)
+                parameters[parameter.name] = parameter.mapped(value, _recorded)
         if not self.different_patients:
             _require_one_patient([volume for group in inputs.values() for volume in group])
         task = task or Task()
@@ -235,6 +239,10 @@ class Analysis(BaseModel):
             files=files,
             warnings=warnings,
         )
+
+
+def _recorded(item: Any) -> Any:
+    return asdict(item) if isinstance(item, Roi) else item
 
 
 def _written_roi(fields: str | Mapping[str, Any], label: str) -> Roi:

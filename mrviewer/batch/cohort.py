@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -122,10 +123,9 @@ class _Filler:
         values = {}
         for parameter in declaration(step.command).parameters():
             if parameter.name in step.values:
-                items = [
-                    self._item(parameter, item) for item in parameter.listed(step.values[parameter.name])
-                ]
-                values[parameter.name] = items if parameter.many else items[0]
+                values[parameter.name] = parameter.mapped(
+                    step.values[parameter.name], partial(self._item, parameter)
+                )
         return Step(step.name, step.command, values)
 
     def _item(self, parameter: Parameter, item: Any) -> Any:

@@ -68,10 +68,9 @@ def export_recipe(steps: Sequence[Step], path: Path, task: Task) -> tuple[str, .
         table: dict[str, Any] = {"name": step.name, "command": step.command}
         for parameter in declaration(step.command).parameters():
             if parameter.name in step.values:
-                items = [
-                    export.value(parameter, item) for item in parameter.listed(step.values[parameter.name])
-                ]
-                table[parameter.name] = items if parameter.many else items[0]
+                table[parameter.name] = parameter.mapped(
+                    step.values[parameter.name], partial(export.value, parameter)
+                )
         tables.append(table)
     columns = ("subject", *export.columns.values())
     text = "# Run with: mrviewer batch COHORT.csv RECIPE.toml -o DIR\n"

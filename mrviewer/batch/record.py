@@ -35,8 +35,7 @@ def recorded_steps(workspace: Workspace, wanted: Iterable[Outcome]) -> list[Step
             for parameter in analysis.parameters():
                 value = getattr(analysis, parameter.name)
                 if parameter.required or value != parameter.default:
-                    items = list(map(plain, parameter.listed(value)))
-                    values[parameter.name] = items if parameter.many else items[0]
+                    values[parameter.name] = parameter.mapped(value, plain)
             stem = analysis.command.replace("-", "_")
             repeats = sum(step.command == analysis.command for step in steps.values())
             steps[outcome] = Step(f"{stem}_{repeats + 1}" if repeats else stem, analysis.command, values)

@@ -72,8 +72,9 @@ class Demo(QObject):
         values = dict(item.values)
         for parameter in panel.declaration.parameters():
             if parameter.is_input and parameter.name in values:
-                found = [self._known.get(key, key) for key in parameter.listed(values[parameter.name])]
-                values[parameter.name] = found if parameter.many else found[0]
+                values[parameter.name] = parameter.mapped(
+                    values[parameter.name], lambda key: self._known.get(key, key)
+                )
         panel.form.fill(values)
         panel.run()
         if not panel.runner.busy:  # The user closed one of its inputs.

@@ -165,8 +165,9 @@ class TaskPanel(QScrollArea):
         values = dict(outcome.analysis)
         for parameter in self.declaration.parameters():
             if parameter.is_input:
-                found = [items.get(item, item) for item in parameter.listed(values[parameter.name])]
-                values[parameter.name] = found if parameter.many else next(iter(found), None)
+                values[parameter.name] = parameter.mapped(
+                    values[parameter.name], lambda item: items.get(item, item)
+                )
         self._asked = None
         self.form.fill({name: values[name] for name in self.form.values})
         self.outcome, self._asked = outcome, outcome.analysis
