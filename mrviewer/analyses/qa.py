@@ -9,10 +9,10 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
-from mrviewer.analyses.steps import qa_protocol, qa_trend
 from mrviewer.analyses.steps.checks import region_voxels
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField
-from mrviewer.analyses.steps.qa_limits import (
+from mrviewer.analyses.steps.qa import protocol, trend
+from mrviewer.analyses.steps.qa.limits import (
     FAIL,
     Reading,
     SiteLimits,
@@ -31,8 +31,8 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 if TYPE_CHECKING:
-    from mrviewer.analyses.steps.qa_readings import Air, Signal
-    from mrviewer.analyses.steps.qa_scene import Scene, Second
+    from mrviewer.analyses.steps.qa.readings import Air, Signal
+    from mrviewer.analyses.steps.qa.scene import Scene, Second
 
 NO_ACCREDITATION = "These are constancy checks against the site's own limits. They are no accreditation."
 
@@ -112,7 +112,7 @@ class Qa(Analysis):
     aligned: AlignedField = False
 
     def compute(self, task: Task) -> Result:
-        from mrviewer.analyses.steps.qa_scene import survey
+        from mrviewer.analyses.steps.qa.scene import survey
 
         limits, history = site_limits(self.limits), entries_in(self.past) if self.past else []
         scene = task.stage("Placing the ROIs", 0, 0.7).reuse(survey, self.scans[0], self.subject, self.mask)
@@ -120,8 +120,8 @@ class Qa(Analysis):
 
     def _measure(self, scene: "Scene", task: Task) -> _Measured:
         from mrviewer.algorithms.qa.uniformity import sector_levels
-        from mrviewer.analyses.steps import qa_readings as read
-        from mrviewer.analyses.steps.qa_scene import bring
+        from mrviewer.analyses.steps.qa import readings as read
+        from mrviewer.analyses.steps.qa.scene import bring
 
         scan, rescan, grid = self.scans[0], next(iter(self.scans[1:]), None), scene.subject.grid
         roi = self.signal_roi or scene.signal_roi
@@ -147,11 +147,11 @@ class Qa(Analysis):
             readings |= self._motion(scene, second)
             result = _with_second(result, scene, second, rescan)
         if rescan:
-            before, now = map(qa_protocol.parameters, (scan, rescan))
-            changed = qa_protocol.changes(before, now, "scan and rescan")
+            before, now = map(protocol.parameters, (scan, rescan))
+            changed = protocol.changes(before, now, "scan and rescan")
             recorded = scan.acquisition.protocol and rescan.acquisition.protocol
             limited = "" if recorded else "Only geometry and timing were there to compare."
-            readings["protocol_changes"] = Reading(len(changed), qa_protocol.named(changed) or limited)
+            readings["protocol_changes"] = Reading(len(changed), protocol.named(changed) or limited)
         readings["snr"] = read.best_snr(readings)
         if scene.brain is not None:
             readings |= read.tissue_readings(scene, signal.mean / readings["snr"].value)
@@ -171,13 +171,13 @@ class Qa(Analysis):
         values |= {f"sector_{number}": level for number, level in enumerate(measured.sectors, 1)}
         return Entry(
             scan.acquisition.time.isoformat(timespec="seconds") if scan.acquisition.time else "",
-            *qa_trend.setup_of(scan, self.scanner),
+            *trend.setup_of(scan, self.scanner),
             subject=scene.kind,
             status="",
             note="",
             scan=first,
             rescan=second,
-            parameters=json.dumps(qa_protocol.parameters(scan), ensure_ascii=False),
+            parameters=json.dumps(protocol.parameters(scan), ensure_ascii=False),
             values={key: float(value) for key, value in values.items() if math.isfinite(value)},
         )
 
@@ -186,18 +186,18 @@ class Qa(Analysis):
     ) -> Result:
         readings, changed, result = measured.readings, measured.changed, measured.result
         entry = self._entry(scene, measured, task)
-        trend = qa_trend.trend_of(entry, history)
-        at = next(at for at, each in enumerate(trend) if each.scan == entry.scan)
+        entries = trend.trend_of(entry, history)
+        at = next(at for at, each in enumerate(entries) if each.scan == entry.scan)
         notes = result.notes
-        if scene.kind != "head" and (baseline := qa_trend.baseline_entries(trend, at)):
-            compared, drifted = qa_trend.against_baseline(entry, baseline)
+        if scene.kind != "head" and (baseline := trend.baseline_entries(entries, at)):
+            compared, drifted = trend.against_baseline(entry, baseline)
             readings, changed = readings | compared, changed + drifted
             days = " to ".join(dict.fromkeys(each.time[:10] for each in (baseline[0], baseline[-1])))
             notes += (f"The baseline is the median of {len(baseline)} in the history, from {days}.",)
         table = judge(readings, limits, scene.kind)
         found = verdicts(table)
         status, sentence = overall(found)
-        trend[at] = replace(trend[at], status=status)
+        entries[at] = replace(entries[at], status=status)
         tables = {
             "qa": table,
             "limits": limits_table(
@@ -205,9 +205,9 @@ class Qa(Analysis):
             ),
         }
         if len(self.scans) > 1 or changed:
-            tables["protocol"] = qa_protocol.changes_table(changed)
-        if len(trend) > 1:
-            tables["trend"] = qa_trend.notes_table(trend)
+            tables["protocol"] = protocol.changes_table(changed)
+        if len(entries) > 1:
+            tables["trend"] = trend.notes_table(entries)
         return replace(
             result,
             measures={
@@ -216,8 +216,8 @@ class Qa(Analysis):
                 if math.isfinite(each.value)
             },
             tables=tables,
-            documents={_ENTRY: json.dumps(asdict(trend[at]), indent=1)},
-            charts=result.charts | qa_trend.trend_charts(trend, at, limits),
+            documents={_ENTRY: json.dumps(asdict(entries[at]), indent=1)},
+            charts=result.charts | trend.trend_charts(entries, at, limits),
             notes=(sentence, *notes, NO_ACCREDITATION),
             failed=status == FAIL,
         )
@@ -229,7 +229,7 @@ def entry_of(result: Result) -> Entry:
 
 
 def _fingerprints(scans: tuple[Volume, ...], task: Task) -> tuple[str, str]:
-    first, *rest = (qa_trend.fingerprint(scan, task) for scan in scans)
+    first, *rest = (trend.fingerprint(scan, task) for scan in scans)
     return first, "".join(rest)
 
 

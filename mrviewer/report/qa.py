@@ -11,8 +11,8 @@ import numpy as np
 from mrviewer.algorithms.geometry.planes import Plane
 from mrviewer.algorithms.qa.subject import stack_grid
 from mrviewer.analyses.qa import NO_ACCREDITATION, entry_of
-from mrviewer.analyses.steps.qa_limits import FAIL, PASS, SiteLimits, overall, site_limits, verdicts
-from mrviewer.analyses.steps.qa_trend import notes_table, trend_charts
+from mrviewer.analyses.steps.qa.limits import FAIL, PASS, SiteLimits, overall, site_limits, verdicts
+from mrviewer.analyses.steps.qa.trend import notes_table, trend_charts
 from mrviewer.core.qa_entry import Entry, as_table, by_trend
 from mrviewer.core.result import Result
 from mrviewer.core.table import Table

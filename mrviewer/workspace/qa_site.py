@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from mrviewer.analyses.qa import Qa, entry_of
-from mrviewer.analyses.steps.qa_limits import limits_table, site_limits
-from mrviewer.analyses.steps.qa_trend import setup_of
+from mrviewer.analyses.steps.qa.limits import limits_table, site_limits
+from mrviewer.analyses.steps.qa.trend import setup_of
 from mrviewer.core.about import home
 from mrviewer.core.qa_entry import Entry, as_table
 from mrviewer.core.result import Result

@@ -16,7 +16,7 @@ def suggested_command(scans: Sequence[Layer], are_visits: bool, task: Task) -> s
     all_pair_off = are_visits or 0 < len(scans) == 2 * len(like_pairs(scans))
     named_alike = len({re.sub(r"\d+|re(?=scan)", "", volume.name.lower()) for volume in volumes}) == 1
     if len(scans) == 2 and (all_pair_off or named_alike):
-        from mrviewer.analyses.steps.qa_scene import is_surely_phantom
+        from mrviewer.analyses.steps.qa.scene import is_surely_phantom
 
         if is_surely_phantom(volumes[0], task):
             return "qa"

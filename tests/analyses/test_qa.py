@@ -14,8 +14,8 @@ from mrviewer.algorithms.simulate import Scanner, make_head
 from mrviewer.algorithms.simulate.phantom import Phantom
 from mrviewer.algorithms.simulate.scanner import PROTOCOLS
 from mrviewer.analyses.qa import entry_of
-from mrviewer.analyses.steps.qa_limits import verdicts
-from mrviewer.analyses.steps.qa_scene import is_surely_phantom
+from mrviewer.analyses.steps.qa.limits import verdicts
+from mrviewer.analyses.steps.qa.scene import is_surely_phantom
 from mrviewer.core.qa_entry import as_table
 from mrviewer.core.volume import Acquisition
 

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print_verdicts(result: Result) -> None:
-    from mrviewer.analyses.steps.qa_limits import PASS, verdicts
+    from mrviewer.analyses.steps.qa.limits import PASS, verdicts
     from mrviewer.core.result import number_text
 
     for each in verdicts(result.tables["qa"]):

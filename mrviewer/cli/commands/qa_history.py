@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _print(entries: list[Entry]) -> None:
-    from mrviewer.analyses.steps.qa_trend import notes_table
+    from mrviewer.analyses.steps.qa.trend import notes_table
 
     if not entries:
         print("There are no entries.")

@@ -6,7 +6,7 @@ from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QColor
 from PyQt6.QtWidgets import QDialog, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from mrviewer.analyses.steps.qa_limits import (
+from mrviewer.analyses.steps.qa.limits import (
     FAIL,
     KINDS,
     PASS,

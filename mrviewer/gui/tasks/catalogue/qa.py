@@ -9,9 +9,9 @@ from PyQt6.QtWidgets import QCheckBox, QLineEdit
 
 from mrviewer.analyses.base import Analysis
 from mrviewer.analyses.qa import entry_of
-from mrviewer.analyses.steps.qa_limits import overall, verdicts
-from mrviewer.analyses.steps.qa_protocol import changes, parameters
-from mrviewer.analyses.steps.qa_trend import setup_of
+from mrviewer.analyses.steps.qa.limits import overall, verdicts
+from mrviewer.analyses.steps.qa.protocol import changes, parameters
+from mrviewer.analyses.steps.qa.trend import setup_of
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry
 from mrviewer.core.result import Result

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mrviewer.analyses.steps.qa_limits import (
+from mrviewer.analyses.steps.qa.limits import (
     FAIL,
     QUANTITIES,
     SNR_METHODS,
@@ -20,7 +20,7 @@ from mrviewer.analyses.steps.qa_limits import (
     SiteLimits,
     unmeasured,
 )
-from mrviewer.analyses.steps.qa_protocol import changes, named
+from mrviewer.analyses.steps.qa.protocol import changes, named
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry, Setup

@@ -10,8 +10,8 @@ from scipy import ndimage
 from mrviewer.algorithms.geometry.planes import place_text
 from mrviewer.algorithms.qa import ghosts, noise, placing, stability, uniformity
 from mrviewer.algorithms.qa.subject import Subject
-from mrviewer.analyses.steps.qa_limits import SNR_METHODS, Reading, unmeasured
-from mrviewer.analyses.steps.qa_scene import Scene, Second, on_stack, plain, spikes_in
+from mrviewer.analyses.steps.qa.limits import SNR_METHODS, Reading, unmeasured
+from mrviewer.analyses.steps.qa.scene import Scene, Second, on_stack, plain, spikes_in
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError

@@ -10,7 +10,7 @@ from mrviewer.algorithms.qa import pair, placing, stability
 from mrviewer.algorithms.qa.subject import Subject, stack_grid
 from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps.checks import region_voxels, require_contrast, require_overlap
-from mrviewer.analyses.steps.qa_limits import Kind
+from mrviewer.analyses.steps.qa.limits import Kind
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
