@@ -34,7 +34,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task, thread_count
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
-from mrviewer.io.results import save_volume
+from mrviewer.io.results.writing import save_volume
 
 TISSUES = ("csf", "gm", "wm")
 RMSE_TARGETS = {"four": 0.5, "t1": 0.7, "brainweb": 1.0}

@@ -9,7 +9,7 @@ from typing import Any
 _HOMES = {
     "load": "io.images",
     "load_all": "io.images",
-    "save": "io.results",
+    "save": "io.results.writing",
     "write_report": "report.document",
     "run_batch": "batch.run",
     "QaSite": "workspace.qa_site",

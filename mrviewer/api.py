@@ -7,8 +7,8 @@ from typing import Any
 from mrviewer.analyses import declaration
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
+from mrviewer.io.dicom.repeats import with_series_chosen
 from mrviewer.io.inputs import load_input
-from mrviewer.io.repeats import with_series_chosen
 
 
 def analysis_function(command: str) -> Callable[..., Result]:

@@ -15,7 +15,7 @@ from pypdf import PdfReader
 import mrviewer
 from mrviewer.algorithms.simulate.phantom import Phantom
 from mrviewer.cli import main
-from mrviewer.io.qa_history import add_entry, read_history
+from mrviewer.io.formats.qa_history import add_entry, read_history
 from mrviewer.workspace.qa_site import QaSite
 from tests import dicoms
 from tests.scans import write

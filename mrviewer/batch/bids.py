@@ -7,7 +7,7 @@ from pathlib import Path
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Cell, Table
 from mrviewer.core.volume import Source
-from mrviewer.io.tables import read_table
+from mrviewer.io.formats.tables import read_table
 
 PREVIOUS = "previous_"
 

@@ -14,8 +14,8 @@ from mrviewer.batch.subject import File, Job, Output
 from mrviewer.core.errors import InputError
 from mrviewer.core.step import Step
 from mrviewer.core.table import Table, folded
+from mrviewer.io.formats.tables import read_table
 from mrviewer.io.images import split_address
-from mrviewer.io.tables import read_table
 
 _SUBJECT = ("subject", "subject_id", "participant_id", "participant", "case", "id")
 _VISIT = ("session", "session_id", "visit")

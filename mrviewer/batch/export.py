@@ -16,9 +16,9 @@ from mrviewer.core.step import Step
 from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.nifti import write_nifti
+from mrviewer.io.formats.nifti import write_nifti
+from mrviewer.io.formats.tables import write_csv
 from mrviewer.io.staging import Writer, text_writer, write_together
-from mrviewer.io.tables import write_csv
 from mrviewer.workspace.visits import contrast_of
 
 _OWN_TO_EACH_SUBJECT = ("age",)

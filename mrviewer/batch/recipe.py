@@ -10,7 +10,7 @@ from mrviewer.analyses import COMMANDS, declaration
 from mrviewer.analyses.base import Parameter
 from mrviewer.core.errors import InputError
 from mrviewer.core.step import Step
-from mrviewer.io.text import read_document
+from mrviewer.io.formats.text import read_document
 
 FORMAT = 1
 COLUMN = re.compile(r'\{([^{}"]+)\}')

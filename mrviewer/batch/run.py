@@ -13,8 +13,8 @@ from mrviewer.batch.workers import on_cluster, on_this_machine
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
+from mrviewer.io.formats.tables import write_csv
 from mrviewer.io.staging import Writer, text_writer, write_together
-from mrviewer.io.tables import write_csv
 
 _Path = str | os.PathLike[str]
 

@@ -21,10 +21,10 @@ from mrviewer.core.about import VERSION
 from mrviewer.core.errors import InputError
 from mrviewer.core.step import Step
 from mrviewer.core.task import Task
+from mrviewer.io.dicom.repeats import with_series_chosen
 from mrviewer.io.images import split_address
 from mrviewer.io.inputs import load_input
-from mrviewer.io.repeats import with_series_chosen
-from mrviewer.io.results import save
+from mrviewer.io.results.writing import save
 
 THUMBNAIL = "thumbnail.png"
 _RECEIPT = ".finished.json"

@@ -74,7 +74,7 @@ def analyse(arguments: argparse.Namespace, task: Task) -> Result:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from mrviewer.io.results import save
+    from mrviewer.io.results.writing import save
 
     with watched_task() as task:
         result = analyse(arguments, task)

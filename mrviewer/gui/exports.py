@@ -41,15 +41,15 @@ def _new_folder(parent: Path, name: str) -> Path:
 def _write_image(
     make: Callable[[Task], Volume], path: Path, inputs: list[Volume | Named], task: Task
 ) -> None:
-    from mrviewer.io.results import save_volume
+    from mrviewer.io.results.writing import save_volume
 
     save_volume(make(task), path, task, keep=inputs)
 
 
 def _write_table(data: Table | Chart, path: Path, inputs: list[Volume | Named], _task: Task) -> None:
-    from mrviewer.io.privacy import aliases, rewording
+    from mrviewer.io.formats.tables import write_csv
+    from mrviewer.io.privacy.file_names import aliases, rewording
     from mrviewer.io.staging import write_file
-    from mrviewer.io.tables import write_csv
 
     _require_ending(path, ".csv")
     table = rewording(aliases(inputs))(data.table if isinstance(data, Chart) else data)
@@ -71,7 +71,7 @@ def _as_now(outcome: Outcome) -> Outcome:
 
 
 def _write_outcome(outcome: Outcome, parent: Path, _inputs: object, task: Task) -> Path:
-    from mrviewer.io.results import save
+    from mrviewer.io.results.writing import save
 
     folder = _new_folder(parent, outcome.result.analysis)
     save(judged(outcome), folder, task)
@@ -87,7 +87,7 @@ def _write_report(contents: Contents, path: Path, _inputs: object, task: Task) -
 def _dicom_target(contents: Contents, outcome: Outcome | None, _task: Task) -> Volume:
     """The scan that the result lies on, or else the one on show."""
     from mrviewer.io.dicom.export import can_export
-    from mrviewer.io.results import Saved
+    from mrviewer.io.results.writing import Saved
 
     shown = [layer.volume for layer in contents.layers if layer.display.visible and not layer.group]
     scans = [Saved.of(outcome.result).backdrop] if outcome else shown[::-1]

@@ -14,7 +14,7 @@ from mrviewer.gui.exports import Exports
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.opening import SCAN_FILTER, Opening
 from mrviewer.gui.session import WORKSPACE_FILTER, Session
-from mrviewer.io.tables import TABLE_SUFFIXES
+from mrviewer.io.formats.tables import TABLE_SUFFIXES
 from mrviewer.workspace.contents import SUFFIX
 from mrviewer.workspace.model import Workspace
 

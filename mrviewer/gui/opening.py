@@ -14,7 +14,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.picker import SeriesPicker
-from mrviewer.io.files import SUFFIXES
+from mrviewer.io.formats.image_files import SUFFIXES
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace

@@ -16,7 +16,7 @@ from mrviewer.gui.autosaver import Autosaver, Claim, abandoned
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.jobs import Runner
 from mrviewer.gui.locator import Locator
-from mrviewer.io.plain import accepted, plain_fields
+from mrviewer.io.formats.dataclass_json import accepted, plain_fields
 from mrviewer.workspace.contents import SUFFIX, Contents
 from mrviewer.workspace.display import Display
 from mrviewer.workspace.layers import Layer, Outcome, Verdict

@@ -11,9 +11,9 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.dicom.choice import usable
 from mrviewer.io.dicom.series import Series
+from mrviewer.io.formats.bids_sidecar import sidecar_fields
+from mrviewer.io.formats.nifti import write_nifti
 from mrviewer.io.images import is_dicom, load_all, series_at, split_address
-from mrviewer.io.nifti import write_nifti
-from mrviewer.io.sidecar import sidecar_fields
 from mrviewer.io.staging import Writer, write_together
 
 _LONGEST_DESCRIPTION = 60

@@ -11,8 +11,8 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Timing, Volume
 from mrviewer.io.dicom.choice import usable
 from mrviewer.io.dicom.series import Series
+from mrviewer.io.formats.image_checks import checked_shape, size_text
 from mrviewer.io.images import is_dicom, load_all, series_at, split_address
-from mrviewer.io.limits import checked_shape, size_text
 
 Lines = Iterator[tuple[str, str]]
 

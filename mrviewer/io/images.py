@@ -12,7 +12,7 @@ from mrviewer.io.dicom.choice import matching, only_one, usable
 from mrviewer.io.dicom.header import read_file
 from mrviewer.io.dicom.listing import files_under, find_series
 from mrviewer.io.dicom.series import Series
-from mrviewer.io.files import explained, reader_and_stem
+from mrviewer.io.formats.image_files import explained, reader_and_stem
 
 _FORMATS = "NIfTI, DICOM, Analyze, MGZ, MINC, PAR/REC, AFNI, ECAT, NRRD, MetaImage, PNG or TIFF"
 _HINTS = {
@@ -46,7 +46,9 @@ def load_all(path: str | os.PathLike[str], task: Task | None = None) -> list[Vol
     task, (place, choice) = task or Task(), split_address(path)
     if is_dicom(place):
         return [series.read(task) for series in usable(series_at(path, task), place)]
-    volumes: list[Volume] = import_module(f"mrviewer.io.{reader_and_stem(place)[0]}").read(place, task)
+    volumes: list[Volume] = import_module(f"mrviewer.io.formats.{reader_and_stem(place)[0]}").read(
+        place, task
+    )
     chosen = [each for each in volumes if each.source and choice.casefold() in ("", each.source.series)]
     if not chosen:
         raise InputError(

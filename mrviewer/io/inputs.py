@@ -6,9 +6,9 @@ from pathlib import Path
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Document, Table
 from mrviewer.core.volume import Volume
+from mrviewer.io.formats.tables import TABLE_SUFFIXES, read_table
+from mrviewer.io.formats.text import DOCUMENT_SUFFIXES, read_document
 from mrviewer.io.images import load
-from mrviewer.io.tables import TABLE_SUFFIXES, read_table
-from mrviewer.io.text import DOCUMENT_SUFFIXES, read_document
 
 
 def load_input(path: str | os.PathLike[str]) -> Volume | Table | Document:

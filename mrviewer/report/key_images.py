@@ -12,7 +12,7 @@ from mrviewer.core.grid import Grid
 from mrviewer.core.result import Result, number_text, p_text
 from mrviewer.core.table import Cell
 from mrviewer.core.volume import Volume
-from mrviewer.io.results import Saved
+from mrviewer.io.results.writing import Saved
 from mrviewer.report.blocks import Figure, Picture, cell_text
 from mrviewer.report.pictures import FULL_SIZE, Shown, as_png, picture, strip
 from mrviewer.workspace.display import Display, default_display, robust_range

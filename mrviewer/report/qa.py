@@ -16,9 +16,9 @@ from mrviewer.analyses.steps.qa.trend import notes_table, trend_charts
 from mrviewer.core.qa_entry import Entry, as_table, by_trend
 from mrviewer.core.result import Result
 from mrviewer.core.table import Table
-from mrviewer.io.results import Saved
+from mrviewer.io.formats.tables import write_csv
+from mrviewer.io.results.writing import Saved
 from mrviewer.io.staging import write_file
-from mrviewer.io.tables import write_csv
 from mrviewer.report.blocks import Block, Figure, Heading, Text
 from mrviewer.report.document import write_blocks
 from mrviewer.report.pictures import picture

@@ -15,9 +15,9 @@ from mrviewer.core.result import Result, number_text, p_text
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.privacy import aliases, rewording
-from mrviewer.io.result_folders import read_results, result_folders
-from mrviewer.io.results import Saved, describe_input
+from mrviewer.io.privacy.file_names import aliases, rewording
+from mrviewer.io.results.reading import read_results, result_folders
+from mrviewer.io.results.writing import Saved, describe_input
 from mrviewer.report.blocks import Block, Heading, Text
 from mrviewer.report.key_images import MOST_FINDINGS, KeyImages, region_figure, scan_figure
 from mrviewer.workspace.contents import Contents, Lost, is_lost, judged

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.arrays import write_array
-from mrviewer.io.routes import Route
+from mrviewer.io.formats.npy import write_array
+from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.io.staging import text_writer, write_file
 from mrviewer.workspace.contents import MANIFEST, Contents
 from mrviewer.workspace.opening import open_workspace

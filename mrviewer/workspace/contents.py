@@ -12,7 +12,7 @@ from mrviewer.core.result import Result
 from mrviewer.core.roi import Ruler
 from mrviewer.core.table import Named, Table
 from mrviewer.core.volume import Source, Volume
-from mrviewer.io.routes import Route
+from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.workspace.layers import Layer, Outcome, Pane
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry

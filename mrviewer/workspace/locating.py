@@ -11,7 +11,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 from mrviewer.io.inputs import load_input
-from mrviewer.io.routes import Route
+from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.workspace.contents import MISSING, Lost
 from mrviewer.workspace.model import Workspace, aligned_inputs
 

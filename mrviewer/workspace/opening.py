@@ -19,10 +19,10 @@ from mrviewer.core.result import Result
 from mrviewer.core.table import Document, Named, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.arrays import read_array
-from mrviewer.io.plain import parse, revive
-from mrviewer.io.privacy import HIDDEN, rewording
-from mrviewer.io.routes import Route
+from mrviewer.io.formats.dataclass_json import parse, revive
+from mrviewer.io.formats.npy import read_array
+from mrviewer.io.privacy.file_names import HIDDEN, rewording
+from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.workspace.contents import MANIFEST, MISSING, Contents, Lost, is_lost
 from mrviewer.workspace.layers import Layer, Outcome, Pane
 from mrviewer.workspace.locating import find

@@ -15,9 +15,9 @@ from mrviewer.core.result import Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io import qa_history
+from mrviewer.io.formats import qa_history
+from mrviewer.io.formats.tables import read_table, write_csv
 from mrviewer.io.staging import write_file
-from mrviewer.io.tables import read_table, write_csv
 
 
 class QaSite:
@@ -54,8 +54,8 @@ class QaSite:
 
     def request(self, values: dict[str, Any], task: Task) -> Qa:
         """With the site's limits, unless others are given."""
+        from mrviewer.io.dicom.repeats import with_series_chosen
         from mrviewer.io.inputs import load_input
-        from mrviewer.io.repeats import with_series_chosen
 
         values = values | {"limits": values.get("limits") or self.limits()}
         return Qa.build(with_series_chosen(Qa.command, values, task), load_input, task)

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from mrviewer.core.about import home
 from mrviewer.core.errors import InputError
-from mrviewer.io.routes import Route, absolute_route
+from mrviewer.io.privacy.hashed_paths import Route, absolute_route
 from mrviewer.io.staging import text_writer, write_file
 
 _MOST = 8

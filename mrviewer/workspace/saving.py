@@ -14,10 +14,10 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.table import Document, Named, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Source, Volume
-from mrviewer.io.arrays import write_array
-from mrviewer.io.plain import plain, plain_fields
-from mrviewer.io.privacy import aliases, rewording
-from mrviewer.io.routes import Route, absolute_route, relative_route
+from mrviewer.io.formats.dataclass_json import plain, plain_fields
+from mrviewer.io.formats.npy import write_array
+from mrviewer.io.privacy.file_names import aliases, rewording
+from mrviewer.io.privacy.hashed_paths import Route, absolute_route, relative_route
 from mrviewer.io.staging import write_file
 from mrviewer.workspace.contents import MANIFEST, MISSING, SUFFIX, Contents, Lost, is_lost
 from mrviewer.workspace.layers import Layer, Outcome

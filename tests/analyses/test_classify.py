@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 import mrviewer
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Document, Table
-from mrviewer.io.tables import read_table
+from mrviewer.io.formats.tables import read_table
 from tests.cohorts import as_table, drawn
 
 COHORT = as_table(drawn((40, 15, 20), apart=2.5, ageing=0.1))

@@ -9,7 +9,7 @@ import pytest
 
 import mrviewer
 from mrviewer.cli import main
-from mrviewer.io.tables import read_table
+from mrviewer.io.formats.tables import read_table
 from tests.scans import write
 
 

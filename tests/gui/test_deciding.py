@@ -6,7 +6,7 @@ from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtTest import QTest
 
 import mrviewer
-from mrviewer.io.tables import write_csv
+from mrviewer.io.formats.tables import write_csv
 from mrviewer.workspace.display import default_display
 from tests.cohorts import as_table, drawn
 from tests.heads import on_unit_grid

@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QApplication
 
 import mrviewer
 from mrviewer.cli import main
-from mrviewer.io.tables import read_table
+from mrviewer.io.formats.tables import read_table
 
 
 @pytest.fixture

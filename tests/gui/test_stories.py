@@ -11,7 +11,7 @@ from PyQt6.QtTest import QTest
 
 import mrviewer
 from mrviewer.gui.picker import SeriesPicker
-from mrviewer.io.tables import read_table
+from mrviewer.io.formats.tables import read_table
 from tests.dicoms import slices, store
 from tests.gui.test_plots import trace
 from tests.report.test_report import text_of

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mrviewer import Grid, InputError, Volume, load
-from mrviewer.io.nifti import write_nifti
+from mrviewer.io.formats.nifti import write_nifti
 from tests.scans import affine_for, write, write_marked
 
 VALUES = np.arange(120, dtype=np.float32).reshape(4, 5, 6)

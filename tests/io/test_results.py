@@ -40,7 +40,7 @@ def test_a_full_disk_leaves_earlier_results_and_no_partial_output(scan, tmp_path
         raise OSError(errno.ENOSPC, "No space left on device")
 
     save(Result(notes=("first",)), tmp_path / "old")
-    monkeypatch.setattr("mrviewer.io.results.write_csv", full)
+    monkeypatch.setattr("mrviewer.io.results.writing.write_csv", full)
     for folder in ("old", "new/deeper"):
         with pytest.raises(InputError, match="No space left"):
             save(Result({"a": scan}, tables={"t": Table(("x",), ())}), tmp_path / folder)

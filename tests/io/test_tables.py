@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
-from mrviewer.io.tables import read_csv, read_table, write_csv
+from mrviewer.io.formats.tables import read_csv, read_table, write_csv
 
 CLEAN = "subject,group,Volume (ml)\n007,normal,1.25\n012,ftd,1234.5\n013,ftd,-0.5\n"
 

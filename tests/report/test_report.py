@@ -18,8 +18,8 @@ from mrviewer import Grid, InputError, Result, Table, Volume, load, save
 from mrviewer.cli import main
 from mrviewer.core.about import VERSION
 from mrviewer.core.chart import Chart, Series
-from mrviewer.io.result_folders import read_results
-from mrviewer.io.results import Saved
+from mrviewer.io.results.reading import read_results
+from mrviewer.io.results.writing import Saved
 from mrviewer.report.blocks import Text
 from mrviewer.report.document import write_blocks, write_report
 from mrviewer.report.fonts import runs

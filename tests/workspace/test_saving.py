@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mrviewer import InputError, Task, load
-from mrviewer.io.arrays import read_array, write_array
+from mrviewer.io.formats.npy import read_array, write_array
 from mrviewer.io.inputs import load_input
 from mrviewer.workspace.contents import Contents, is_lost
 from mrviewer.workspace.display import default_display

@@ -18,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     if arguments.output is None:
         return open_window([], arguments.case)
-    from mrviewer.io.results import save
+    from mrviewer.io.results.writing import save
 
     with watched_task() as task:
         for name, result in run_demo(arguments.case, task):

@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> int:
     from mrviewer.core.errors import InputError
     from mrviewer.io.dicom.export import export_dicom
     from mrviewer.io.dicom.source import source_scan
-    from mrviewer.io.result_folders import read_results
+    from mrviewer.io.results.reading import read_results
     from mrviewer.report.key_images import key_pictures
 
     folder = arguments.output.expanduser()

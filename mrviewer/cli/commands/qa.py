@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from mrviewer.analyses.qa import Qa, entry_of
-    from mrviewer.io.results import save
+    from mrviewer.io.results.writing import save
     from mrviewer.workspace.qa_site import QaSite
 
     site = QaSite(arguments.history)

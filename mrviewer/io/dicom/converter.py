@@ -15,7 +15,7 @@ from mrviewer.core.volume import Timing, Volume
 from mrviewer.io.dicom.image import Image
 from mrviewer.io.dicom.layout import Layout
 from mrviewer.io.dicom.pixels import read_voxels
-from mrviewer.io.sidecar import SHORTEST_VOLUME_SECONDS
+from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS
 
 _OTHER_MAKERS = ("BRUKER", "CANON", "TOSHIBA", "UIH", "HITACHI", "FUJI", "MEDISO")
 _POLL_SECONDS = 0.1
@@ -41,7 +41,7 @@ def convert(paths: Sequence[str], task: Task) -> dict[str, Volume]:
     """Each image that dcm2niix makes of these files, by its name. It may make none."""
     import dcm2niix
 
-    from mrviewer.io import nifti
+    from mrviewer.io.formats import nifti
 
     with tempfile.TemporaryDirectory(prefix="mrviewer-") as folder:
         listed = Path(folder, "files.txt")

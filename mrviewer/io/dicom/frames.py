@@ -11,7 +11,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.volume import Timing
 from mrviewer.io.dicom.image import Image, is_mosaic
-from mrviewer.io.sidecar import SHORTEST_VOLUME_SECONDS
+from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS
 
 # For each frame, the image of each slice that it has.
 Frames = list[dict[int, Image]]

@@ -12,7 +12,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.io.dicom.header import Header
 from mrviewer.io.dicom.image import Image, is_mosaic
-from mrviewer.io.limits import NO_ORIENTATION
+from mrviewer.io.formats.image_checks import NO_ORIENTATION
 
 # Positions are decimal text, and some scanners round them to a hundredth or a tenth of a millimetre.
 _SAME_SLICE_MM = 0.02

@@ -7,7 +7,7 @@ from typing import Any
 
 from mrviewer.core.volume import Acquisition
 from mrviewer.io.dicom.image import Image, start_of_series
-from mrviewer.io.identity import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
+from mrviewer.io.privacy.patients import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
 
 # Each BIDS key's attributes, where they are not just the one of the same name. The first that is set counts.
 _TEXTS = {

@@ -10,7 +10,7 @@ from mrviewer.io.dicom.choice import only_one, usable
 from mrviewer.io.dicom.export import lies_on
 from mrviewer.io.dicom.pixels import checksum
 from mrviewer.io.images import series_at, split_address
-from mrviewer.io.results import REFERENCE_ROLES
+from mrviewer.io.results.writing import REFERENCE_ROLES
 
 
 def source_scan(address: str, like: Volume, inputs: Mapping[str, list[dict[str, Any]]], task: Task) -> Volume:

@@ -12,7 +12,7 @@ from pydicom.fileset import FileSet
 import mrviewer
 from mrviewer import InputError, load
 from mrviewer.cli import main
-from mrviewer.io.identity import patient_key, without_identifiers
+from mrviewer.io.privacy.patients import patient_key, without_identifiers
 from tests.dicoms import SECRETS, assert_same, scan, slices, store
 
 FLAIR, T1, LATER, SERIES = scan(), scan(seed=1), scan(seed=2), scan((10, 8, 5, 4), seed=3)

@@ -11,8 +11,8 @@ from typing import Any
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.volume import Acquisition, Timing, Volume
-from mrviewer.io.identity import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
-from mrviewer.io.text import read_whole
+from mrviewer.io.formats.text import read_whole
+from mrviewer.io.privacy.patients import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
 
 # A shorter repetition time is that of one line of a 3D scan, and says nothing of the time between volumes.
 SHORTEST_VOLUME_SECONDS = 0.1

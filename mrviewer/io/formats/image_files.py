@@ -12,10 +12,10 @@ from mrviewer.core.volume import Source
 # For each reader in this package, the endings of its files' names. The first to match counts.
 SUFFIXES = {
     "nifti": (".nii.gz", ".nii", ".hdr.gz", ".img.gz", ".hdr", ".img"),
-    "research": (".mgz", ".mgh", ".mnc.gz", ".mnc", ".head", ".brik.gz", ".brik", ".v"),
+    "mgz_minc_afni_ecat": (".mgz", ".mgh", ".mnc.gz", ".mnc", ".head", ".brik.gz", ".brik", ".v"),
     "parrec": (".par", ".rec"),
-    "itk": (".nrrd", ".nhdr", ".mha", ".mhd"),
-    "pictures": (".png", ".tiff", ".tif"),
+    "nrrd_metaimage": (".nrrd", ".nhdr", ".mha", ".mhd"),
+    "png_tiff": (".png", ".tiff", ".tif"),
 }
 _BLOCK = 1 << 20
 

@@ -14,8 +14,8 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Timing, Volume
-from mrviewer.io.files import explained, source_of, stem, truncated
-from mrviewer.io.limits import (
+from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS, with_sidecars
+from mrviewer.io.formats.image_checks import (
     DEFLATE_BEST_RATIO,
     NO_ORIENTATION,
     checked_grid,
@@ -23,8 +23,8 @@ from mrviewer.io.limits import (
     require_memory,
     require_single_values,
 )
-from mrviewer.io.nifti import voxels
-from mrviewer.io.sidecar import SHORTEST_VOLUME_SECONDS, with_sidecars
+from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
+from mrviewer.io.formats.nifti import voxels
 
 # nibabel scales these formats in float64.
 _BYTES_WHILE_READING = 16

@@ -11,7 +11,7 @@ from zipfile import BadZipFile, ZipFile
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Cell, Table
-from mrviewer.io.text import MOST_MEGABYTES, decode, read_whole
+from mrviewer.io.formats.text import MOST_MEGABYTES, decode, read_whole
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -11,8 +11,8 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.files import explained, source_of, stem, truncated
-from mrviewer.io.limits import (
+from mrviewer.io.formats.bids_sidecar import with_sidecars
+from mrviewer.io.formats.image_checks import (
     DEFLATE_BEST_RATIO,
     NO_ORIENTATION,
     checked_grid,
@@ -20,7 +20,7 @@ from mrviewer.io.limits import (
     not_single_values,
     require_memory,
 )
-from mrviewer.io.sidecar import with_sidecars
+from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
 
 _HEADER_BYTES = 1 << 20
 _FIELD = re.compile(r"^([\w ]+?) *[:=] *(.*?)\s*$", re.MULTILINE)

@@ -13,11 +13,11 @@ from typing import Any
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
-from mrviewer.io.backdrop import read_backdrop
+from mrviewer.io.formats.dataclass_json import parse, revive
+from mrviewer.io.formats.tables import read_csv
 from mrviewer.io.images import load
-from mrviewer.io.plain import parse, revive
-from mrviewer.io.results import Saved
-from mrviewer.io.tables import read_csv
+from mrviewer.io.results.backdrop import read_backdrop
+from mrviewer.io.results.writing import Saved
 
 _DEEPEST_FOLDER = 3
 

@@ -18,13 +18,13 @@ from mrviewer.core.result import Result
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.backdrop import write_backdrop
-from mrviewer.io.nifti import write_nifti
-from mrviewer.io.plain import plain
-from mrviewer.io.privacy import aliases, rewording
-from mrviewer.io.sidecar import sidecar_text
+from mrviewer.io.formats.bids_sidecar import sidecar_text
+from mrviewer.io.formats.dataclass_json import plain
+from mrviewer.io.formats.nifti import write_nifti
+from mrviewer.io.formats.tables import write_csv
+from mrviewer.io.privacy.file_names import aliases, rewording
+from mrviewer.io.results.backdrop import write_backdrop
 from mrviewer.io.staging import Writer, text_writer, write_together
-from mrviewer.io.tables import write_csv
 
 _WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings", "parameters")
 REFERENCE_ROLES = ("after", "fixed")

@@ -10,7 +10,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.arrays import read_array, write_array
+from mrviewer.io.formats.npy import read_array, write_array
 
 _COARSE_MM = 3.0
 

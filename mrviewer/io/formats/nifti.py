@@ -16,9 +16,8 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Timing, Volume
-from mrviewer.io.arrays import compressing
-from mrviewer.io.files import explained, source_of, stem, truncated
-from mrviewer.io.limits import (
+from mrviewer.io.formats.bids_sidecar import with_sidecars
+from mrviewer.io.formats.image_checks import (
     DEFLATE_BEST_RATIO,
     NO_ORIENTATION,
     checked_grid,
@@ -26,8 +25,9 @@ from mrviewer.io.limits import (
     require_memory,
     require_single_values,
 )
-from mrviewer.io.meaning import read_meaning, write_meaning
-from mrviewer.io.sidecar import with_sidecars
+from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
+from mrviewer.io.formats.nifti_meaning import read_meaning, write_meaning
+from mrviewer.io.formats.npy import compressing
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}

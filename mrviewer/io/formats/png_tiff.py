@@ -10,8 +10,8 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.files import explained, source_of, stem
-from mrviewer.io.limits import not_single_values, require_memory
+from mrviewer.io.formats.image_checks import not_single_values, require_memory
+from mrviewer.io.formats.image_files import explained, source_of, stem
 
 _UNPLACED = "a picture has no position or scale, so it is taken as an axial slice of 1 mm pixels."
 _BYTES_WHILE_READING = 12

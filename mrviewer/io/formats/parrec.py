@@ -14,10 +14,10 @@ from nibabel import parrec
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Timing, Volume
-from mrviewer.io.files import explained, source_of, stem, truncated
-from mrviewer.io.identity import without_identifiers
-from mrviewer.io.limits import checked_grid, checked_shape, require_memory
-from mrviewer.io.sidecar import SHORTEST_VOLUME_SECONDS
+from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS
+from mrviewer.io.formats.image_checks import checked_grid, checked_shape, require_memory
+from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
+from mrviewer.io.privacy.patients import without_identifiers
 
 _COMPONENTS = {0: "", 1: "real", 2: "imaginary", 3: "ph"}
 # nibabel scales in float64, and holds the stored values and a sorted copy too.

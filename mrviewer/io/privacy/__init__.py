@@ -1,0 +1,1 @@
+"""Keeping patients' identifiers out of what is written."""

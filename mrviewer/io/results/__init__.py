@@ -1,0 +1,1 @@
+"""A result as a folder of files, and back."""
