@@ -15,9 +15,9 @@ from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 
 from mrviewer import Grid, Roi, Task, Volume
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.idle_chores import IdleChores
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.theme import apply_theme
-from mrviewer.gui.upkeep import Upkeep
 from mrviewer.gui.window import MainWindow
 from mrviewer.workspace.display import default_display
 
@@ -36,7 +36,7 @@ def window_on(shape, spacing):
     window, random = MainWindow(), np.random.default_rng(0)
     window.resize(1366, 768)
     window.show()
-    Upkeep(window).chores.clear()  # As in the program, but without warming the analyses up.
+    IdleChores(window).chores.clear()  # As in the program, but without warming the analyses up.
     radius = sum(
         np.square(axis, dtype=np.float32) for axis in np.ix_(*(np.linspace(-1, 1, n) for n in shape))
     )

@@ -18,7 +18,7 @@ from PyQt6.QtWidgets import QApplication
 from mrviewer.algorithms.simulate import Scanner, make_head
 from mrviewer.core.roi import Roi
 from mrviewer.gui.app import make_window
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.window import MainWindow
 from mrviewer.workspace.display import default_display
 

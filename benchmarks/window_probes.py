@@ -19,7 +19,7 @@ from PyQt6.QtWidgets import QApplication
 import mrviewer
 from benchmarks.window import DATA, SCAN
 from mrviewer import Grid, Volume
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from tests.gui.monkey import Monkey, wait
 from tests.gui.user import User
 from tests.scans import affine_for
@@ -73,7 +73,7 @@ def median_step(step: Callable[[int], object]) -> float:
 
 
 def scroll() -> dict:
-    from mrviewer.gui.upkeep import Upkeep
+    from mrviewer.gui.background.idle_chores import IdleChores
     from mrviewer.workspace.display import default_display
 
     user, answers = at_the_window(), {}
@@ -86,7 +86,7 @@ def scroll() -> dict:
         for volume in volumes:
             user.workspace.add(volume, default_display(volume))
         user.wait()
-        until(lambda: not user.window.findChild(Upkeep).chores)
+        until(lambda: not user.window.findChild(IdleChores).chores)
         answers[name] = median_step(step)
         user.workspace.remove(user.workspace.layers)
     return answers

@@ -17,7 +17,7 @@ from PyQt6.QtWidgets import QApplication, QFileDialog
 
 from mrviewer import Roi
 from mrviewer.gui.app import make_window
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.window import MainWindow
 
 LONGEST_PAUSE_MS = 50
@@ -80,7 +80,7 @@ def main() -> None:
         watch(window, "Save", answering(window, "Save workspace", saved))
         for report in (folder / "report.pdf", folder / "report.html"):
             watch(window, f"Report as {report.suffix}", answering(window, "Save a report…", report))
-        watch(window, "", window.files.session.clear)
+        watch(window, "", window.files.workspace_file.clear)
         watch(window, "Open", lambda: window.files.open([saved]))
         print(", ".join(f"{file.name} {file.stat().st_size / 1e6:.1f} MB" for file in folder.glob("*.*")))
         window.files.close_without_asking()

@@ -11,7 +11,7 @@ from PIL import Image
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QApplication
 
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.theme import apply_theme
 from mrviewer.gui.window import MainWindow
 

@@ -30,19 +30,19 @@ def make_window() -> "MainWindow":
     """The themed window of an application that has been made."""
     from PyQt6.QtWidgets import QApplication
 
+    from mrviewer.gui.background.idle_chores import IdleChores
     from mrviewer.gui.theme import apply_theme
-    from mrviewer.gui.upkeep import Upkeep
     from mrviewer.gui.window import MainWindow
 
     apply_theme(cast(QApplication, QApplication.instance()))
     window = MainWindow()
-    Upkeep(window)
+    IdleChores(window)
     return window
 
 
 def launch(paths: list[Path], demo: str | None) -> int:
     _require_window_system()
-    gc.disable()  # Imports would set off collections that find nothing. `Upkeep` takes over.
+    gc.disable()  # Imports would set off collections that find nothing. `IdleChores` takes over.
     _import_nibabel_alone()
 
     import pyqtgraph as pg

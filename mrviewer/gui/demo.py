@@ -10,7 +10,7 @@ from mrviewer.analyses.base import Data
 from mrviewer.core.result import Result
 from mrviewer.core.step import Step
 from mrviewer.core.task import Task
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.workspace import demo
 from mrviewer.workspace.display import Display, default_display

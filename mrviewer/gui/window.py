@@ -7,21 +7,21 @@ from PyQt6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PyQt6.QtWidgets import QMainWindow, QSplitter, QStackedWidget, QWidget
 
 from mrviewer.core.about import resource
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.demo import Demo
 from mrviewer.gui.files import Files
-from mrviewer.gui.habits import Habits
-from mrviewer.gui.jobs import Runner
 from mrviewer.gui.menus import build_menus
+from mrviewer.gui.menus.toolbar import Toolbar
 from mrviewer.gui.panels.display import DisplayPanel
 from mrviewer.gui.panels.layers import LayerList
 from mrviewer.gui.panels.rois import RoiPanel
 from mrviewer.gui.panels.start import StartScreen
 from mrviewer.gui.panels.status import StatusBar
 from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.preferences import Preferences
 from mrviewer.gui.tasks.catalogue import panel_classes
 from mrviewer.gui.tasks.pages import TaskPages
 from mrviewer.gui.tasks.panel import TaskPanel
-from mrviewer.gui.toolbar import Toolbar
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.gui.views.viewer import Viewer
 from mrviewer.gui.widgets import Banner, column, holder, label, row
@@ -61,8 +61,8 @@ class MainWindow(QMainWindow):
         self.images_only = False
         self._task_wanted = False  # The user chose a task while nothing was open.
         self._lay_out()
-        self._habits = Habits(self, self.settings, {"columns": self._columns, "rows": self._rows})
-        self._habits.restore()
+        self._preferences = Preferences(self, self.settings, {"columns": self._columns, "rows": self._rows})
+        self._preferences.restore()
         self.commands = build_menus(self)
         self.toolbar = Toolbar(self.commands, self.task_pages.groups)
         self.addToolBar(self.toolbar)
@@ -187,7 +187,7 @@ class MainWindow(QMainWindow):
         if event is not None and not self.files.may_close():
             event.ignore()
             return
-        self._habits.save()
+        self._preferences.save()
         self.viewer.cine.play.setChecked(False)
         self.hide()
         runners = self.findChildren(Runner)

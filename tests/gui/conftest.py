@@ -3,7 +3,7 @@ import gc
 import pytest
 from PyQt6.QtCore import QEvent
 
-from mrviewer.gui.jobs import Job
+from mrviewer.gui.background.jobs import Job
 from mrviewer.gui.theme import apply_theme
 from mrviewer.gui.window import MainWindow
 from tests.gui.user import User

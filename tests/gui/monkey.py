@@ -25,7 +25,7 @@ from PyQt6.QtWidgets import (
     QWidget,
 )
 
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from tests.gui.user import LEFT, NO_KEYS
 
 Key, Keys, Button = Qt.Key, Qt.KeyboardModifier, Qt.MouseButton

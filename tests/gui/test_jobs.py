@@ -4,7 +4,7 @@ import pytest
 from PyQt6.QtCore import QObject
 
 from mrviewer.core.errors import InputError
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import pytest
 from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
 
-from mrviewer.gui.picker import SeriesPicker
+from mrviewer.gui.files.series_picker import SeriesPicker
 from tests.dicoms import assert_same, scan, slices, store
 
 EARLY, LATE = scan(seed=1), scan(seed=2)

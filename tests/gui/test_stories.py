@@ -10,7 +10,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
 
 import mrviewer
-from mrviewer.gui.picker import SeriesPicker
+from mrviewer.gui.files.series_picker import SeriesPicker
 from mrviewer.io.formats.tables import read_table
 from tests.dicoms import slices, store
 from tests.gui.test_plots import trace

@@ -13,7 +13,7 @@ from PyQt6.QtWidgets import QLabel
 
 from mrviewer import Result, Volume
 from mrviewer.analyses import declaration
-from mrviewer.gui.desktop import install_entry
+from mrviewer.gui.menus.desktop_entry import install_entry
 from mrviewer.gui.menus.view import LAYOUTS
 from mrviewer.gui.panels.shortcuts import ShortcutSheet
 from mrviewer.gui.window import MainWindow

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def entries(window: "MainWindow") -> list[Entry | None]:
     workspace, files = window.workspace, window.files
-    session, exports = files.session, files.exports
+    workspace_file, exports = files.workspace_file, files.exports
     return [
         Entry("Open…", files.choose_to_open, ("Ctrl+O",), tip="Open scans or a workspace"),
         Entry("Open a DICOM folder…", files.choose_folder, ("Ctrl+Shift+O",)),
@@ -18,8 +18,8 @@ def entries(window: "MainWindow") -> list[Entry | None]:
         Entry("Locate missing files…", files.locate),
         Entry("Recover unsaved work", files.recover),
         None,
-        Entry("Save workspace", session.save, ("Ctrl+S",)),
-        Entry("Save workspace as…", session.save_as, ("Ctrl+Shift+S",)),
+        Entry("Save workspace", workspace_file.save, ("Ctrl+S",)),
+        Entry("Save workspace as…", workspace_file.save_as, ("Ctrl+Shift+S",)),
         None,
         Entry("Save a report…", exports.save_report, ("Ctrl+P",)),
         Entry("Save results…", lambda: window.task.save_button.click()),
@@ -30,6 +30,6 @@ def entries(window: "MainWindow") -> list[Entry | None]:
         Entry("Export as DICOM…", exports.save_dicom),
         None,
         Entry("Close layer", lambda: workspace.remove(filter(None, [workspace.selected])), ("Ctrl+W",)),
-        Entry("Close workspace", session.clear, ("Ctrl+Shift+W",)),
+        Entry("Close workspace", workspace_file.clear, ("Ctrl+Shift+W",)),
         Entry("Quit", window.close, ("Ctrl+Q",)),
     ]

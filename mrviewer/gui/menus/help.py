@@ -7,7 +7,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtWidgets import QMessageBox
 
 from mrviewer.core.about import DISCLAIMER, VERSION
-from mrviewer.gui.desktop import install_entry
+from mrviewer.gui.menus.desktop_entry import install_entry
 from mrviewer.gui.menus.entry import Entry
 from mrviewer.gui.panels.shortcuts import ShortcutSheet
 

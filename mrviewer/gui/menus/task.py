@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from mrviewer.gui.batches import Batches
+from mrviewer.gui.files.batches import Batches
 from mrviewer.gui.menus.entry import Entry
 
 if TYPE_CHECKING:

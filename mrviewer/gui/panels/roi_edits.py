@@ -17,8 +17,8 @@ from mrviewer.core.grid import Grid
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.files import Files
-from mrviewer.gui.jobs import Runner
 from mrviewer.workspace.drawing import Drawing
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry

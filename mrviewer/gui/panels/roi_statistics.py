@@ -9,8 +9,8 @@ from PyQt6.QtWidgets import QCheckBox, QDialog, QLayout, QWidget
 from mrviewer.algorithms.regions.statistics import COLUMNS, statistics
 from mrviewer.core.result import number_text
 from mrviewer.core.table import Table
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.files import Files
-from mrviewer.gui.jobs import Runner
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.widgets import OneLine, button, column, label, row, tooltip
 from mrviewer.workspace.model import Workspace

@@ -10,8 +10,8 @@ from PyQt6.QtGui import QKeyEvent, QShowEvent
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from mrviewer.core.task import Task
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.files import Files
-from mrviewer.gui.jobs import Runner
 from mrviewer.gui.widgets import button, column, holder, label, row, tooltip
 from mrviewer.workspace import demo
 

@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QProgressBar, QStatusBar, QWidget
 from mrviewer.algorithms.geometry.planes import place_text
 from mrviewer.core.about import DISCLAIMER
 from mrviewer.core.result import number_text
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.widgets import OneLine, button, label, row
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace

@@ -16,7 +16,7 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui import theme
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.base import Plot
 from mrviewer.gui.widgets import Chooser, OneLine, column, label, row, tooltip
 from mrviewer.workspace.layers import Outcome

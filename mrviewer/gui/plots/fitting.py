@@ -17,7 +17,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.base import Plot
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.mixture import ModelMarks

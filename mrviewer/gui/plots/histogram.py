@@ -18,7 +18,7 @@ from mrviewer.core.result import number_text
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Kind, Volume
 from mrviewer.gui import theme
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.base import LIT, Footer, SelectingPlot, layer_options, size_text
 from mrviewer.gui.views.colour_bars import axis_name
 from mrviewer.gui.widgets import Chooser, column, label, row, tooltip

@@ -19,7 +19,7 @@ from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui import theme
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.base import LIT, Footer, layer_options, size_text
 from mrviewer.gui.plots.density import DensityPlot
 from mrviewer.gui.views.colour_bars import axis_name

@@ -14,8 +14,8 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
 from mrviewer.gui.plots.base import layer_options
 from mrviewer.gui.widgets import Chooser, NumberEdit, column, label, tooltip
 from mrviewer.workspace.model import Workspace

@@ -13,7 +13,7 @@ from mrviewer.analyses.steps.self_test import LOWEST_BIN
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.form import Editor, Form
 from mrviewer.gui.tasks.summary import Summary

@@ -19,7 +19,7 @@ from PyQt6.QtWidgets import QWidget
 
 from mrviewer.algorithms.geometry.camera import Camera
 from mrviewer.gui import theme
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.views.canvas import draw_crosshair, draw_tag
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.workspace.model import Workspace

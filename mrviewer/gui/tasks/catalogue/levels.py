@@ -8,7 +8,7 @@ from PyQt6.QtCore import QPointF
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tables import TableView

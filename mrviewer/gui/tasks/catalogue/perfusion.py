@@ -10,7 +10,7 @@ from mrviewer.analyses.perfusion import Perfusion
 from mrviewer.analyses.steps import dsc
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.bolus import BolusPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel

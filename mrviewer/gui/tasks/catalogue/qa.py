@@ -18,8 +18,8 @@ from mrviewer.core.result import Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
 from mrviewer.gui.panels.qa_results import COLOURS, LimitsEditor, VerdictList
 from mrviewer.gui.panels.qa_rois import QaRois
 from mrviewer.gui.plots.chart import ChartPanel

@@ -13,8 +13,8 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
 from mrviewer.gui.panels.prior_drag import PriorDragPanel
 from mrviewer.gui.panels.tissue_model import EDITED_PRIORS, PriorsEditor, SeedEditor
 from mrviewer.gui.plots.fitting import FitPlots, FitState

@@ -4,11 +4,11 @@ from typing import Any
 
 from mrviewer.core.arrays import as_vector
 from mrviewer.core.roi import Roi
+from mrviewer.gui.background.pacing import PacedCall
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.findings import FindingsPanel
-from mrviewer.gui.turns import Turn
 from mrviewer.gui.widgets import button
 from mrviewer.workspace.layers import Layer, Outcome, Pane
 from mrviewer.workspace.model import Workspace
@@ -35,7 +35,7 @@ class ChangePanel(FindingsPanel):
             tip="Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.",
         )
         self.own.addWidget(self.plant_button)
-        self._column_turn = Turn(self, self._show_column)
+        self._column_turn = PacedCall(self, self._show_column)
         workspace.cursor_moved.connect(self._column_turn.ask)
         self.form.changed.connect(self._name_plant_button)
         self.outcome_changed.connect(self._name_plant_button)

@@ -8,8 +8,8 @@ from PyQt6.QtCore import QObject, pyqtSignal
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
 from mrviewer.workspace.contents import Contents, Lost
 from mrviewer.workspace.model import Workspace
 
@@ -26,7 +26,7 @@ def _search(lost: list[Lost], place: Path, task: Task) -> list[_Item | Lost]:
     return [read_again(first, place, task), *(find(each, places_near(each, place), task) for each in others)]
 
 
-class Locator(QObject):
+class MissingFiles(QObject):
     located = pyqtSignal()
 
     def __init__(self, parent: QObject, workspace: Workspace, dialogs: Dialogs, reader: Runner) -> None:

@@ -8,8 +8,8 @@ from PyQt6.QtCore import QObject, Qt, QTimer
 _GAP_MILLISECONDS = 2
 
 
-class Turn(QTimer):
-    """Work that never runs straight after another `Turn`'s, so that the mouse and keys get in between.
+class PacedCall(QTimer):
+    """Work that never runs straight after another `PacedCall`'s, so that the mouse and keys get in between.
 
     Qt would deliver several jobs' answers, and paint what they changed, in one long pause.
     """
@@ -28,11 +28,11 @@ class Turn(QTimer):
             self.start(0)
 
     def _take(self) -> None:
-        if not Turn.is_free:
+        if not PacedCall.is_free:
             self.start(_GAP_MILLISECONDS)
             return
         try:
             self._work()
         finally:
-            Turn.is_free = False
-            QTimer.singleShot(_GAP_MILLISECONDS, partial(setattr, Turn, "is_free", True))
+            PacedCall.is_free = False
+            QTimer.singleShot(_GAP_MILLISECONDS, partial(setattr, PacedCall, "is_free", True))

@@ -11,8 +11,8 @@ from PyQt6.QtWidgets import QApplication
 
 from mrviewer.core.step import Step
 from mrviewer.core.task import Task
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
 from mrviewer.workspace.layers import Outcome
 
 if TYPE_CHECKING:

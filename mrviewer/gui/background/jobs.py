@@ -12,7 +12,7 @@ from PyQt6.QtCore import QObject, QThread, pyqtSignal
 
 from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.task import Memo, Task
-from mrviewer.gui.turns import Turn
+from mrviewer.gui.background.pacing import PacedCall
 
 _PATIENCE_MILLISECONDS = 150
 _REST_MILLISECONDS = 80  # Between previews, which would otherwise take all of the UI thread's time.
@@ -93,8 +93,8 @@ class Runner(QObject):
         self._waiting: deque[Request] = deque(maxlen=None if keep_all else 1)
         self._closed = False
         self._left_behind: set[Job] = set()
-        self._patience = Turn(self, self._leave_behind)
-        self._news, self._ending = Turn(self, self._on_news), Turn(self, self._on_finished)
+        self._patience = PacedCall(self, self._leave_behind)
+        self._news, self._ending = PacedCall(self, self._on_news), PacedCall(self, self._on_finished)
 
     @property
     def busy(self) -> bool:

@@ -15,7 +15,7 @@ from PyQt6.QtCore import QLockFile, QObject, QTimer, pyqtSignal
 from mrviewer.core.about import home
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
-from mrviewer.gui.jobs import Runner
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.workspace.contents import MANIFEST, Contents
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from PyQt6.QtCore import QObject, pyqtSignal
 
 from mrviewer.core.task import Task
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.exports import Exports
-from mrviewer.gui.jobs import Runner
-from mrviewer.gui.opening import SCAN_FILTER, Opening
-from mrviewer.gui.session import WORKSPACE_FILTER, Session
+from mrviewer.gui.files.exports import Exports
+from mrviewer.gui.files.scan_loader import SCAN_FILTER, ScanLoader
+from mrviewer.gui.files.workspace_file import WORKSPACE_FILTER, WorkspaceFile
 from mrviewer.io.formats.tables import TABLE_SUFFIXES
 from mrviewer.workspace.contents import SUFFIX
 from mrviewer.workspace.model import Workspace
@@ -46,31 +46,34 @@ class Files(QObject):
         super().__init__(window)
         self._window = window
         self._dialogs = Dialogs(window)
-        self.opening = Opening(window, workspace)
-        self.reader, self.writer = self.opening.reader, Runner(self, keep_all=True)
-        self.session = Session(window, workspace, self._dialogs, self.reader, self.writer)
-        self.exports = Exports(window, self._dialogs, self.writer, self.session)
-        self.may_close, self.close_without_asking = self.session.may_close, self.session.close_without_asking
+        self.scan_loader = ScanLoader(window, workspace)
+        self.reader, self.writer = self.scan_loader.reader, Runner(self, keep_all=True)
+        self.workspace_file = WorkspaceFile(window, workspace, self._dialogs, self.reader, self.writer)
+        self.exports = Exports(window, self._dialogs, self.writer, self.workspace_file)
+        self.may_close, self.close_without_asking = (
+            self.workspace_file.may_close,
+            self.workspace_file.close_without_asking,
+        )
         self.save_layer, self.save_outcome = self.exports.save_layer, self.exports.save_outcome
         self.save_image, self.save_table = self.exports.save_image, self.exports.save_table
-        self.opening.suggested.connect(self._take_suggestion)
-        for part in (self.session, self.exports):
+        self.scan_loader.suggested.connect(self._take_suggestion)
+        for part in (self.workspace_file, self.exports):
             part.reported.connect(self.reported)
-        for source in (self.opening, self.session, self.exports):
+        for source in (self.scan_loader, self.workspace_file, self.exports):
             source.warned.connect(self.warned)
 
     def start(self, paths: list[Path], demo: str | None) -> None:
         """What a crash left comes back, unless the user has asked for something else."""
         if demo is None:
-            self.session.recover(paths, partial(self.open, paths))
+            self.workspace_file.recover(paths, partial(self.open, paths))
         else:
             self._window.demo.start(demo)
 
     def recover(self) -> None:
-        self.session.recover([], partial(self.reported.emit, "There is no unsaved work to recover."))
+        self.workspace_file.recover([], partial(self.reported.emit, "There is no unsaved work to recover."))
 
     def locate(self) -> None:
-        if not self.session.locator.offer():
+        if not self.workspace_file.missing_files.offer():
             self.reported.emit("No file is missing.")
 
     def open(self, paths: Iterable[Path]) -> None:
@@ -86,10 +89,10 @@ class Files(QObject):
             if len(workspaces) > 1:
                 self.warned.emit(f"A window holds one workspace, so only {workspaces[0].name} is opened.")
             rest = [path for path in paths if path not in workspaces]
-            self.session.open(workspaces[0], partial(self.open, rest))
+            self.workspace_file.open(workspaces[0], partial(self.open, rest))
             return
         if scans := [path for path in paths if path not in tables]:
-            self.opening.open(scans)
+            self.scan_loader.open(scans)
         for path in tables:
             if scans and not hasattr(self._window.task, "take_table"):
                 self.warned.emit(f"{path.name} is not a scan. To use it as a table, drop it on its own.")

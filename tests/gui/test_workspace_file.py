@@ -10,7 +10,7 @@ from PyQt6.QtCore import Qt
 from PyQt6.QtTest import QTest
 from PyQt6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 
-from mrviewer.gui.autosaver import abandoned
+from mrviewer.gui.files.autosaver import abandoned
 from mrviewer.workspace.contents import is_lost
 from tests.scans import write_marked
 from tests.workspace.example import BOX, build, write_scans
@@ -166,7 +166,7 @@ def test_a_kill_while_drawing_loses_nothing_and_a_living_window_keeps_its_own(us
         1: "artefact"
     }
     assert_scans_are_back(user.workspace)
-    assert user.window.files.session.path == saved and user.window.isWindowModified()
+    assert user.window.files.workspace_file.path == saved and user.window.isWindowModified()
     user.wait_until(lambda: not left.exists() and autosaves(home))
     user.window.close()
     discard(user)
@@ -181,13 +181,13 @@ def test_a_result_that_is_being_dragged_is_autosaved_once_it_rests(user, saved, 
     workspace, (outcome,) = user.workspace, user.workspace.outcomes
     workspace.judge(outcome, 1, "unsure")
     user.wait_until(lambda: "unsure" in autosaved())
-    monkeypatch.setattr("mrviewer.gui.autosaver._SETTLE_SECONDS", 1000)
+    monkeypatch.setattr("mrviewer.gui.files.autosaver._SETTLE_SECONDS", 1000)
     looks = {key: layer.automatic for key, layer in outcome.layers.items()}
     workspace.publish("", outcome.sources, outcome.analysis, replace(outcome.result, notes=("Anew",)), looks)
     workspace.rois.add(replace(BOX, name="Dragged"))
     user.wait_until(lambda: "Dragged" in autosaved())
     assert "Anew" not in autosaved()
-    monkeypatch.setattr("mrviewer.gui.autosaver._SETTLE_SECONDS", 0)
+    monkeypatch.setattr("mrviewer.gui.files.autosaver._SETTLE_SECONDS", 0)
     user.wait_until(lambda: "Anew" in autosaved())
 
 

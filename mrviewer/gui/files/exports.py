@@ -16,9 +16,9 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.table import Named, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
-from mrviewer.gui.session import Session
+from mrviewer.gui.files.workspace_file import WorkspaceFile
 from mrviewer.workspace.contents import Contents, is_lost, judged
 from mrviewer.workspace.layers import Layer, Outcome
 
@@ -118,9 +118,16 @@ class Exports(QObject):
     reported = pyqtSignal(str)
     warned = pyqtSignal(str)
 
-    def __init__(self, window: "MainWindow", dialogs: Dialogs, writer: Runner, session: Session) -> None:
+    def __init__(
+        self, window: "MainWindow", dialogs: Dialogs, writer: Runner, workspace_file: WorkspaceFile
+    ) -> None:
         super().__init__(window)
-        self._window, self._dialogs, self._writer, self._session = window, dialogs, writer, session
+        self._window, self._dialogs, self._writer, self._workspace_file = (
+            window,
+            dialogs,
+            writer,
+            workspace_file,
+        )
 
     def save_image(
         self,
@@ -142,7 +149,7 @@ class Exports(QObject):
 
     def save_outcome(self, outcome: Outcome) -> None:
         kept = _as_now(outcome)
-        on_saved = partial(self._session.note_saved, Contents(outcomes=(kept,)))
+        on_saved = partial(self._workspace_file.note_saved, Contents(outcomes=(kept,)))
         start = partial(self._start, partial(_write_outcome, kept), on_saved=on_saved)
         self._dialogs.open_folder("Choose where to put a new folder of results", start)
 
@@ -191,7 +198,7 @@ class Exports(QObject):
         self._dialogs.save_file("Save a picture of the views", "view", {"PNG pictures (*.png)": "png"}, start)
 
     def save_report(self) -> None:
-        contents = self._session.contents()
+        contents = self._workspace_file.contents()
         if not (contents.layers or contents.outcomes):
             self.warned.emit("There is nothing to report yet.")
             return
@@ -201,7 +208,7 @@ class Exports(QObject):
 
     def save_dicom(self) -> None:
         """The task's result, or else the overlays on show, and the ROIs."""
-        contents, shown = self._session.contents(), self._window.task.outcome
+        contents, shown = self._workspace_file.contents(), self._window.task.outcome
         outcome = _as_now(shown) if shown and shown.result.maps else None
 
         def choose(scan: Volume) -> None:
@@ -225,5 +232,5 @@ class Exports(QObject):
                 on_saved()
             self.reported.emit(f"Saved {written or path}")
 
-        inputs = self._session.contents().files
+        inputs = self._workspace_file.contents().files
         self._writer.submit(lambda task: write(path, inputs, task.stage("Saving", 0, 1)), finish)

@@ -12,8 +12,8 @@ from PyQt6.QtCore import QEvent, QObject, QTimer
 from PyQt6.QtWidgets import QApplication
 
 from mrviewer.core.task import Task
-from mrviewer.gui.jobs import Job, Runner
-from mrviewer.gui.turns import Turn
+from mrviewer.gui.background.jobs import Job, Runner
+from mrviewer.gui.background.pacing import PacedCall
 from mrviewer.gui.window import MainWindow
 
 _TICK_MILLISECONDS = 100
@@ -42,7 +42,7 @@ def _return_memory(_: Task) -> None:
         trim(0)
 
 
-class Upkeep(QObject):
+class IdleChores(QObject):
     """Garbage is collected here, because a collection on a worker thread could destroy Qt objects there."""
 
     def __init__(self, window: MainWindow) -> None:
@@ -63,7 +63,7 @@ class Upkeep(QObject):
                 gc.freeze,  # Full collections then skip the libraries' objects, which are nearly all.
             ]
         )
-        self._painting = Turn(self, partial(window.event, QEvent(QEvent.Type.UpdateRequest)))
+        self._painting = PacedCall(self, partial(window.event, QEvent(QEvent.Type.UpdateRequest)))
         window.installEventFilter(self)
         window.workspace.layers_changed.connect(self._note_change)
         timer = QTimer(self)
@@ -72,7 +72,7 @@ class Upkeep(QObject):
 
     def eventFilter(self, _: QObject | None, event: QEvent | None) -> bool:
         """Painting what a job's answer has changed takes a turn of its own."""
-        wait = event is not None and event.type() == QEvent.Type.UpdateRequest and not Turn.is_free
+        wait = event is not None and event.type() == QEvent.Type.UpdateRequest and not PacedCall.is_free
         if wait:
             self._painting.ask()
         return wait

@@ -12,10 +12,10 @@ from PyQt6.QtWidgets import QMessageBox
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
-from mrviewer.gui.autosaver import Autosaver, Claim, abandoned
+from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.jobs import Runner
-from mrviewer.gui.locator import Locator
+from mrviewer.gui.files.autosaver import Autosaver, Claim, abandoned
+from mrviewer.gui.files.missing_files import MissingFiles
 from mrviewer.io.formats.dataclass_json import accepted, plain_fields
 from mrviewer.workspace.contents import SUFFIX, Contents
 from mrviewer.workspace.display import Display
@@ -75,7 +75,7 @@ def _recover(paths: list[Path], task: Task) -> tuple[_Recovered | None, list[str
     return found, remarks
 
 
-class Session(QObject):
+class WorkspaceFile(QObject):
     reported = pyqtSignal(str)
     warned = pyqtSignal(str)
 
@@ -88,10 +88,10 @@ class Session(QObject):
         self.path: Path | None = None
         self._saved: WeakKeyDictionary[Result, dict[int, Verdict]] = WeakKeyDictionary()
         self._may_lose_work = False
-        self.locator = Locator(self, workspace, dialogs, reader)
+        self.missing_files = MissingFiles(self, workspace, dialogs, reader)
         self.autosaver = Autosaver(self, lambda: (self.contents(), self.path) if self.unsaved() else None)
         self.autosaver.warned.connect(self.warned)
-        self.locator.located.connect(self._hand_over_results)
+        self.missing_files.located.connect(self._hand_over_results)
         workspace.rois.changed.connect(self._on_changing)
         for signal in (workspace.rois.committed, workspace.verdicts_changed, workspace.layers_changed):
             signal.connect(self._on_changed)
@@ -236,7 +236,7 @@ class Session(QObject):
         contents.arrange(workspace)
         for name, value in accepted(type(window.settings), contents.view.settings).items():
             setattr(window.settings, name, value)
-        self.locator.offer()
+        self.missing_files.offer()
 
     def _hand_over_results(self, selected: object = None) -> None:
         selected = selected or self._workspace.selected

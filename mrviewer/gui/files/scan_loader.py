@@ -12,8 +12,8 @@ from PyQt6.QtWidgets import QWidget
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.gui.jobs import Runner
-from mrviewer.gui.picker import SeriesPicker
+from mrviewer.gui.background.jobs import Runner
+from mrviewer.gui.files.series_picker import SeriesPicker
 from mrviewer.io.formats.image_files import SUFFIXES
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer
@@ -88,7 +88,7 @@ def _read_series(series: "Series", name: str, task: Task) -> Opened:
     return _shown([replace(series.read(task.stage(f"Opening {name}", 0, 1)), name=name)])
 
 
-class Opening(QObject):
+class ScanLoader(QObject):
     warned = pyqtSignal(str)
     # A command that suits what has just opened, and whether the headers leave no doubt of it.
     suggested = pyqtSignal(str, bool)

@@ -18,7 +18,7 @@ _CHOICES: dict[str, tuple[object, ...]] = {
 }
 
 
-class Habits:
+class Preferences:
     """A file that is missing, damaged or cannot be written costs only the habits."""
 
     def __init__(self, window: QWidget, settings: ViewSettings, splitters: Mapping[str, QSplitter]) -> None:
