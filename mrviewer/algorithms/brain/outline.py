@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.foreground import fill_holes, otsu
 from mrviewer.algorithms.geometry.masks import bounding_box, large_parts
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.core.arrays import Array, Mask
@@ -21,21 +22,6 @@ def _border(data: Array) -> Array:
     return np.concatenate(
         [np.moveaxis(data, axis, 0)[end].ravel() for axis in range(data.ndim) for end in (0, -1)]
     )
-
-
-def _fill_holes(mask: Mask) -> Mask:
-    filled = np.zeros(mask.shape, dtype=bool)
-    for box in ndimage.find_objects(mask.view(np.uint8)):
-        labels, count = ndimage.label(~mask[box])
-        enclosed = np.ones(count + 1, dtype=bool)
-        enclosed[_border(labels)] = False
-        filled[box] = mask[box] | enclosed[labels]
-    return filled
-
-
-def fill_slices(mask: Mask, across: int) -> Mask:
-    """Slice by slice, since a slab cuts its holes open."""
-    return np.stack([_fill_holes(plane) for plane in np.moveaxis(mask, across, 0)], across)
 
 
 def padding_value(data: Array) -> float:
@@ -60,9 +46,10 @@ def air_level(data: Array) -> float:
 def unpadded(data: Array) -> Mask:
     """Everything but the constant or missing voxels that reach the border."""
     filled = np.isfinite(data) & (data != padding_value(data))
-    if min(data.shape) < _FEWEST_SLICES_TO_ENCLOSE:
-        return fill_slices(filled, int(np.argmin(data.shape)))
-    return _fill_holes(filled)
+    if filled.all():
+        return np.ones(data.shape, bool)
+    is_slab = min(data.shape) < _FEWEST_SLICES_TO_ENCLOSE
+    return fill_holes(filled, int(np.argmin(data.shape)) if is_slab else None)
 
 
 def foreground(scan: Volume, outline: Mask) -> Mask:
@@ -71,14 +58,8 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     magnitude = np.where(finite, np.abs(scan.data - min(air_level(scan.data), 0)), 0).astype(np.float32)
     ceiling = np.percentile(magnitude[magnitude >= magnitude[finite].mean()], 75)
     smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min()).data
-    values = smooth[finite]
-    threshold = values.mean(dtype=float)
-    if not values.min() < threshold < values.max():
-        return outline
-    for _ in range(10):  # Ridler and Calvard's two means.
-        air, subject = (values[part].mean(dtype=float) for part in (values < threshold, values >= threshold))
-        threshold = (air + subject) / 2
-    if air > _BRIGHTEST_AIR * subject:
+    _, air, subject = otsu(smooth[finite])
+    if air >= _BRIGHTEST_AIR * subject:
         return outline
     bright = smooth > air + 0.25 * (subject - air)
     if _border(bright).mean() > 0.6:
@@ -86,7 +67,7 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     # Smoothing spreads a bright edge over the air beside it.
     solid = large_parts(bright, 0.01) & (magnitude > air + 0.12 * (subject - air))
     across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
-    solid = fill_slices(solid, across) & outline
+    solid = fill_holes(solid, across) & outline
     # Padding that hugs the subject was drawn on purpose, and is a better edge than any threshold.
     rim = magnitude[finite & ~solid]
     hugs = (

@@ -4,7 +4,8 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from mrviewer.algorithms.brain.outline import air_level, fill_slices
+from mrviewer.algorithms.brain.outline import air_level
+from mrviewer.algorithms.geometry.foreground import fill_holes
 from mrviewer.algorithms.geometry.masks import large_parts
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.algorithms.geometry.resample import resample
@@ -75,6 +76,6 @@ def _one_piece(mask: Mask, spacing: Array) -> Mask:
 
     reach = max(_THINNEST_BRIDGE_MM, float(np.median(spacing)))
     across = int(np.argmin(spacing * mask.shape))
-    worn = ~grown(~fill_slices(mask, across))
+    worn = ~grown(~fill_holes(mask, across))
     opened = grown(large_parts(worn, 0.2) & worn)
-    return fill_slices(~grown(~grown(opened)), across)
+    return fill_holes(~grown(~grown(opened)), across)
