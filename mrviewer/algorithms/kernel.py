@@ -1,10 +1,13 @@
 """The one way to compile a loop."""
 
+import inspect
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,12 +19,23 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, and cache on disk. Thread it with `Task.map`.
 
-    numba's cache misses edits in other files, so a kernel calls only kernels of its own module.
+    It may call another module's kernels if they are imported by name. Its constants must be its own module's.
     """
+    function.__qualname__ += _borrowed_edition(function)
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No folder is writable.
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def _borrowed_edition(function: Callable[..., Any]) -> str:
+    """numba misses edits in other files, so their checksum goes in the name by which it caches this one."""
+    borrowed = [
+        each.__qualname__.encode() + Path(inspect.getfile(each.py_func)).read_bytes()
+        for each in function.__globals__.values()
+        if is_jitted(each) and each.__module__ != function.__module__
+    ]
+    return f"_{zlib.crc32(b''.join(borrowed)):08x}" if borrowed else ""
 
 
 @kernel
