@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 import mrviewer
-from mrviewer.core.task import thread_count
+from mrviewer.core.threads import thread_count
 
 SUBJECTS = 200
 

@@ -18,7 +18,8 @@ from scipy import optimize, special, stats
 from mrviewer.algorithms.perfusion.bolus import Bolus, find_bolus
 from mrviewer.algorithms.perfusion.fit import Fits, fit_first_pass
 from mrviewer.core.arrays import Array
-from mrviewer.core.task import Task, thread_count
+from mrviewer.core.task import Task
+from mrviewer.core.threads import thread_count
 
 ECHO_TIME = 0.03
 BASELINE = 1000.0

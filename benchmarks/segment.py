@@ -31,7 +31,8 @@ from scipy.stats import rankdata
 from mrviewer.algorithms.simulate import Scanner, make_head
 from mrviewer.analyses.segment import Segment
 from mrviewer.core.arrays import Array
-from mrviewer.core.task import Task, thread_count
+from mrviewer.core.task import Task
+from mrviewer.core.threads import thread_count
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 from mrviewer.io.results.writing import save_volume

@@ -15,6 +15,7 @@ from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
+from mrviewer.core.threads import serial_blas
 from mrviewer.core.volume import Volume
 
 Image = InstanceOf[Volume]
@@ -221,7 +222,8 @@ class Analysis(BaseModel):
         if not self.different_patients:
             _require_one_patient([volume for group in inputs.values() for volume in group])
         task = task or Task()
-        result = self.compute(task)
+        with serial_blas():
+            result = self.compute(task)
         result = with_self_tests(result, {key: each for key, each in result.maps.items() if each.kind == "p"})
         task.report(1)
         about_inputs = (

@@ -7,7 +7,8 @@ from typing import Any
 
 from mrviewer.batch.subject import Job, Report, run_subject
 from mrviewer.core.errors import InputError
-from mrviewer.core.task import Task, thread_count
+from mrviewer.core.task import Task
+from mrviewer.core.threads import thread_count
 
 _BYTES_FOR_A_SUBJECT = 2e9
 _POLL_SECONDS = 0.2
@@ -23,7 +24,7 @@ def on_this_machine(jobs: Sequence[Job], task: Task) -> Iterator[tuple[Job, Repo
     count = max(
         1, min(thread_count(), len(jobs), int(psutil.virtual_memory().available / _BYTES_FOR_A_SUBJECT))
     )
-    limits = dict.fromkeys(("MRVIEWER_THREADS", "OPENBLAS_NUM_THREADS"), str(thread_count() // count))
+    limits = {"MRVIEWER_THREADS": str(thread_count() // count), "OPENBLAS_NUM_THREADS": "1"}
 
     def executor() -> Any:
         return ProcessPoolExecutor(1, timeout=60, env=limits)

@@ -5,8 +5,10 @@ import io
 import logging
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from types import ModuleType
+from typing import NoReturn, cast
 
 from mrviewer.analyses import COMMANDS, declaration
 from mrviewer.cli import analysis, commands
@@ -34,6 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         if not words or not (words[0] in _ALL or words[0].startswith("-")):
             return open_window([Path(word) for word in words], None)
         arguments = _parser(words[0]).parse_args(words)
+        _import_nibabel_alone()
         return arguments.run(arguments)
     except InputError as error:
         print(f"mrviewer: {error}", file=sys.stderr)
@@ -65,7 +68,16 @@ def _parser(first: str) -> argparse.ArgumentParser:
     return parser
 
 
+def _import_nibabel_alone() -> None:
+    """It would bring pydicom, which takes twice as long to load, for a header extension that is not used."""
+    if "pydicom" not in sys.modules:
+        sys.modules["pydicom"] = cast(ModuleType, None)  # Python's mark for a module that is absent.
+        import_module("nibabel")
+        del sys.modules["pydicom"]
+
+
 def open_window(paths: list[Path], demo: str | None) -> int:
+    _import_nibabel_alone()
     from mrviewer.gui.app import launch
     from mrviewer.io.images import split_address
 

@@ -1,38 +1,19 @@
 """Progress, cancelling, threads and reuse for long work, with no knowledge of who is watching."""
 
-import os
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any, TypeVar
 
 from mrviewer.core.errors import Cancelled
+from mrviewer.core.threads import in_pool, pool
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 # The latest arguments and value of each reusable step.
 Memo = dict[Callable[..., Any], tuple[tuple[Hashable, ...], Any]]
-
-_POOL_THREAD = "mrviewer-pool"
-
-
-def thread_count() -> int:
-    """`MRVIEWER_THREADS`, or the cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(1, int(os.environ.get("MRVIEWER_THREADS", cores)))
-
-
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(thread_count(), thread_name_prefix=_POOL_THREAD)
-
-
-if hasattr(os, "register_at_fork"):
-    # A forked child inherits the pool without its threads, and would wait on it for ever.
-    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def _ignore(*_: object) -> None:
@@ -87,10 +68,10 @@ class Task:
             self.check()
             return function(item)
 
-        if threading.current_thread().name.startswith(_POOL_THREAD):
+        if in_pool():
             # Waiting on the pool from inside it could deadlock.
             return [run(item) for item in items]
-        futures = [_pool().submit(run, item) for item in items]
+        futures = [pool().submit(run, item) for item in items]
         try:
             values = []
             for future in futures:

@@ -7,9 +7,8 @@ import re
 import signal
 import sys
 import traceback
-from importlib import import_module
 from pathlib import Path
-from types import ModuleType, TracebackType
+from types import TracebackType
 from typing import TYPE_CHECKING, cast
 
 from mrviewer.core.errors import InputError
@@ -43,7 +42,6 @@ def make_window() -> "MainWindow":
 def launch(paths: list[Path], demo: str | None) -> int:
     _require_window_system()
     gc.disable()  # Imports would set off collections that find nothing. `IdleChores` takes over.
-    _import_nibabel_alone()
 
     import pyqtgraph as pg
     from PyQt6.QtWidgets import QApplication
@@ -63,14 +61,6 @@ def launch(paths: list[Path], demo: str | None) -> int:
     status = app.exec()
     pg.cleanup()
     return status
-
-
-def _import_nibabel_alone() -> None:
-    """It would bring pydicom, which takes twice as long to load, for a header extension that is not used."""
-    if "pydicom" not in sys.modules:
-        sys.modules["pydicom"] = cast(ModuleType, None)  # Python's mark for a module that is absent.
-        import_module("nibabel")
-        del sys.modules["pydicom"]
 
 
 def _require_window_system() -> None:
