@@ -14,9 +14,11 @@ from mrviewer.algorithms.simulate.shapes import (
     axes_of,
     blend,
     ellipsoid,
+    mirrored,
     overlap,
     ramp,
     random_stream,
+    right_half,
     rod,
     smooth_noise,
     union,
@@ -35,7 +37,6 @@ _CAPSULE = (89.0, 8.0, 12.0)
 MARKER = as_vector(np.multiply(_CAPSULE, SCALE))
 
 _GRID = upright_grid((-105, -131, -141), (105, 117, 111), 2)
-_MIDLINE = _GRID.shape[0] // 2
 _FORAMEN_MAGNUM = -72
 _EYE = (34.0, 59.0, -37.0)
 _ORBIT_APEX = (17.0, 20.0, -27.0)
@@ -75,34 +76,30 @@ def make_anatomy(seed: int, task: Task) -> Anatomy:
     parenchyma, white = brain_solids(seed, task.stage("Shaping the brain", 0, 0.5))
     task = task.stage("Shaping the head", 0.5, 1)
     # Everything around the brain is drawn for the right side and mirrored.
-    half = _GRID.cropped(np.s_[_MIDLINE:, :, :])
+    half = _GRID.cropped(right_half(_GRID))
     axes = axes_of(half)
     vault = _vault(axes)
     cavity = blend(vault, _spine(axes, 0, 11.5), 8)
     layers = []
     for tissue, solid in _around_the_brain(axes, half, vault, cavity, seed):
         task.check()
-        layers.append((tissue, _trimmed(_mirrored(solid))))
+        layers.append((tissue, _trimmed(mirrored(solid))))
     x, y, z = _CAPSULE
     capsule = rod(axes_of(_GRID), (x, y - 6, z), (x, y + 6, z), 5)
     cord = overlap(_spine(axes, 0, 5.5 + 2.5 * ramp(axes[2], -90, -66)), axes[2] - _FORAMEN_MAGNUM - 6)
     layers += [
-        ("fat", _trimmed(Field(capsule, _GRID))),
+        ("fat", _trimmed(capsule)),
         ("gm", parenchyma),
         ("wm", white),
-        ("wm", _trimmed(_mirrored(cord))),
+        ("wm", _trimmed(mirrored(cord))),
     ]
-    return Anatomy(tuple(layers), _mirrored(cavity))
+    return Anatomy(tuple(layers), Field(mirrored(cavity), _GRID))
 
 
-def _mirrored(right: Array) -> Field:
-    return Field(np.concatenate([right[:0:-1], right], dtype=np.float32), _GRID)
-
-
-def _trimmed(solid: Field) -> Field:
+def _trimmed(solid: Array) -> Field:
     """The box around the solid, so that small organs cost little to paint."""
-    box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in bounding_box(solid.data < 0))
-    return Field(np.ascontiguousarray(solid.data[box]), solid.grid.cropped(box))
+    box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in bounding_box(solid < 0))
+    return Field(np.ascontiguousarray(solid[box]), _GRID.cropped(box))
 
 
 def _vault(axes: Axes) -> Array:

@@ -1,10 +1,10 @@
 """Two visits, between which faint lesions came or went."""
 
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from mrviewer.algorithms.simulate.head import Head
 from mrviewer.algorithms.simulate.scanner import PROTOCOLS, Scanner
@@ -49,6 +49,8 @@ class FollowUp:
 
 def rigid_move(degrees: Vector, millimetres: Vector) -> Array:
     """The 4×4 matrix that turns about the world's x, y and z axes in that order, and then shifts."""
+    from scipy.spatial.transform import Rotation  # Slow to import, and most cases have no move.
+
     move = np.eye(4)
     move[:3, :3] = Rotation.from_euler("xyz", degrees, degrees=True).as_matrix()
     move[:3, 3] = millimetres
@@ -80,24 +82,26 @@ def make_followup(
         offsets["after" if lesion.contrast > 0 else "before"] += abs(lesion.contrast) * share
         labels[distance <= 0] = number
     noise_sd = {contrast: scanner.noise_sd(PROTOCOLS[contrast]) for contrast in contrasts}
-    scans: dict[str, dict[str, Volume]] = {"before": {}, "after": {}}
-    plan = [(contrast, visit) for contrast in contrasts for visit in scans]
-    for index, (contrast, visit) in enumerate(plan):
+
+    def scan(wanted: tuple[str, str]) -> Volume:
+        visit, contrast = wanted
         usual = PROTOCOLS[contrast]
         echo_time = usual.echo_time * (echo_ratio if visit == "after" else 1)
         protocol = replace(usual, name=f"{usual.name} {visit}", echo_time=echo_time)
-        stage = task.stage(f"Scanning {protocol.name}", index / len(plan), (index + 1) / len(plan))
         signal = protocol.image(head) + noise_sd[contrast] * offsets[visit]
         if move is not None and visit == "before":
-            signal = moved(signal, head.grid, move, stage)
+            signal = moved(signal, head.grid, move, task)
         signal *= scanner.gain(head, protocol.name)
-        scans[visit][contrast] = scanner.record(head, protocol, signal, noise_sd[contrast], stage)
+        return scanner.record(head, protocol, signal, noise_sd[contrast], task)
+
+    scans = iter(task.map(scan, product(offsets, contrasts)))
+    before, after = ({contrast: next(scans) for contrast in contrasts} for _ in offsets)
     names = {
         number: f"{'New' if lesion.contrast > 0 else 'Resolved'} lesion, {abs(lesion.contrast):g} sd"
         for number, lesion in enumerate(lesions, 1)
     }
     truth = Volume(labels, head.grid, "Lesions (truth)", "labels", labels=names)
-    return FollowUp(scans["before"], scans["after"], truth, lesions, noise_sd)
+    return FollowUp(before, after, truth, lesions, noise_sd)
 
 
 def moved(signal: Array, grid: Grid, move: Array, task: Task) -> Array:

@@ -28,6 +28,16 @@ def upright_grid(low: Vector, high: Vector, spacing: float | Vector | Array) -> 
     return Grid(tuple(shape), affine)
 
 
+def right_half(grid: Grid) -> tuple[slice, ...]:
+    """The box from the midline rightwards, in a grid whose middle plane is the midline."""
+    return np.s_[grid.shape[0] // 2 :, :, :]
+
+
+def mirrored(right: Array) -> Array:
+    """The whole, from its `right_half`."""
+    return np.concatenate([right[:0:-1], right], dtype=np.float32)
+
+
 def axes_of(grid: Grid) -> Axes:
     indices = np.ix_(*map(np.arange, grid.shape))
     x, y, z = (np.float32(grid.affine[n, 3] + grid.affine[n, n] * indices[n]) for n in range(3))

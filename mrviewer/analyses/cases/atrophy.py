@@ -1,5 +1,7 @@
 """Atrophy, against a simulated cohort."""
 
+from functools import partial
+
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS, REDUCED_KEYS, corrected, profile
 from mrviewer.analyses.cases.base import SIDES
 from mrviewer.analyses.simulate import Simulate
@@ -37,16 +39,10 @@ def simulate(request: Simulate, task: Task) -> Result:
     )
     cohort = Table(("subject", "diagnosis", "age", *KEYS), tuple(rows), name="Simulated cohort")
     costs = (("Reassure", 0, 10, 10, 10), ("Scan again", 1, 3, 4, 3), ("Refer", 5, 0, 0, 0))
-    task = task.stage("Scanning", 0.9, 1)
-    scans = {
-        contrast: scanner.scan(head, contrast, task=task.stage("Scanning", n / 3, (n + 1) / 3))
-        for n, contrast in enumerate(("t1", "t2"))
-    }
-    truth = zip(
-        BOX_KEYS, true_boxes(head, POSE, task.stage("Measuring the truth", 2 / 3, 1)).tolist(), strict=True
-    )
+    t1, t2 = task.stage("Scanning", 0.9, 0.96).map(partial(scanner.scan, head), ("t1", "t2"))
+    truth = zip(BOX_KEYS, true_boxes(head, POSE, task.stage("Measuring", 0.96, 1)).tolist(), strict=True)
     return Result(
-        scans | {"truth_csf": head.truth("csf"), "truth_intracranial": head.mask},
+        {"t1": t1, "t2": t2, "truth_csf": head.truth("csf"), "truth_intracranial": head.mask},
         tables={
             "cohort": marked(cohort, simulated=True),
             "costs": Table(("action", *PATTERNS), costs, name="Made-up costs"),

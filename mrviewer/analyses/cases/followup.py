@@ -18,8 +18,7 @@ def simulate(request: Simulate, task: Task) -> Result:
     from mrviewer.algorithms.simulate import make_followup
 
     head, scanner = request.head(task.stage("Making the head", 0, 0.65)), request.scanner()
-    task = task.stage("Scanning", 0.65, 1)
-    visits = make_followup(head, scanner, task=task)
+    visits = make_followup(head, scanner, task=task.stage("Scanning", 0.65, 1))
     maps = {
         f"{contrast}_{visit}": scans[contrast]
         for contrast in visits.after
