@@ -48,7 +48,7 @@ def in_the_window(command, values):
 
     _app = QApplication(["mrviewer"])
     user = at_the_window()
-    panel = next(each for each in user.window.tasks.values() if each.command == command)
+    panel = user.window.tasks.for_command(command)
 
     def opened(item):
         if isinstance(item, dict):

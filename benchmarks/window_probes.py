@@ -19,7 +19,6 @@ from PyQt6.QtWidgets import QApplication
 import mrviewer
 from benchmarks.window import DATA, SCAN
 from mrviewer import Grid, Volume
-from mrviewer.gui.background.jobs import Runner
 from tests.gui.monkey import Monkey, wait
 from tests.gui.user import User
 from tests.scans import affine_for
@@ -118,7 +117,7 @@ def napari_scroll() -> dict:
 
 
 def start(user: User, command: str, **values: object) -> None:
-    panel = next(panel for panel in user.window.tasks.values() if panel.command == command)
+    panel = user.window.tasks.for_command(command)
     user.window.choose_task(panel)
     user.wait()
     panel.form.fill(values)
@@ -134,9 +133,6 @@ def pauses() -> dict:
     timer.start(1)
 
     def phase(name: str, begin: Callable[[], object]) -> None:
-        # Searching the window for its runners can take 60 ms, which is not the window's doing.
-        runners = window.findChildren(Runner)
-        user.wait = lambda: (wait(5), until(lambda: not any(runner.busy for runner in runners)))
         beats[:] = [time.perf_counter()]
         begin()
         until(lambda: not window.demo.running)

@@ -18,7 +18,7 @@ from mrviewer.gui.window import MainWindow
 
 def settle(window: MainWindow) -> None:
     QTest.qWait(200)
-    while window.demo.running or any(runner.busy for runner in window.findChildren(Runner)):
+    while window.demo.running or Runner.at_work:
         QTest.qWait(200)
     QTest.qWait(200)
 

@@ -1,7 +1,6 @@
 """The demo in the window: each part's scans open, then its analyses run in their own panels."""
 
 from collections import deque
-from collections.abc import Sequence
 from functools import partial
 
 from PyQt6.QtCore import QObject, pyqtSignal
@@ -11,6 +10,7 @@ from mrviewer.core.result import Result
 from mrviewer.core.step import Step
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
+from mrviewer.gui.tasks.pages import TaskPages
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.workspace import demo
 from mrviewer.workspace.display import Display, default_display
@@ -26,19 +26,23 @@ def _simulate(part: str, task: Task) -> tuple[Result, dict[str, Display]]:
 class Demo(QObject):
     task_wanted = pyqtSignal(TaskPanel)
 
-    def __init__(self, parent: QObject, workspace: Workspace, panels: Sequence[TaskPanel]) -> None:
+    def __init__(self, parent: QObject, workspace: Workspace, tasks: TaskPages) -> None:
         super().__init__(parent)
-        self._workspace = workspace
-        self._panels = {panel.command: panel for panel in panels}
+        self._workspace, self._tasks = workspace, tasks
         self._to_do: deque[str | Step] = deque()
         self._step: Step | None = None
         self._known: dict[str, Layer | Data] = {}
         self.runner = Runner(self)
-        for panel in panels:
-            panel.published.connect(self._on_published)
-        for runner in (self.runner, *(panel.runner for panel in panels)):
-            runner.cancelled.connect(self._stop)
-            runner.failed.connect(self._stop)
+        self._stop_with(self.runner)
+        tasks.built.connect(self._follow)
+
+    def _follow(self, panel: TaskPanel) -> None:
+        panel.published.connect(self._on_published)
+        self._stop_with(panel.runner)
+
+    def _stop_with(self, runner: Runner) -> None:
+        runner.cancelled.connect(self._stop)
+        runner.failed.connect(self._stop)
 
     @property
     def running(self) -> bool:
@@ -50,7 +54,7 @@ class Demo(QObject):
             self._to_do = deque()
             for part in demo.parts(case):
                 self._to_do.extend([part, *demo.steps(part)])
-            self.task_wanted.emit(self._panels[demo.shown_command(demo.parts(case)[0])])
+            self.task_wanted.emit(self._tasks.for_command(demo.shown_command(demo.parts(case)[0])))
             self._advance()
 
     def _stop(self) -> None:
@@ -68,7 +72,7 @@ class Demo(QObject):
             self.runner.submit(partial(_simulate, item), self._open)
             return
         self._step = item
-        panel = self._panels[item.command]
+        panel = self._tasks.for_command(item.command)
         values = dict(item.values)
         for parameter in panel.declaration.parameters():
             if parameter.is_input and parameter.name in values:

@@ -19,7 +19,6 @@ from mrviewer.gui.panels.start import StartScreen
 from mrviewer.gui.panels.status import StatusBar
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.preferences import Preferences
-from mrviewer.gui.tasks.catalogue import panel_classes
 from mrviewer.gui.tasks.pages import TaskPages
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.views.settings import ViewSettings
@@ -50,43 +49,42 @@ class MainWindow(QMainWindow):
         self.layer_list = LayerList(workspace)
         self.display_panel = DisplayPanel(workspace)
         self.roi_panel = RoiPanel(workspace, self.settings, self.files)
-        self.tasks = {panel.title: panel(workspace, self.plots) for panel in panel_classes()}
-        self.first_task = next(iter(self.tasks.values()))
-        self.task: TaskPanel = self.first_task
-        self.demo = Demo(self, workspace, list(self.tasks.values()))
+        self.tasks = TaskPages(workspace, self.plots)
+        self.demo = Demo(self, workspace, self.tasks)
         self.start_screen = StartScreen(self.files, self.demo.start)
-        background = (self.files.reader, self.files.writer, self.demo.runner)
         self.status = StatusBar(workspace, self.viewer.layers)
-        self.task_pages = TaskPages(list(self.tasks.values()))
         self.images_only = False
         self._task_wanted = False  # The user chose a task while nothing was open.
         self._lay_out()
         self._preferences = Preferences(self, self.settings, {"columns": self._columns, "rows": self._rows})
         self._preferences.restore()
         self.commands = build_menus(self)
-        self.toolbar = Toolbar(self.commands, self.task_pages.groups)
+        self.toolbar = Toolbar(self.commands, self.tasks)
         self.addToolBar(self.toolbar)
 
-        for runner in background:
+        for runner in (self.files.reader, self.files.writer, self.demo.runner):
             runner.failed.connect(self.banner.tell)
-        for runner in (*(panel.runner for panel in self.tasks.values()), *background):
             self.status.watch(runner)
         self.status.watch(self.roi_panel.edits.runner)
         self.files.warned.connect(self.banner.tell)
         self.files.reported.connect(self.status.notify)
         self.layer_list.save_requested.connect(self.files.save_layer)
         self.demo.task_wanted.connect(self.choose_task)
-        self.task_pages.chosen.connect(self.choose_task)
+        self.tasks.chosen.connect(self.choose_task)
         self.toolbar.task_chosen.connect(self._choose_group)
-        for panel in self.tasks.values():
-            panel.save_requested.connect(self.files.save_outcome)
-            panel.report_requested.connect(self.files.exports.save_report)
-            panel.place_shown.connect(self.viewer.close_in)
-            panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
+        self.tasks.built.connect(self._connect_task)
         self.settings.events.tool.connect(self._on_tool_changed, max_args=1)
         self.settings.events.layout.connect(self.status.read_out, max_args=0)
         workspace.layers_changed.connect(self._on_layers_changed)
+        self.task = self.first_task = self.tasks[next(iter(self.tasks.kinds))]
         self._present(self.task)
+
+    def _connect_task(self, panel: TaskPanel) -> None:
+        self.status.watch(panel.runner)
+        panel.save_requested.connect(self.files.save_outcome)
+        panel.report_requested.connect(self.files.exports.save_report)
+        panel.place_shown.connect(self.viewer.close_in)
+        panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
 
     def _lay_out(self) -> None:
         lists = column(
@@ -99,14 +97,14 @@ class MainWindow(QMainWindow):
         lists.setStretch(1, 1)
         lists.insertSpacing(3, 4)
         self._lists = holder(lists)
-        self.task_pages.setMinimumWidth(17 * self.fontMetrics().height())
+        self.tasks.setMinimumWidth(17 * self.fontMetrics().height())
         # From the outside in, because each new parent restyles all that a widget holds.
         self._columns, self._rows = QSplitter(Qt.Orientation.Horizontal), QSplitter(Qt.Orientation.Vertical)
         self._middle = QStackedWidget()
         whole = column(self.banner, self._columns)
         whole.setStretch(1, 1)
         self.setCentralWidget(holder(whole))
-        _fill(self._columns, (self._lists, 0), (self._middle, 1), (self.task_pages, 0))
+        _fill(self._columns, (self._lists, 0), (self._middle, 1), (self.tasks, 0))
         self._middle.addWidget(self.start_screen)
         self._middle.addWidget(self._rows)
         _fill(self._rows, (self.viewer, 3), (self.plots, 1))
@@ -132,25 +130,24 @@ class MainWindow(QMainWindow):
         self._task_wanted = True
         self._present(panel)
 
-    def _choose_group(self, title: str) -> None:
-        panels = self.task_pages.groups[title]
+    def _choose_group(self, group: str) -> None:
         is_empty = not (self.workspace.layers or self.workspace.outcomes)
-        if is_empty and self._task_wanted and self.task in panels:
+        if is_empty and self._task_wanted and self.task.group == group:
             self._task_wanted = False  # A second click goes back to the start screen.
             self._show_parts()
         else:
-            self.choose_task(panels[0])
+            self.choose_task(self.tasks[self.tasks.groups[group][0]])
 
     def _present(self, panel: TaskPanel) -> None:
         self.task.active = False
         self.task, panel.active = panel, True
-        self.task_pages.show_panel(panel)
+        self.tasks.show_panel(panel)
         self._show_parts()
         panel.present()
 
     def _on_tool_changed(self, tool: str) -> None:
         if tool == "crosshair":
-            for panel in self.tasks.values():
+            for panel in self.tasks.panels.values():
                 panel.form.stop_awaiting_roi()
 
     def _on_layers_changed(self) -> None:
@@ -170,7 +167,7 @@ class MainWindow(QMainWindow):
         self.viewer.setVisible(has_images)
         self.plots.setVisible(not cleared)
         self._lists.setVisible(has_images and not cleared)
-        self.task_pages.setVisible(has_task and not cleared)
+        self.tasks.setVisible(has_task and not cleared)
         self._middle.setCurrentIndex(int(has_images or (has_task and not needs_images)))
         self.toolbar.mark_task(self.task.group if has_task else None)
 

@@ -87,7 +87,7 @@ class Monkey:
                 if not self.user.workspace.layers and self.random.random() < 0.5:
                     action = self.open
                 self.done.update([action.__name__])
-                if any(panel.runner.busy for panel in self.window.tasks.values()):
+                if any(panel.runner.busy for panel in self.window.tasks.panels.values()):
                     self.done.update(["with an analysis in flight"])
                 action()
                 wait(1)
@@ -117,7 +117,7 @@ class Monkey:
 
     def run_task(self):
         if self.random.random() < 0.7:
-            self.window.choose_task(self.random.choice([*self.window.tasks.values()]))
+            self.window.choose_task(self.window.tasks[self.random.choice([*self.window.tasks.kinds])])
         self.window.task.run_button.click()
         self.pause()
 

@@ -26,7 +26,7 @@ def test_everything_fits_a_laptop(user, tmp_path):
     user.drop(write_marked(tmp_path / "scan.nii"))
     window = user.window
     assert window.toolbar.sizeHint().width() <= 1366
-    for title in window.tasks:
+    for title in window.tasks.kinds:
         user.task(title)
         for layout in LAYOUTS:
             window.viewer.choose_layout(layout)
@@ -98,6 +98,8 @@ def test_a_dozen_results_stay_folded_and_can_be_searched(user, tmp_path):
 def test_a_closed_scan_leaves_memory(user, tmp_path, layout):
     user.drop(write_marked(tmp_path / "a.nii"), write_marked(tmp_path / "b.nii"))
     held = [weakref.ref(layer.volume) for layer in user.workspace.layers]
+    user.task("Align")
+    user.task("Tissue")
     user.window.viewer.choose_layout(layout)
     user.wait()
     user.workspace.remove(user.workspace.layers)

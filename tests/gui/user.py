@@ -22,9 +22,8 @@ class User:
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=PATIENCE_MS)
 
     def wait(self):
-        runners = self.window.findChildren(Runner)
         QApplication.processEvents()
-        self.wait_until(lambda: not any(runner.busy for runner in runners))
+        self.wait_until(lambda: not Runner.at_work)
         QApplication.processEvents()
 
     def drop(self, *paths):
@@ -51,10 +50,10 @@ class User:
         )
 
     def task(self, title):
-        panel, pages = self.window.tasks[title], self.window.task_pages
+        panel, pages = self.window.tasks[title], self.window.tasks
         self.click(self.window.toolbar.widgetForAction(self.window.commands[panel.group]))
         QApplication.processEvents()
-        if position := pages.groups[panel.group].index(panel):
+        if position := pages.groups[panel.group].index(title):
             QTest.mouseClick(pages.tabs, LEFT, pos=pages.tabs.tabRect(position).center())
             QApplication.processEvents()
         return panel

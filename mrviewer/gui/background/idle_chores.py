@@ -11,6 +11,7 @@ from importlib import import_module
 from PyQt6.QtCore import QEvent, QObject, QTimer
 from PyQt6.QtWidgets import QApplication
 
+from mrviewer.analyses import declaration
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Job, Runner
 from mrviewer.gui.background.pacing import PacedCall
@@ -50,7 +51,6 @@ class IdleChores(QObject):
         gc.disable()
         sys.setswitchinterval(_SWITCH_SECONDS)
         Job.niceness = 5  # With every core at work, the UI thread still gets one at once.
-        self._runners = window.findChildren(Runner)
         self._runner = Runner(self)
         self._quiet = 0
         self._untidy = False
@@ -59,7 +59,7 @@ class IdleChores(QObject):
         self.chores: deque[Callable[[], object]] = deque(
             [
                 *(partial(self._runner.submit, each, self._held.append) for each in work),
-                *(panel.declaration.model_rebuild for panel in window.tasks.values()),
+                *(declaration(command).model_rebuild for command in window.tasks.titles),
                 gc.freeze,  # Full collections then skip the libraries' objects, which are nearly all.
             ]
         )
@@ -82,7 +82,7 @@ class IdleChores(QObject):
 
     def _tick(self) -> None:
         gc.collect(1)  # Little and often.
-        busy = QApplication.mouseButtons() or any(runner.busy for runner in self._runners)
+        busy = QApplication.mouseButtons() or set(Runner.at_work) - {self._runner}
         self._quiet = 0 if busy else self._quiet + 1
         self._untidy = self._untidy or bool(busy)
         if self._quiet < _QUIET_TICKS or self._runner.busy:

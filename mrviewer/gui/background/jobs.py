@@ -6,7 +6,8 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 from PyQt6.QtCore import QObject, QThread, pyqtSignal
 
@@ -83,6 +84,7 @@ class Runner(QObject):
     previewed = pyqtSignal(object)
     failed = pyqtSignal(str)
     cancelled = pyqtSignal()
+    at_work: ClassVar[WeakSet["Runner"]] = WeakSet()
 
     def __init__(self, parent: QObject, *, keep_all: bool = False) -> None:
         super().__init__(parent)
@@ -126,6 +128,7 @@ class Runner(QObject):
         """Cancel, and take no more work."""
         self._closed = True
         self.cancel()
+        Runner.at_work.discard(self)
 
     def wait(self) -> None:
         for job in filter(None, [self._job, *self._left_behind]):
@@ -145,6 +148,7 @@ class Runner(QObject):
             self._job.has_news.connect(self._news.ask)
             self._job.finished.connect(self._ending.ask)
             self._job.start(QThread.Priority.LowPriority)
+        (Runner.at_work.add if self.busy else Runner.at_work.discard)(self)
         self.changed.emit()
 
     def _on_news(self) -> None:

@@ -108,7 +108,7 @@ class Files(QObject):
     def _take_suggestion(self, command: str, is_sure: bool) -> None:
         """A task that the user has turned to stays. What is sure need not wait to be asked for."""
         window = self._window
-        panel = next(panel for panel in window.tasks.values() if panel.command == command)
+        panel = window.tasks.for_command(command)
         if window.task is window.first_task or window.task.group == panel.group == "Change":
             window.choose_task(panel)
             if is_sure:

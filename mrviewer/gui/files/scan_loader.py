@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -74,7 +73,6 @@ def _sort_out(paths: list[Path], task: Task) -> _Dropped:
 
 
 def _shown(volumes: list[Volume]) -> Opened:
-    import_module("scipy.ndimage")  # An oblique slice needs it, and should not wait for it.
     return [(volume, default_display(volume)) for volume in volumes]
 
 

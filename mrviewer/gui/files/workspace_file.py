@@ -209,7 +209,7 @@ class WorkspaceFile(QObject):
 
     def _show(self, contents: Contents, path: Path | None) -> None:
         window = self._window
-        for runner in (window.demo.runner, *(panel.runner for panel in window.tasks.values())):
+        for runner in (window.demo.runner, *(panel.runner for panel in window.tasks.panels.values())):
             runner.cancel()
         self.path, looks = path, {layer: layer.display for layer in contents.layers}
         self._workspace.rois.saved.clear()
@@ -227,9 +227,8 @@ class WorkspaceFile(QObject):
 
     def _arrange(self, contents: Contents, looks: dict[Layer, Display]) -> None:
         window, workspace = self._window, self._workspace
-        for panel in window.tasks.values():
-            if panel.command == contents.view.command:
-                window.choose_task(panel)
+        if contents.view.command in window.tasks.titles:
+            window.choose_task(window.tasks.for_command(contents.view.command))
         for layer, look in looks.items():  # A panel presents its result in its own way.
             layer.display = look
         workspace.display_changed.emit()
@@ -242,6 +241,6 @@ class WorkspaceFile(QObject):
         selected = selected or self._workspace.selected
         ordered = sorted(self._workspace.outcomes, key=lambda outcome: selected in outcome.layers.values())
         latest: dict[str, Outcome] = {outcome.analysis.command: outcome for outcome in ordered}
-        for panel in self._window.tasks.values():
-            if outcome := latest.get(panel.command):
-                panel.adopt(outcome)
+        for command, title in self._window.tasks.titles.items():
+            if command in latest:
+                self._window.tasks[title].adopt(latest[command])

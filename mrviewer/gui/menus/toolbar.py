@@ -1,7 +1,5 @@
 """The toolbar: opening, layouts and tools as icons, and the tasks by name."""
 
-from collections.abc import Mapping, Sequence
-
 from PyQt6.QtCore import QSize, Qt, pyqtSignal
 from PyQt6.QtGui import QAction, QActionGroup
 from PyQt6.QtWidgets import QToolBar
@@ -9,14 +7,14 @@ from PyQt6.QtWidgets import QToolBar
 from mrviewer.gui.icons import icon
 from mrviewer.gui.menus.tools import TOOLS
 from mrviewer.gui.menus.view import LAYOUTS
-from mrviewer.gui.tasks.panel import TaskPanel
-from mrviewer.gui.widgets import holder, label, row, tooltip
+from mrviewer.gui.tasks.pages import TaskPages
+from mrviewer.gui.widgets import holder, label, row
 
 
 class Toolbar(QToolBar):
     task_chosen = pyqtSignal(str)
 
-    def __init__(self, commands: dict[str, QAction], groups: Mapping[str, Sequence[TaskPanel]]) -> None:
+    def __init__(self, commands: dict[str, QAction], tasks: TaskPages) -> None:
         """Each task's action is added to `commands`."""
         super().__init__()
         self.setMovable(False)
@@ -30,10 +28,10 @@ class Toolbar(QToolBar):
             self.addSeparator()
         self.addWidget(holder(row(None, label("Task: ", "muted"))))
         self._tasks = QActionGroup(self)
-        for title, (first, *_) in groups.items():
+        for title, (first, *_) in tasks.groups.items():
             action = commands[title] = QAction(title, self._tasks)
             action.setCheckable(True)
-            action.setToolTip(tooltip(first.declaration.summary()))
+            action.setToolTip(tasks.summary(first))
             action.triggered.connect(lambda _, title=title: self.task_chosen.emit(title))
             self.addAction(action)
 

@@ -174,6 +174,7 @@ class Form(QWidget):
         self._parameters = analysis.parameters()
         self._awaiting_roi: Callable[[RoiEntry], None] | None = None
         self._chosen_by_user: set[str] = set()
+        self._offered: set[object] = set()
         self._listed_rois: list[tuple[RoiEntry, str]] = []
         self._chosen_rois: dict[str, RoiEntry] = {}  # Kept while deleted, in case of an undo.
         self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
@@ -283,7 +284,7 @@ class Form(QWidget):
                 items = parameter.listed(self.values[parameter.name])
                 kept = [item for item in items if isinstance(item, str | Named) or item in present]
                 self.values[parameter.name] = kept if parameter.many else next(iter(kept), None)
-        if self.isVisible():
+        if self.isVisible() or not self._offered <= present:  # Hidden lists must let closed scans go.
             self._show_values()
         self.changed.emit()
 
@@ -291,5 +292,6 @@ class Form(QWidget):
         self._show_values()
 
     def _show_values(self) -> None:
+        self._offered = {*self._workspace.layers, *self._workspace.rois.entries}
         for name, editor in self.editors.items():
             editor.show_value(self.values[name])

@@ -1,39 +1,60 @@
 """The task panels, one on show at a time, with tabs where a task has several."""
 
-from collections.abc import Sequence
-
 from PyQt6.QtCore import QSignalBlocker, pyqtSignal
 from PyQt6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
+from mrviewer.analyses import declaration
+from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.catalogue import panel_classes
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import column, tooltip
+from mrviewer.workspace.model import Workspace
 
 
 class TaskPages(QWidget):
-    chosen = pyqtSignal(TaskPanel)
+    """Gives each panel by its title, and builds it the first time, so that starting waits for only one."""
 
-    def __init__(self, panels: Sequence[TaskPanel]) -> None:
+    chosen = pyqtSignal(TaskPanel)
+    built = pyqtSignal(TaskPanel)
+
+    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__()
-        self.groups: dict[str, list[TaskPanel]] = {}
+        self._workspace, self._plots = workspace, plots
+        self.kinds = {kind.title: kind for kind in panel_classes()}
+        self.titles = {kind.command: title for title, kind in self.kinds.items()}
+        self.groups: dict[str, list[str]] = {}
+        for title, kind in self.kinds.items():
+            self.groups.setdefault(kind.group, []).append(title)
+        self.panels: dict[str, TaskPanel] = {}  # Those built so far.
         self.tabs, self._stack = QTabBar(), QStackedWidget()
         self.tabs.setDrawBase(False)
-        for panel in panels:
-            self.groups.setdefault(panel.group, []).append(panel)
-            self._stack.addWidget(panel)
-        self._siblings: list[TaskPanel] = []
-        self.tabs.currentChanged.connect(lambda position: self.chosen.emit(self._siblings[position]))
+        self._group = ""
+        self.tabs.currentChanged.connect(lambda at: self.chosen.emit(self[self.groups[self._group][at]]))
         self.setLayout(column(self.tabs, self._stack))
 
+    def __getitem__(self, title: str) -> TaskPanel:
+        if title not in self.panels:
+            panel = self.panels[title] = self.kinds[title](self._workspace, self._plots)
+            self._stack.addWidget(panel)
+            panel.join(self)
+            self.built.emit(panel)
+        return self.panels[title]
+
+    def for_command(self, command: str) -> TaskPanel:
+        return self[self.titles[command]]
+
+    def summary(self, title: str) -> str:
+        return tooltip(declaration(self.kinds[title].command).summary())
+
     def show_panel(self, panel: TaskPanel) -> None:
+        titles = self.groups[panel.group]
         with QSignalBlocker(self.tabs):
-            if self._siblings is not self.groups[panel.group]:
-                self._siblings = self.groups[panel.group]
+            if self._group != panel.group:
+                self._group = panel.group
                 while self.tabs.count():
                     self.tabs.removeTab(0)
-                for sibling in self._siblings:
-                    self.tabs.setTabToolTip(
-                        self.tabs.addTab(sibling.title), tooltip(sibling.declaration.summary())
-                    )
-            self.tabs.setCurrentIndex(self._siblings.index(panel))
-        self.tabs.setVisible(len(self._siblings) > 1)
+                for title in titles:
+                    self.tabs.setTabToolTip(self.tabs.addTab(title), self.summary(title))
+            self.tabs.setCurrentIndex(titles.index(panel.title))
+        self.tabs.setVisible(len(titles) > 1)
         self._stack.setCurrentWidget(panel)

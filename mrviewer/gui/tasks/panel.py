@@ -2,10 +2,10 @@
 
 import re
 from functools import partial
-from typing import Any, ClassVar, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFrame, QScrollArea, QWidget
+from PyQt6.QtWidgets import QFrame, QScrollArea
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Analysis
@@ -21,6 +21,9 @@ from mrviewer.gui.widgets import button, column, holder, label, row, say
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer, Outcome, Verdict, contents
 from mrviewer.workspace.model import Workspace
+
+if TYPE_CHECKING:
+    from mrviewer.gui.tasks.pages import TaskPages
 
 Panel = TypeVar("Panel", bound="TaskPanel")
 
@@ -95,9 +98,14 @@ class TaskPanel(QScrollArea):
     def proposed_inputs(self) -> dict[str, Any]:
         raise NotImplementedError
 
+    def join(self, pages: "TaskPages") -> None:
+        """A panel is built when first wanted, so scans may be open already."""
+        self._pages = pages
+        self.form.propose(self.proposed_inputs())
+
     def sibling(self, kind: type[Panel]) -> Panel:
         """Another task's panel."""
-        return next(each for each in cast(QWidget, self.parent()).children() if isinstance(each, kind))
+        return cast(Panel, self._pages[kind.title])
 
     def outcome_title(self, sources: tuple[Layer, ...]) -> str:
         return " of ".join(filter(None, [self.title, ", ".join(layer.name for layer in sources)]))
