@@ -1,13 +1,14 @@
 """Inputs for every feature at three sizes, from a simulated person that nothing else uses."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
 
 import mrviewer
-from mrviewer import Grid, Result, Roi, Table, Volume
+from mrviewer import Grid, Result, Table, Volume
+from tests import dicoms
 
 SIZES = ("slice", "usual", "tenfold")
 _SEED = 20_270
@@ -62,32 +63,15 @@ def write_inputs(folder: Path, sizes: list[str]) -> None:
             "costs": Table(("action", "Unchanged", "Changed"), (("Pass", 0, 10), ("Report", 20, 0))),
         }
         mrviewer.save(Result(tables=tables), folder / size)
+        _write_later_inputs(folder / size)
 
 
-def requests(folder: Path) -> dict[str, dict]:
-    """Each command's values, with every input as a path."""
-
-    def scan(name):
-        return folder / f"{name}.nii.gz"
-
-    contrasts = [scan("ir"), scan("t2")]
-    visits = {"before": [scan("flair_before")], "after": [scan("flair_after")]}
-    return {
-        "mask": {"scan": scan("ir")},
-        "register": {"moving": scan("flair_before"), "fixed": scan("ir")},
-        "segment": {"scans": contrasts},
-        "compare-priors": {
-            "scans": contrasts,
-            "rois": [asdict(Roi.sphere("ROI", (x, -10, 15), 35)) for x in (0, 25)],
-        },
-        "subtract": visits,
-        "sensitivity": visits,
-        "fuse": {"maps": [scan("p_ir"), scan("p_t2")]},
-        "decide": {"evidence": [scan("p_ir")], "costs": folder / "costs.csv"},
-        "perfusion": {"series": scan("dsc_after")},
-        "perfusion-change": {"before": scan("dsc_before"), "after": scan("dsc_after")},
-        "levels": {"image": scan("ir")},
-        "atrophy": {"scans": contrasts[:1], "age": 60},
-        "classify": {"cohort": folder / "cohort.csv", "label": "group", "features": list("abcde")},
-        "qa": {"scans": [scan("scan"), scan("rescan")]},
-    }
+def _write_later_inputs(folder: Path) -> None:
+    """What is made from the scans. The recipe comes last, and so marks a whole folder."""
+    scan = mrviewer.load(folder / "ir.nii.gz")
+    mrviewer.save(Result(mrviewer.mask(scan).maps), folder)
+    stored = replace(scan, data=np.clip(4000 * scan.data / scan.data.max(), 0, None))
+    series = dicoms.store(folder / "dicom", dicoms.slices(stored))
+    mrviewer.save(mrviewer.segment([series, folder / "t2.nii.gz"]), folder / "tissue")
+    (folder / "subjects.csv").write_text("subject,scan\n" + "".join(f"s{n},ir.nii.gz\n" for n in range(4)))
+    (folder / "recipe.toml").write_text('[[step]]\ncommand = "mask"\nscan = "{scan}"')

@@ -1,0 +1,1 @@
+"""The benchmark of every feature. See `__main__`."""
