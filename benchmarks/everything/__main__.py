@@ -24,13 +24,12 @@ import tempfile
 import time
 import timeit
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.everything.features import FEATURES
-from benchmarks.everything.inputs import SIZES, write_inputs
 
+SIZES = ("slice", "usual", "tenfold")
 WAYS = ("python", "one-core", "command", "first", "window", "peer")
 _SIZES_OF = {"one-core": ("usual",), "first": ("usual",), "peer": ("slice", "usual")}
 _TOPICS = (
@@ -145,8 +144,9 @@ def main() -> None:
         folder = options.keep or Path(scratch)
         if missing := [size for size in options.sizes if not (folder / size / "recipe.toml").exists()]:
             # Elsewhere, because a child's peak memory starts from its parent's.
-            with ProcessPoolExecutor(1) as elsewhere:
-                elsewhere.submit(write_inputs, folder, missing).result()
+            subprocess.run(
+                [sys.executable, "-m", "benchmarks.everything.inputs", folder, *missing], check=True
+            )
         table(folder, options.only, options.sizes, options.ways)
     for topic in _TOPICS.split() if options.topics else ():
         print(f"\n## {topic}", flush=True)

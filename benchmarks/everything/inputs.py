@@ -1,5 +1,6 @@
 """Inputs for every feature at three sizes, from a simulated person that nothing else uses."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +11,6 @@ import mrviewer
 from mrviewer import Grid, Result, Table, Volume
 from tests import dicoms
 
-SIZES = ("slice", "usual", "tenfold")
 _SEED = 20_270
 _ROWS = {"slice": 100, "usual": 1000, "tenfold": 10_000}
 
@@ -36,7 +36,7 @@ def resized(volume: Volume, size: str, rng: np.random.Generator) -> Volume:
     return replace(volume, data=data, grid=Grid(tuple(shape.tolist()), grid.affine @ np.diag([*steps, 1])))
 
 
-def write_inputs(folder: Path, sizes: list[str]) -> None:
+def write_inputs(folder: Path, *sizes: str) -> None:
     task, rng, scans = mrviewer.Task(), np.random.default_rng(_SEED), {}
     wanted = {
         "head": "ir t2",
@@ -75,3 +75,7 @@ def _write_later_inputs(folder: Path) -> None:
     mrviewer.save(mrviewer.segment([series, folder / "t2.nii.gz"]), folder / "tissue")
     (folder / "subjects.csv").write_text("subject,scan\n" + "".join(f"s{n},ir.nii.gz\n" for n in range(4)))
     (folder / "recipe.toml").write_text('[[step]]\ncommand = "mask"\nscan = "{scan}"')
+
+
+if __name__ == "__main__":
+    write_inputs(Path(sys.argv[1]), *sys.argv[2:])
