@@ -10,7 +10,7 @@ from mrviewer.analyses.base import Analysis, Image, Region, Use
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
-from mrviewer.core.grid import Grid, rms_shift
+from mrviewer.core.grid import LPS_TO_RAS, Grid, rms_shift
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -143,7 +143,6 @@ class Register(Analysis):
         )
 
     def _result(self, placed: Placement, grid: Grid, task: Task) -> Result:
-        from mrviewer.algorithms.geometry.itk import transform_file
         from mrviewer.algorithms.geometry.resample import resample
 
         data = grid.from_canonical(resample(self.moving, grid.canonical, task, transform=placed.transform))
@@ -159,8 +158,18 @@ class Register(Analysis):
                 "shift_mm": Measure("Movement", placed.shift_mm, "mm"),
                 "rotation_degrees": Measure("Rotation", placed.degrees, "degrees"),
             },
-            documents={"transform.tfm": transform_file(pose)},
+            documents={"transform.tfm": _transform_file(pose)},
             notes=placed.notes,
             warnings=placed.warnings,
             details=placed,
         )
+
+
+def _transform_file(pose: Array) -> str:
+    """The text of an ITK `.tfm` file, which maps fixed points to moving ones in LPS millimetres."""
+    lps = LPS_TO_RAS @ pose @ LPS_TO_RAS
+    parameters = " ".join(repr(float(value)) for value in (*lps[:3, :3].ravel(), *lps[:3, 3]))
+    return (
+        "#Insight Transform File V1.0\n#Transform 0\nTransform: AffineTransform_double_3_3\n"
+        f"Parameters: {parameters}\nFixedParameters: 0 0 0\n"
+    )

@@ -8,10 +8,10 @@ or that holds enhancing vessels.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import ndimage
 
-from mrviewer.algorithms.geometry.pyramid import sample
-from mrviewer.algorithms.template import template
+from mrviewer.algorithms.brain.atlas import atlas
+from mrviewer.algorithms.geometry.masks import grown, worn
+from mrviewer.algorithms.geometry.resample import sample
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid, apply_affine
 from mrviewer.core.task import Task
@@ -29,7 +29,7 @@ def outside_white_matter(unexplained: Array, grid: Grid, pose: Array) -> Array:
     found = unexplained > _TRACE
     points = apply_affine(np.linalg.solve(pose, grid.affine), np.argwhere(found))
     kept = np.zeros_like(unexplained)
-    kept[found] = unexplained[found] * (np.nan_to_num(sample(template().wm, points)) < _SOME_WHITE_MATTER)
+    kept[found] = unexplained[found] * (np.nan_to_num(sample(atlas().white, points)) < _SOME_WHITE_MATTER)
     return kept
 
 
@@ -42,10 +42,7 @@ def completed(
     CSF bright, its brightness gives the share of CSF, on both sides of the mask's surface. Otherwise CSF
     cannot be told from bone or vessels, and is whatever in the mask is not brain.
     """
-    deep = ndimage.binary_erosion(inside, border_value=1)
-    task.check()
-    reach = ndimage.binary_dilation(inside)
-    task.check()
+    deep, reach = worn(inside), grown(inside)
     pure, brain = deep & (csf > _PURE), deep & (csf < 1 - _PURE)
     if not (pure.any() and brain.any()):
         return csf + unexplained, reach
@@ -59,7 +56,7 @@ def completed(
     image, csf, odd = images[best], csf.copy(), unexplained > 0
     csf[odd] += unexplained[odd] * np.clip((evened[best][odd] - dull) / (bright - dull), 0, 1)
     rim, outer = inside & ~deep, reach & ~inside & np.isfinite(image)
-    skull = ndimage.binary_dilation(reach) & ~reach & np.isfinite(image)
+    skull = grown(reach) & ~reach & np.isfinite(image)
     bone = np.percentile(image[skull], 10) if skull.any() else 0
     usable = inside & (evened[best] > 0)
     gain = np.divide(image, evened[best], out=np.zeros_like(csf), where=usable)

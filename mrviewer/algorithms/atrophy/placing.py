@@ -1,11 +1,12 @@
 """Where the boxes lie in one head, and how much of them was scanned."""
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.algorithms.atrophy.boxes import box_shares
 from mrviewer.algorithms.brain.atlas import atlas
-from mrviewer.algorithms.geometry.pyramid import blur, sample, shrink
+from mrviewer.algorithms.geometry.pyramid import coarsen
+from mrviewer.algorithms.geometry.resample import sample
+from mrviewer.algorithms.geometry.smoothing import gaussian
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid, apply_affine
 from mrviewer.core.task import Task
@@ -32,7 +33,7 @@ def pose_from_shape(inside: Mask, grid: Grid) -> Array | None:
         return None
     model = atlas()
     seen = grid.to_world(np.argwhere(inside[::2, ::2, ::2]) * 2)
-    wanted = model.grid.to_world(np.argwhere(model.height < _GAP_MM)[::5])
+    wanted = model.grid.to_world(model.voxels(_GAP_MM, 5))
     sizes = seen.std(axis=0) / wanted.std(axis=0)
     pose = np.diag([*sizes, 1.0])
     pose[:3, 3] = seen.mean(axis=0) - sizes * wanted.mean(axis=0)
@@ -46,25 +47,18 @@ def refined_pose(pose: Array, brain: Array, inside: Mask, views: list[View], tas
     brain. Both are on the first view's grid. The steps are inverse-compositional Gauss-Newton.
     """
     model = atlas()
-    voxels = np.argwhere(model.height < 2 * _GAP_MM)[::5]
+    voxels = model.voxels(2 * _GAP_MM, 5)
     voxels = voxels[_seen(apply_affine(pose, model.grid.to_world(voxels)), views)]
     points, at = model.grid.to_world(voxels), tuple(voxels.T)
     cavity = np.clip(0.5 - (model.height - _GAP_MM) / model.grid.spacing[0], 0, 1)
-    wanted = [
-        ndimage.gaussian_filter(each, 0.7)
-        for each in (_BRAIN_WEIGHT * model.tissues[..., 1:].sum(axis=-1), cavity)
-    ]
-    found = task.map(
-        lambda each: blur(shrink(Volume(each.astype(np.float32), views[0][0]), 1.5), 2),
-        (_BRAIN_WEIGHT * brain, inside),
-        report=False,
-    )
+    wanted = [gaussian(each, 0.7, task) for each in (_BRAIN_WEIGHT * model.tissues[1:].sum(axis=0), cavity)]
+    found = [coarsen(Volume(each, views[0][0]), 1.5, 2, task) for each in (_BRAIN_WEIGHT * brain, inside)]
     slopes = np.array([np.stack(np.gradient(each, *model.grid.spacing), axis=-1)[at] for each in wanted])
     jacobian = (slopes[..., None] * np.column_stack([points, np.ones(len(points))])[:, None]).reshape(-1, 12)
     solve, targets = np.linalg.pinv(jacobian), np.concatenate([each[at] for each in wanted])
     for _ in range(_STEPS):
         task.check()
-        values = np.concatenate([sample(each, apply_affine(pose, points)) for each in found])
+        values = np.concatenate([sample(each, points, pose) for each in found])
         step = np.eye(4)
         step[:3] += (solve @ np.nan_to_num(values - targets)).reshape(3, 4)
         pose = pose @ np.linalg.inv(step)
@@ -74,7 +68,7 @@ def refined_pose(pose: Array, brain: Array, inside: Mask, views: list[View], tas
 def in_view(pose: Array, views: list[View]) -> Array:
     """The share of each box that every scan covers."""
     model = atlas()
-    points = model.grid.to_world(np.argwhere(model.height < 0)[::3])
+    points = model.grid.to_world(model.voxels(0, 3))
     shares = box_shares(points, model.grid.spacing)
     return shares[_seen(apply_affine(pose, points), views)].sum(axis=0) / shares.sum(axis=0)
 

@@ -1,15 +1,24 @@
 """Affine alignment of the template to a head of any contrast, and what the tissues look like in it."""
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement, product
+from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.algorithms.brain.atlas import atlas
-from mrviewer.algorithms.geometry.itk import optimise
-from mrviewer.algorithms.geometry.pyramid import blur, flatten, foreground_weight, rescale, sample, shrink
-from mrviewer.algorithms.geometry.similarity import Samples, search
+from mrviewer.algorithms.brain.outline import air_level
+from mrviewer.algorithms.geometry.masks import worn
+from mrviewer.algorithms.geometry.pyramid import (
+    blur,
+    coarsen,
+    flatten,
+    foreground_points,
+    foreground_weight,
+    rescale,
+)
+from mrviewer.algorithms.geometry.resample import sample
+from mrviewer.algorithms.geometry.similarity import AFFINE, GROWTH, SHIFTS, TURNS, Samples, climb, search
+from mrviewer.algorithms.polynomials import Polynomials
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import apply_affine
 from mrviewer.core.task import Task
@@ -22,19 +31,23 @@ _LEAST_IN_VIEW = 0.15
 _LEAST_RESEMBLANCE = 0.04
 _DOUBTFUL_RESEMBLANCE, _CLEAR_RESEMBLANCE = 0.1, 0.25
 _SAME_PLACE_MM = 3.0
+# Shifts, turns and growth.
+_SIMILAR = np.vstack([SHIFTS, TURNS, GROWTH])
+_SHADING = Polynomials.over((-80, -100, -70), (80, 60, 90), 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Location:
     """`pose` (4×4) takes a point of the template to the same place in the scan's world.
 
-    `levels` are the intensities of CSF, grey and white matter once `shading` is divided out, and
+    `levels` are how far CSF, grey and white matter lie above `air` once `shading` is divided out, and
     `fluid` is that of the darkest CSF, which the regression on blurred maps gives only roughly.
     `resemblance` is the share of the variance deep in the brain that the template's tissues explain,
     and `in_view` the share of the brain inside the field of view.
     """
 
     pose: Array
+    air: float
     levels: Array
     fluid: float
     shading_terms: Array
@@ -53,13 +66,13 @@ class Location:
 
     def shading(self, points: Array) -> Array:
         """The smooth gain at points (n, 3) of the template."""
-        return np.exp(_polynomial(points) @ self.shading_terms)
+        return np.exp(_shading_terms(points) @ self.shading_terms)
 
 
 def locate(scan: Volume, task: Task) -> Location:
-    """Find the brain in a finite 3D scan whose air is near 0. Check `is_brain` before using the answer."""
-    fine = flatten(rescale(blur(shrink(scan, 2.0), 1.2)), task)
-    coarse = blur(shrink(fine, 4.0), 1.5)
+    """Find the brain in a finite 3D scan. Check `is_brain` before using the answer."""
+    fine = flatten(rescale(coarsen(scan, 2.0, 1.2, task)), task)
+    coarse = coarsen(fine, 4.0, 1.5, task)
     middle = _middle_of_cranium(coarse)
     hidden = _without_air(coarse)
     fits: list[Location] = []
@@ -76,18 +89,8 @@ def locate(scan: Volume, task: Task) -> Location:
         turned = describe(scan, _rough_pose(hidden, middle, False, task, facing=-1))
         if turned.is_brain and turned.resemblance > 2 * max(best.resemblance, _LEAST_RESEMBLANCE):
             best = turned
-    model = atlas()
-    pose = optimise(
-        model.t1,
-        model.height < _SHELL_MM,
-        fine,
-        best.pose,
-        task,
-        count=20_000,
-        steps=(1.0, 0.15),
-        affine=True,
-    )
-    return describe(scan, pose)
+    samples = Samples.draw(atlas().t1, atlas().height < _SHELL_MM, 20_000, bins=32)
+    return describe(scan, climb(samples, fine, best.pose, AFFINE, 1.5, task))
 
 
 def _distance(one: Array, other: Array) -> float:
@@ -104,24 +107,20 @@ def _without_air(head: Volume) -> Volume:
     if not within.any():
         return head
     noise = np.random.default_rng(0).choice(head.data[within], head.grid.shape)
-    return Volume(np.where(ndimage.binary_erosion(within, border_value=1), head.data, noise), head.grid)
+    return Volume(np.where(worn(within), head.data, noise), head.grid)
 
 
 def _middle_of_cranium(head: Volume) -> Array:
     """The centre of the head's top 13 cm: how much neck lies below that varies."""
-    weight = foreground_weight(head.data)
-    points = head.grid.to_world(np.argwhere(weight >= weight.max() / 2))
+    points = foreground_points(head)
     return points[points[:, 2] >= np.percentile(points[:, 2], 99) - 130].mean(axis=0)
 
 
 def _rough_pose(head: Volume, middle: Array, widely: bool, task: Task, facing: int = 1) -> Array:
-    model = atlas()
-    where = model.height < _SHELL_MM
-    fixed = blur(model.t1, 1.5)
-    samples = Samples.draw(fixed, where, 3000)
+    samples = Samples.draw(blur(atlas().t1, 1.5, task), atlas().height < _SHELL_MM, 3000)
     placed = np.diag([facing * _USUAL_SIZE, facing * _USUAL_SIZE, _USUAL_SIZE, 1])
     placed[:3, 3] = middle - placed[:3, :3] @ samples.centre
-    # Steps as in `Samples.moves`: right, forward, up, nod, tilt and turn, growth.
+    # Steps: right, forward, up, nod, tilt and turn, growth.
     across = (0, -14, 14, -28, 28) if widely else (0, -10, 10)
     heights = range(-48, 49, 12) if widely else range(-24, 25, 12)
     twists = ((0, 0), (-28, 0), (28, 0), (0, -28), (0, 28)) if widely else ((0, 0),)
@@ -131,43 +130,49 @@ def _rough_pose(head: Volume, middle: Array, widely: bool, task: Task, facing: i
             across, (0, -12, 12), heights, (0, -16, 16, -32), twists, (0, -10, -20)
         )
     ]
-    starts = placed @ samples.moves(np.array(steps, dtype=float))
-    pose = search(samples, head, starts, np.eye(7), 24 if widely else 12, task)
-    return optimise(fixed, where, head, pose, task, count=6000, steps=(3.0, 0.3), affine=True)
+    starts = placed @ samples.moves(steps @ _SIMILAR)
+    pose = search(samples, head, starts, _SIMILAR, 24 if widely else 12, task)
+    return climb(samples, head, pose, AFFINE, 3.0, task)
 
 
-def _polynomial(points: Array) -> Array:
-    """The terms of degree 1 and 2, shape (n, 9)."""
-    scaled = (points - (0, -20, 10)).T / 80
-    squares = (scaled[i] * scaled[j] for i, j in combinations_with_replacement(range(3), 2))
-    return np.transpose([*scaled, *squares])
+def _shading_terms(points: Array) -> Array:
+    """Shape (n, 9). All are 0 in the middle of the brain, so that the tissues' levels are those there."""
+    terms = _SHADING.terms(np.vstack([_SHADING.middle, points]).T)[1:].T.astype(float)
+    return terms[1:] - terms[0]
 
 
 def describe(scan: Volume, pose: Array) -> Location:
     """What the tissues look like in a scan in which the template lies at `pose`."""
     model = atlas()
-    voxels = np.argwhere(model.height < -5)[::7]
+    voxels, air = model.voxels(-5, 7), air_level(scan.data)
     points = model.grid.to_world(voxels)
-    values = sample(scan, apply_affine(pose, points)).astype(float)
+    values = sample(scan, points, pose).astype(float) - air
     seen = np.isfinite(values)
     if seen.sum() < 100 or np.ptp(values[seen]) == 0:
-        return Location(pose, np.zeros(3), 0.0, np.zeros(9), 0.0, float(seen.mean()))
+        return Location(pose, air, np.zeros(3), 0.0, np.zeros(9), 0.0, float(seen.mean()))
     values = np.clip(values[seen], *np.percentile(values[seen], (0.5, 99.5)))
-    tissues, terms = model.tissues[tuple(voxels[seen].T)].astype(float), _polynomial(points[seen])
+    tissues = model.tissues[:, *voxels[seen].T].T.astype(float)
+    terms, unmix = _shading_terms(points[seen]), np.linalg.pinv(tissues)
     shading = np.zeros(9)
     for _ in range(5):  # Gauss-Newton on values = (tissues · levels) × exp(terms · shading).
-        even = values * np.exp(-terms @ shading)
-        levels = np.linalg.lstsq(tissues, even)[0]
+        even = values * np.exp(terms @ -shading)
+        levels = unmix @ even
         expected = tissues @ levels
         slopes = terms * expected[:, None]
         # The ridge holds the field level across a thin slab.
         ridge = 1e-3 * (expected @ expected) * np.eye(9)
         step = np.linalg.solve(slopes.T @ slopes + ridge, slopes.T @ (even - expected) - ridge @ shading)
         shading += np.clip(step, -0.5, 0.5)
-    even = values * np.exp(-terms @ shading)
-    levels = np.linalg.lstsq(tissues, even)[0]
+    even = values * np.exp(terms @ -shading)
+    levels = unmix @ even
     resemblance = 1 - np.var(even - tissues @ levels) / np.var(even)
     wet = tissues[:, 0] >= np.quantile(tissues[:, 0], 0.98)
     return Location(
-        pose, levels, float(np.quantile(even[wet], 0.15)), shading, float(resemblance), float(seen.mean())
+        pose,
+        air,
+        levels,
+        float(np.quantile(even[wet], 0.15)),
+        shading,
+        float(resemblance),
+        float(seen.mean()),
     )

@@ -1,18 +1,18 @@
 """Masks that need no anatomy: what is not padding, and what is not air."""
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.algorithms.geometry.foreground import fill_holes, otsu
-from mrviewer.algorithms.geometry.masks import bounding_box, large_parts
+from mrviewer.algorithms.geometry.masks import large_parts
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 _PADDED_SHARE_OF_BORDER = 0.2
 _FEWEST_SLICES_TO_ENCLOSE = 10
 _BRIGHTEST_AIR = 0.3
-_SKULL_DEPTH_MM = (3.0, 14.0)
+_SKIN_MM, _DEEPEST_SKULL_MM = 2.0, 13.0
 _MOST_DARK_WITHOUT_SKULL = 0.07
 
 
@@ -52,12 +52,12 @@ def unpadded(data: Array) -> Mask:
     return fill_holes(filled, int(np.argmin(data.shape)) if is_slab else None)
 
 
-def foreground(scan: Volume, outline: Mask) -> Mask:
+def foreground(scan: Volume, outline: Mask, task: Task) -> Mask:
     """The part of `outline` that stands out from the air. All of it, if no air surrounds the subject."""
     finite = outline & np.isfinite(scan.data)
     magnitude = np.where(finite, np.abs(scan.data - min(air_level(scan.data), 0)), 0).astype(np.float32)
     ceiling = np.percentile(magnitude[magnitude >= magnitude[finite].mean()], 75)
-    smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min()).data
+    smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min(), task).data
     _, air, subject = otsu(smooth[finite])
     if air >= _BRIGHTEST_AIR * subject:
         return outline
@@ -76,18 +76,18 @@ def foreground(scan: Volume, outline: Mask) -> Mask:
     return outline if hugs or not solid.any() else solid
 
 
-def plainly_stripped(scan: Volume, outline: Mask) -> bool:
+def plainly_stripped(scan: Volume, outline: Mask, task: Task) -> bool:
     """Whether padding surrounds the subject, with no dark layer of air or bone just inside it."""
     if _border(outline).mean() > 0.5:
         return False
-    small = shrink(scan, 2.0)
-    inside = shrink(Volume(outline, scan.grid), 2.0).data > 0.99
-    if not inside.any() or inside.all():
-        return False
-    box = bounding_box(ndimage.maximum_filter(inside, 3))
-    depth = ndimage.distance_transform_edt(inside[box], small.grid.spacing)
-    values = np.abs(small.data[box] - air_level(small.data))
-    shell, core = (depth > _SKULL_DEPTH_MM[0]) & (depth <= _SKULL_DEPTH_MM[1]), depth > _SKULL_DEPTH_MM[1]
+    small = shrink(scan, 2.0, task)
+    inside = shrink(Volume(outline, scan.grid), 2.0, task).data > 0.99
+    # A blurred edge has risen to 0.977 at a depth of two sds.
+    under_skin, core = (
+        inside & (blur(Volume(inside, small.grid), depth / 2, task).data > 0.977)
+        for depth in (_SKIN_MM, _DEEPEST_SKULL_MM)
+    )
+    values, shell = np.abs(small.data - air_level(small.data)), under_skin & ~core
     if not (shell.any() and core.any()):
         return False
     return bool(np.mean(values[shell] < 0.4 * np.median(values[core])) < _MOST_DARK_WITHOUT_SKULL)

@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from mrviewer.algorithms.brain.outline import air_level
 from mrviewer.algorithms.geometry.foreground import fill_holes
-from mrviewer.algorithms.geometry.masks import large_parts
+from mrviewer.algorithms.geometry.masks import large_parts, worn
 from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.core.arrays import Array, Mask
@@ -29,20 +29,20 @@ def peel(scan: Volume, head: Mask, intracranial: bool, task: Task) -> Mask | Non
     A watershed grows one region from the head's core and another from its skin, brightest voxels first,
     so that they meet in the skull. `head` and the answer are on the scan's grid.
     """
-    small = shrink(Volume(np.nan_to_num(scan.data - np.float32(air_level(scan.data))), scan.grid), _FINEST_MM)
-    spacing, solid = small.grid.spacing, shrink(Volume(head, scan.grid), _FINEST_MM).data > 0.5
+    small = shrink(scan, _FINEST_MM, task)
+    spacing, solid = small.grid.spacing, shrink(Volume(head, scan.grid), _FINEST_MM, task).data > 0.5
     if solid.all() or not solid.any():
         return None
     pixel = float(np.median(spacing))
     depth = ndimage.distance_transform_edt(solid, spacing)
     core, skin = depth > _CORE_DEPTH * depth.max(), depth <= 1.5 * pixel
-    values = blur(small, 0.4 * pixel).data
+    values = blur(small, 0.4 * pixel, task).data - air_level(scan.data)
     if (core & skin).any() or (level := np.median(values[core])) <= 0:
         return None
     values = values / level
     task.check()
     within = _basin(values, core, skin)
-    wall, scalp = within & ~ndimage.binary_erosion(within, border_value=1), values[solid & ~within]
+    wall, scalp = within & ~worn(within), values[solid & ~within]
     darkest = ndimage.minimum_filter(np.where(skin, np.inf, values), 3)[wall]
     if scalp.size == 0 or np.mean(darkest < _BRIGHTEST_BONE) < _LEAST_ENCLOSED:
         return None
@@ -76,6 +76,6 @@ def _one_piece(mask: Mask, spacing: Array) -> Mask:
 
     reach = max(_THINNEST_BRIDGE_MM, float(np.median(spacing)))
     across = int(np.argmin(spacing * mask.shape))
-    worn = ~grown(~fill_holes(mask, across))
-    opened = grown(large_parts(worn, 0.2) & worn)
+    core = ~grown(~fill_holes(mask, across))
+    opened = grown(large_parts(core, 0.2) & core)
     return fill_holes(~grown(~grown(opened)), across)

@@ -8,13 +8,12 @@ that is bright). Patches decide together, broadly and then finely, so none can l
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.brain.locate import Location
-from mrviewer.algorithms.geometry.pyramid import sample
+from mrviewer.algorithms.geometry.resample import sample
+from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
-from mrviewer.core.grid import apply_affine
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -35,7 +34,7 @@ class Surfaces:
 def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     model = atlas()
     points = model.centres[:, None] + _HEIGHTS[:, None] * model.normals[:, None]
-    profiles = np.abs(sample(scan, apply_affine(location.pose, points)))
+    profiles = np.abs(sample(scan, points, location.pose) - location.air)
     profiles /= location.shading(model.centres).astype(np.float32)[:, None]
     seen = np.isfinite(profiles)
     csf, grey, white = np.abs(location.levels)
@@ -106,9 +105,9 @@ def _step(values: Array, depth: float = 3.0) -> Array:
     """The mean of the `depth` mm below each height, less that of two thirds as much above it."""
     below = round(depth / _STEP_MM)
     above = round(below * 2 / 3)
-    weights = np.zeros(2 * below + 1)
-    weights[:below], weights[below + 1 : below + 1 + above] = 1 / below, -1 / above
-    return ndimage.correlate1d(values, weights, axis=1, mode="nearest")
+    padded = np.pad(values, ((0, 0), (below, above)), "edge")
+    shifted = [padded[:, start : start + len(_HEIGHTS)] for start in range(below + 1 + above)]
+    return sum(shifted[:below]) / below - sum(shifted[below + 1 :]) / above
 
 
 def _edge_score(lit: Array, glare: Array) -> Array:
@@ -136,6 +135,19 @@ def _settle(score: Array, start: Array, scales: tuple[tuple[int, float], ...], t
 
 def _spread(values: Array, passes: int) -> Array:
     """Averages over about 3·√passes mm of the envelope."""
+    rows = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
     for _ in range(passes):
-        values = atlas().neighbours @ values
-    return values
+        rows = _average(rows, atlas().neighbours, atlas().weights)
+    return rows.reshape(values.shape)
+
+
+@kernel
+def _average(rows: Array, neighbours: Array, weights: Array) -> Array:
+    out = np.zeros(rows.shape, np.float32)
+    for patch in range(len(rows)):
+        for n in range(weights.shape[1]):
+            other, weight = neighbours[patch, n], weights[patch, n]
+            if weight > 0:
+                for column in range(rows.shape[1]):
+                    out[patch, column] += weight * rows[other, column]
+    return out

@@ -12,6 +12,21 @@ def bounding_box(mask: Mask) -> tuple[slice, ...]:
     return tuple(slice(int(line[0]), int(line[-1]) + 1) for line in lines)
 
 
+def grown(mask: Mask) -> Mask:
+    """With every voxel that shares a face with it. scipy's dilation is far slower."""
+    out = mask.copy("K")
+    for axis in range(mask.ndim):
+        source, target = np.moveaxis(mask, axis, 0), np.moveaxis(out, axis, 0)
+        target[1:] |= source[:-1]
+        target[:-1] |= source[1:]
+    return out
+
+
+def worn(mask: Mask) -> Mask:
+    """Without the voxels on its surface. The edge of the view is no surface."""
+    return ~grown(~mask)
+
+
 def large_parts(mask: Mask, share: float) -> Mask:
     """The connected parts that are at least `share` of the largest in size."""
     from scipy import ndimage  # The brush needs `bounding_box` at once, on the UI thread.

@@ -4,22 +4,29 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy import ndimage
 
 from mrviewer.algorithms.geometry.pyramid import (
     blur,
-    centre_of_mass,
+    coarsen,
     detail,
     flatten,
+    foreground_points,
     foreground_weight,
     rescale,
-    sample,
     shrink,
 )
-from mrviewer.algorithms.geometry.resample import resample
-from mrviewer.algorithms.geometry.similarity import Samples, information, search
+from mrviewer.algorithms.geometry.resample import resample, sample
+from mrviewer.algorithms.geometry.similarity import (
+    SHIFTS,
+    TURNS,
+    Samples,
+    climb,
+    information,
+    parabolas,
+    search,
+)
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.grid import Grid, apply_affine, rms_shift
+from mrviewer.core.grid import Grid, rms_shift
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -28,7 +35,7 @@ _VOXELS_ACROSS = 110
 _FEWEST_ACROSS = 16
 _FEWEST_SLICES_IN_3D = 5
 _NEGLIGIBLE_MM = 0.2
-_FOCUS_MARGIN_MM = 3.0
+_FOCUS_MARGIN_MM = 5.0
 _JUDGING_SAMPLES = 24_000
 _INNER_SHARE = 0.35
 _LEAST_NATS = 0.04
@@ -108,14 +115,14 @@ def _thin_axis(grid: Grid) -> int | None:
     return int(np.argmin(shape)) if min(shape) < _FEWEST_SLICES_IN_3D else None
 
 
-def _near(weight: Volume, margin: float) -> Mask:
-    size = 1 + 2 * np.round(margin / weight.grid.spacing).astype(int)
-    return ndimage.maximum_filter(weight.data > 0.5, size)
+def _near(weight: Volume, margin: float, task: Task) -> Mask:
+    # A blurred edge has fallen to 0.16 at one sd.
+    return blur(Volume(weight.data > 0.5, weight.grid), margin, task).data > 0.16
 
 
-def _subject(image: Volume, margin: float) -> Mask:
+def _subject(image: Volume, margin: float, task: Task) -> Mask:
     """The foreground and the air just around it, or everything if too little stands out."""
-    near = _near(Volume(foreground_weight(image.data), image.grid), margin)
+    near = _near(Volume(foreground_weight(image.data), image.grid), margin, task)
     return near if near.mean() > 0.002 else np.ones_like(near)
 
 
@@ -146,14 +153,18 @@ def reference(fixed: Volume, focus: Volume | None, task: Task) -> Reference:
     plain, image = _levelled(fixed, spacing, task)
     near = None
     if focus is not None:
-        near = _near(Volume(resample(shrink(focus, spacing), image.grid, task), image.grid), _FOCUS_MARGIN_MM)
-    where = near if near is not None and near.any() else _subject(image, 2 * spacing)
+        near = _near(
+            Volume(resample(shrink(focus, spacing, task), image.grid, task), image.grid),
+            _FOCUS_MARGIN_MM,
+            task,
+        )
+    where = near if near is not None and near.any() else _subject(image, 2 * spacing, task)
     # Outlines can be alike by chance, so the inside is also judged alone.
     voxels = np.argwhere(where)
     depth = (((voxels - voxels.mean(axis=0)) / (voxels.std(axis=0) + 0.5)) ** 2).mean(axis=1)
     inner = np.zeros_like(where)
     inner[tuple(voxels[depth <= np.quantile(depth, _INNER_SHARE)].T)] = True
-    fine = detail(image, 2 * spacing)
+    fine = detail(image, 2 * spacing, task)
     samples, *details = task.map(
         lambda pair: Samples.draw(*pair, _JUDGING_SAMPLES),
         ((image, where), (fine, where), (fine, inner)),
@@ -163,7 +174,7 @@ def reference(fixed: Volume, focus: Volume | None, task: Task) -> Reference:
 
 
 def _levelled(scan: Volume, spacing: float, task: Task) -> tuple[Volume, Volume]:
-    plain = rescale(blur(shrink(scan, spacing), 0.5 * spacing))
+    plain = rescale(coarsen(scan, spacing, 0.5 * spacing, task))
     return plain, flatten(plain, task)
 
 
@@ -179,23 +190,19 @@ class _Pair:
     def freedoms(self) -> Array:
         """Unit steps for `Samples.moves`: the shifts, then the turns."""
         if self.normal is None:
-            return np.eye(7)[:6]
+            return np.vstack([SHIFTS, TURNS])
         axes = (self.fixed.grid.affine[:3, :3] / self.fixed.grid.spacing).T
         within = np.delete(axes, self.normal, axis=0)
-        steps = np.zeros((3, 7))
-        steps[:2, :3], steps[2, 3:6] = within, np.cross(*within)
-        return steps
+        return np.vstack([within @ SHIFTS, np.cross(*within) @ TURNS])
 
     def rests_at_identity(self, task: Task) -> bool:
         """Whether parabolas through the information peak too near, or too little higher, to move for."""
-        reach = 0.4 * self.spacing
-        moves = self.samples.moves(reach * np.vstack([np.zeros(7), self.freedoms, -self.freedoms]))
-        nats, _ = information(self.samples, self.moving, moves, task)
-        ahead, behind = nats[1:].reshape(2, -1)
-        curvature = 2 * nats[0] - ahead - behind
-        if (curvature <= 0).any():
+        slopes, bends = parabolas(
+            self.samples, self.moving, np.eye(4), self.freedoms, 0.4 * self.spacing, task
+        )
+        if (bends <= 0).any():
             return False
-        steps = reach * (ahead - behind) / (2 * curvature)
+        steps = slopes / bends
         shift = float(np.linalg.norm(steps))
         if shift < self.negligible:
             return True
@@ -207,34 +214,29 @@ class _Pair:
         return _NEGLIGIBLE_MM * min(1.0, self.spacing)
 
     def register(self, widely: bool, task: Task) -> Array:
-        from mrviewer.algorithms.geometry.itk import optimise
-
         coarse = 2 * self.spacing
-        moving, fixed = (blur(shrink(image, coarse), 0.5 * coarse) for image in (self.moving, self.fixed))
-        samples = Samples.draw(fixed, _subject(fixed, coarse), 3000)
-        pose = search(
-            samples, moving, self._starts(samples, widely), self.freedoms, 16 if widely else 3, task
-        )
-        for count, first, last in ((4000, 1.0, 0.1), (40_000, 0.12, 0.015)):
-            steps = (first * self.spacing, last * self.spacing)
-            pose = optimise(
-                self.fixed, self.where, self.moving, pose, task, count=count, steps=steps, normal=self.normal
-            )
+        moving, fixed = (coarsen(image, coarse, 0.5 * coarse, task) for image in (self.moving, self.fixed))
+        samples = Samples.draw(fixed, _subject(fixed, coarse, task), 3000)
+        between = foreground_points(moving).mean(axis=0) - foreground_points(fixed).mean(axis=0)
+        starts = self._starts(samples, between, widely)
+        pose = search(samples, moving, starts, self.freedoms, 16 if widely else 3, task)
+        for count, reach in ((4000, 0.8), (80_000, 0.15)):
+            samples = Samples.draw(self.fixed, self.where, count, bins=16 if count < 10_000 else 32)
+            pose = climb(samples, self.moving, pose, self.freedoms, reach * self.spacing, task)
         return pose
 
-    def _starts(self, samples: Samples, widely: bool) -> Array:
+    def _starts(self, samples: Samples, between: Array, widely: bool) -> Array:
         """Poses around the headers' own, and around the one that brings the centres of mass together."""
         shifts, turns = np.split(self.freedoms, [3 if self.normal is None else 2])
-        between = centre_of_mass(self.moving) - centre_of_mass(self.fixed)
         centred = np.eye(4)
         centred[:3, 3] = shifts[:, :3].T @ shifts[:, :3] @ between
         if widely:
             offsets = np.array(list(product((0, -0.3, 0.3), repeat=len(shifts)))) @ shifts
             angles = np.array(list(product((0, -0.5, 0.5), repeat=len(turns)))) @ turns
             angles = np.vstack([angles, *(quarter * np.pi / 2 * turns for quarter in (-1, 1, 2))])
-            steps = (offsets[:, None] + angles).reshape(-1, 7)
+            steps = (offsets[:, None] + angles).reshape(-1, 12)
         else:
-            steps = np.vstack([np.zeros(7), 0.25 * self.freedoms, -0.25 * self.freedoms])
+            steps = np.vstack([np.zeros(12), 0.25 * self.freedoms, -0.25 * self.freedoms])
         moves = samples.moves(samples.radius * steps)
         return np.concatenate([moves, centred @ moves])
 
@@ -259,7 +261,7 @@ class _Pair:
     def _improves(self, pose: Array, shift: float, task: Task) -> bool:
         """A move must earn its interpolation: a round phantom matches itself equally well at any angle."""
         points = self.samples.points
-        here, there = (np.isfinite(sample(self.moving, at)) for at in (points, apply_affine(pose, points)))
+        here, there = (np.isfinite(sample(self.moving, points, each)) for each in (None, pose))
         if np.count_nonzero(here & there) <= np.count_nonzero(there) / 2:
             return True
         shared, poses = self.samples.subset(here & there), np.array([pose, np.eye(4)])
@@ -277,7 +279,7 @@ class _Pair:
         shifts = self.freedoms[self.freedoms[:, :3].any(axis=1)]
         steps = np.array(list(product((0, -1, 1), repeat=len(shifts)))) @ shifts
         poses = pose @ self.samples.moves(self.spacing * np.vstack([steps, 2 * steps[1:]]))
-        moving, voxels = detail(self.moving, 2 * self.spacing), int(np.count_nonzero(self.where))
+        moving, voxels = detail(self.moving, 2 * self.spacing, task), int(np.count_nonzero(self.where))
         parts = zip(self.target.details, (voxels, _INNER_SHARE * voxels), strict=True)
         return max(task.map(lambda part: _gain_by_parts(*part, moving, poses, task), parts, report=False))
 

@@ -1,22 +1,27 @@
-"""Scoring many poses at once by mutual information, to start a registration and to judge its end.
+"""Mutual information between two images at many poses at once, and the search for its peak.
 
 A pose is a 4×4 matrix from the fixed image's world to the same anatomy in the moving image's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
-from mrviewer.algorithms.geometry.pyramid import sample
+from mrviewer.algorithms.geometry.resample import between, dense, in_view, moved, sample, trilinear
 from mrviewer.algorithms.kernel import kernel
-from mrviewer.core.arrays import Array, Mask, read_only
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-_BINS = 16
-_POSES_PER_CHUNK = 128
-_CLIMBS_PER_STEP = 6
+# A step is twelve numbers: three each of shifts, turns, stretches and shears. These are the unit steps.
+AFFINE = np.eye(12)
+SHIFTS, TURNS, GROWTH = AFFINE[:3], AFFINE[3:6], AFFINE[6:9].sum(axis=0)
+
+_SAMPLES_PER_CHUNK = 200_000
+_HOPS_PER_SIZE = 6
+_MOST_CLIMBS = 20
+_STRIDES = np.array([0, 0.3, 0.6, 1, 1.7, 3])
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,37 +30,40 @@ class Samples:
 
     points: Array
     values: Array
+    bins: int = 16
 
     @classmethod
-    def draw(cls, image: Volume, where: Mask, count: int) -> "Samples":
+    def draw(cls, image: Volume, where: Mask, count: int, bins: int = 16) -> "Samples":
         """Seeded points between voxel centres, so that no pose gains by lining two grids up."""
         random = np.random.default_rng(0)
         chosen = np.sort(random.choice(np.flatnonzero(where), count))
         voxels = np.transpose(np.unravel_index(chosen, where.shape)) + random.uniform(-0.5, 0.5, (count, 3))
         points = image.grid.to_world(np.clip(voxels, 0, np.array(where.shape) - 1))
-        return cls(points, sample(image, points))
+        return cls(points, sample(image, points), bins)
 
-    @property
+    @cached_property
     def centre(self) -> Array:
         return self.points.mean(axis=0)
 
-    @property
+    @cached_property
     def radius(self) -> float:
         """The root-mean-square distance from the centre, in mm."""
         return float(np.sqrt(self.points.var(axis=0).sum()))
 
-    def subset(self, chosen: Array | slice) -> "Samples":
-        return Samples(np.ascontiguousarray(self.points[chosen]), np.ascontiguousarray(self.values[chosen]))
+    def subset(self, chosen: Mask) -> "Samples":
+        return replace(self, points=self.points[chosen], values=self.values[chosen])
 
     def moves(self, steps: Array) -> Array:
-        """Poses (m, 4, 4) from steps (m, 7): three shifts, three turns and a growth about the centre.
-
-        All are in mm, as travelled by a point at `radius`.
-        """
+        """Poses (m, 4, 4) from steps (m, 12) about the centre, in mm as travelled by a point at `radius`."""
+        turns, stretches, shears = np.split(steps[:, 3:] / self.radius, 3, axis=1)
+        rates = np.zeros((len(steps), 3, 3))
+        rates[:, (0, 1, 2), (0, 1, 2)] = stretches
+        rates[:, (2, 0, 1), (1, 2, 0)] = shears + turns
+        rates[:, (1, 2, 0), (2, 0, 1)] = shears - turns
+        # Their exponential, as 32 Cayley transforms, each of which is an exact rotation for a turn.
+        linear = np.linalg.matrix_power(np.linalg.solve(np.eye(3) - rates / 64, np.eye(3) + rates / 64), 32)
         poses = np.tile(np.eye(4), (len(steps), 1, 1))
-        turns = Rotation.from_rotvec(steps[:, 3:6] / self.radius).as_matrix()
-        poses[:, :3, :3] = turns * np.exp(steps[:, 6] / self.radius)[:, None, None]
-        poses[:, :3, 3] = self.centre - poses[:, :3, :3] @ self.centre + steps[:, :3]
+        poses[:, :3, :3], poses[:, :3, 3] = linear, self.centre - linear @ self.centre + steps[:, :3]
         return poses
 
 
@@ -64,89 +72,101 @@ def information(samples: Samples, moving: Volume, poses: Array, task: Task) -> t
 
     `moving` runs from 0 to 1. The information that chance alone would give is taken off.
     """
-    to_voxel = moving.grid.inverse @ poses
-    data = read_only(np.ascontiguousarray(moving.data))
-    out = np.empty((len(poses), 2))
+    to_voxel, data, out = moving.grid.inverse @ poses, dense(moving.data, task), np.empty((len(poses), 2))
     task.map_chunks(
-        lambda part: _score_poses(samples.points, samples.values, data, to_voxel[part], out[part]),
+        lambda part: _score(samples.points, samples.values, samples.bins, data, to_voxel[part], out[part]),
         len(poses),
-        _POSES_PER_CHUNK,
+        1 + _SAMPLES_PER_CHUNK // len(samples.points),
         report=False,
     )
     return out[:, 0], out[:, 1]
 
 
-def merit(samples: Samples, moving: Volume, poses: Array, task: Task) -> Array:
-    """Information, discounted where few samples overlap: small overlaps match too easily."""
-    nats, overlap = information(samples, moving, poses, task)
-    return nats * np.sqrt(overlap)
-
-
 def search(samples: Samples, moving: Volume, starts: Array, freedoms: Array, keep: int, task: Task) -> Array:
-    """The best pose reached by climbing from the `keep` best of `starts`, good to a few mm in a head.
+    """The best pose reached by hopping from the `keep` best of `starts`, good to a few mm in a head.
 
-    `freedoms` (k, 7) are the unit steps allowed, as in `Samples.moves`.
+    `freedoms` (k, 12) are the unit steps allowed.
     """
-    poses = starts[np.argsort(-merit(samples, moving, starts, task), kind="stable")[:keep]]
+
+    def merit(poses: Array) -> Array:
+        nats, overlap = information(samples, moving, poses.reshape(-1, 4, 4), task)
+        # Small overlaps match too easily.
+        return (nats * np.sqrt(overlap)).reshape(poses.shape[:-2])
+
+    poses, merits = starts, merit(starts)
     for share in (0.12, 0.06, 0.03):
-        moves = samples.moves(share * samples.radius * np.vstack([np.zeros(7), freedoms, -freedoms]))
-        for _ in range(_CLIMBS_PER_STEP):
-            trials = poses[:, None] @ moves
-            merits = merit(samples, moving, trials.reshape(-1, 4, 4), task).reshape(len(poses), -1)
-            best = merits.argmax(axis=1)
-            poses = trials[np.arange(len(poses)), best]
-            if not best.any():
-                break
-        poses = poses[np.argsort(-merits.max(axis=1), kind="stable")[: (len(poses) + 1) // 2]]
-    return poses[0]
+        kept = np.argsort(-merits, kind="stable")[:keep]
+        poses, merits, rising = poses[kept], merits[kept], np.arange(len(kept))
+        hops = samples.moves(share * samples.radius * np.vstack([freedoms, -freedoms]))
+        for _ in range(_HOPS_PER_SIZE):
+            tried = merit(poses[rising, None] @ hops)
+            better = tried.max(axis=1) > merits[rising]
+            rising, tried = rising[better], tried[better]
+            poses[rising], merits[rising] = poses[rising] @ hops[tried.argmax(axis=1)], tried.max(axis=1)
+        keep = (len(poses) + 1) // 2
+    return poses[merits.argmax()]
+
+
+def parabolas(
+    samples: Samples, moving: Volume, pose: Array, freedoms: Array, reach: float, task: Task
+) -> tuple[Array, Array]:
+    """The information's slope and downward curvature along each freedom, from `reach` mm on either side."""
+    probes = samples.moves(reach * np.vstack([np.zeros(12), freedoms, -freedoms]))
+    nats, _ = information(samples, moving, pose @ probes, task)
+    ahead, behind = nats[1:].reshape(2, -1)
+    return (ahead - behind) / (2 * reach), (2 * nats[0] - ahead - behind) / reach**2
+
+
+def climb(samples: Samples, moving: Volume, pose: Array, freedoms: Array, reach: float, task: Task) -> Array:
+    """The peak of information near `pose`, to about a twentieth of `reach` mm, by BFGS."""
+    slope, bends = parabolas(samples, moving, pose, freedoms, reach, task)
+    # Away from the peak a parabola may be flat or upside down, and must not send the first step far.
+    curvature = np.diag(np.maximum(bends, max(bends.max() / 10, np.abs(slope).max() / (3 * reach), 1e-12)))
+    for _ in range(_MOST_CLIMBS):
+        step = np.linalg.solve(curvature, slope)
+        steps = np.outer(_STRIDES, step / max(1, np.linalg.norm(step) / (3 * reach)))
+        trials = pose @ samples.moves(steps @ freedoms)
+        best = information(samples, moving, trials, task)[0].argmax()
+        pose, step = trials[best], steps[best]
+        if np.linalg.norm(step) < reach / 20:
+            break
+        before, (slope, _) = slope, parabolas(samples, moving, pose, freedoms, reach, task)
+        seen, expected = before - slope, curvature @ step
+        if seen @ step > 0.1 * expected @ step:
+            curvature += np.outer(seen, seen) / (seen @ step) - np.outer(expected, expected) / (
+                expected @ step
+            )
+    return pose
 
 
 @kernel
-def _score_poses(points: Array, values: Array, data: Array, to_voxel: Array, out: Array) -> None:
-    nx, ny, nz = data.shape
-    joint = np.empty((_BINS, _BINS))
+def _score(points: Array, values: Array, bins: int, data: Array, to_voxel: Array, out: Array) -> None:
     for pose in range(len(to_voxel)):
-        m = to_voxel[pose]
-        joint[:] = 0
-        count = 0
+        matrix, joint, count = to_voxel[pose], np.zeros((bins, bins)), 0
         for n in range(len(points)):
-            px, py, pz = points[n, 0], points[n, 1], points[n, 2]
-            x = m[0, 0] * px + m[0, 1] * py + m[0, 2] * pz + m[0, 3]
-            y = m[1, 0] * px + m[1, 1] * py + m[1, 2] * pz + m[1, 3]
-            z = m[2, 0] * px + m[2, 1] * py + m[2, 2] * pz + m[2, 3]
-            if not (-0.5 <= x < nx - 0.5 and -0.5 <= y < ny - 0.5 and -0.5 <= z < nz - 0.5):
-                continue
-            x, y, z = max(x, 0.0), max(y, 0.0), max(z, 0.0)
-            x0, y0, z0 = int(x), int(y), int(z)
-            x1, y1, z1 = min(x0 + 1, nx - 1), min(y0 + 1, ny - 1), min(z0 + 1, nz - 1)
-            wx, wy, wz = x - x0, y - y0, z - z0
-            near = (1 - wy) * ((1 - wz) * data[x0, y0, z0] + wz * data[x0, y0, z1])
-            near += wy * ((1 - wz) * data[x0, y1, z0] + wz * data[x0, y1, z1])
-            far = (1 - wy) * ((1 - wz) * data[x1, y0, z0] + wz * data[x1, y0, z1])
-            far += wy * ((1 - wz) * data[x1, y1, z0] + wz * data[x1, y1, z1])
-            # Sharing each value between two bins makes the score vary smoothly with the pose.
-            place = (near + wx * (far - near)) * (_BINS - 1)
-            row, column = min(int(values[n] * _BINS), _BINS - 1), min(int(place), _BINS - 2)
-            joint[row, column] += column + 1 - place
-            joint[row, column + 1] += place - column
-            count += 1
-        out[pose, 0] = _mutual_information(joint, count) if count else 0.0
+            x, y, z = moved(matrix, points[n, 0], points[n, 1], points[n, 2])
+            if in_view(data, x, y, z):
+                # Sharing each value between two bins makes the score vary smoothly with the pose.
+                low, high, share = between(trilinear(data, x, y, z) * (bins - 1.0), bins)
+                row, _, _ = between(values[n] * float(bins), bins)
+                joint[row, low] += 1 - share
+                joint[row, high] += share
+                count += 1
+        # Miller and Madow's bias, times 2/3 for the sharing between bins.
+        out[pose, 0] = (_total_information(joint, count) - (bins - 1) ** 2 / 3) / count if count else 0.0
         out[pose, 1] = count / len(points)
 
 
 @kernel
-def _mutual_information(joint: Array, count: int) -> float:
-    rows, columns = np.zeros(_BINS), np.zeros(_BINS)
-    for row in range(_BINS):
-        for column in range(_BINS):
+def _total_information(joint: Array, count: int) -> float:
+    rows, columns, total = np.zeros(len(joint)), np.zeros(len(joint)), 0.0
+    for row in range(len(joint)):
+        for column in range(len(joint)):
             rows[row] += joint[row, column]
             columns[column] += joint[row, column]
-    total = 0.0
-    for row in range(_BINS):
-        for column in range(_BINS):
-            if joint[row, column] > 1e-6:
-                total += joint[row, column] * np.log(
-                    joint[row, column] * count / (rows[row] * columns[column])
-                )
-    # Miller and Madow's bias, times 2/3 for the sharing between bins.
-    return (total - (_BINS - 1) ** 2 / 3) / count
+    for row in range(len(joint)):
+        for column in range(len(joint)):
+            cell = joint[row, column]
+            if cell > 1e-6:
+                total += cell * np.log(cell * count / (rows[row] * columns[column]))
+    return total

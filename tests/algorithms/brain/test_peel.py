@@ -11,7 +11,7 @@ from tests.heads import cropped, dice, with_data
 
 
 def peeled(scan):
-    return peel(scan, foreground(scan, unpadded(scan.data)), True, Task())
+    return peel(scan, foreground(scan, unpadded(scan.data), Task()), True, Task())
 
 
 @pytest.mark.parametrize("levels", [(250, 600, 850), (1000, 600, 400)])

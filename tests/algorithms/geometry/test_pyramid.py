@@ -2,11 +2,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mrviewer.algorithms.geometry.pyramid import flatten, rescale, sample, shrink
+from mrviewer.algorithms.geometry.pyramid import flatten, rescale, shrink
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from tests.heads import head, on_unit_grid, scan, shaded
+from tests.heads import head, scan, shaded
 from tests.scans import affine_for, world_of
 
 
@@ -14,14 +14,8 @@ from tests.scans import affine_for, world_of
 def test_shrinking_keeps_values_in_their_place(spacing, degrees):
     shape, slope = (41, 35, 17), np.array([1, -2, 0.5])
     affine = affine_for(shape, (0.7, -1, 3), degrees)
-    small = shrink(Volume(world_of(shape, affine) @ slope, Grid(shape, affine)), spacing)
+    small = shrink(Volume(world_of(shape, affine) @ slope, Grid(shape, affine)), spacing, Task())
     np.testing.assert_allclose(small.data, world_of(small.grid.shape, small.grid.affine) @ slope, atol=1e-3)
-
-
-def test_samples_are_missing_outside_the_view():
-    ramp = on_unit_grid(np.arange(4.0).reshape(4, 1, 1))
-    points = np.array([[1.25, 0, 0], [3.4, 0.4, 0], [3.6, 0, 0], [1, 0, -0.6]])
-    np.testing.assert_array_equal(sample(ramp, points), [1.25, 3, np.nan, np.nan])
 
 
 def test_flattening_removes_most_shading():

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from mrviewer.algorithms.geometry.resample import region_mask, resample
+from mrviewer.algorithms.geometry.resample import region_mask, resample, sample
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
@@ -56,3 +56,9 @@ def test_a_mask_is_placed_by_its_affine():
     expected = np.zeros(NOISE.shape, bool)
     expected[3:5, 4:6, 5:7] = True
     np.testing.assert_array_equal(region_mask(mask, on_unit_grid(NOISE).grid, Task()), expected)
+
+
+def test_samples_are_missing_outside_the_view():
+    ramp = on_unit_grid(np.arange(4.0).reshape(4, 1, 1))
+    points = np.array([[1.25, 0, 0], [3.4, 0.4, 0], [3.6, 0, 0], [1, 0, -0.6], [np.nan, 0, 0]])
+    np.testing.assert_array_equal(sample(ramp, points), [1.25, 3, np.nan, np.nan, np.nan])

@@ -1,16 +1,10 @@
-from itertools import count
-
 import numpy as np
 import pytest
-import SimpleITK as sitk
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mrviewer.algorithms.geometry.itk import optimise
-from mrviewer.algorithms.geometry.pyramid import rescale
 from mrviewer.algorithms.geometry.rigid import align
 from mrviewer.algorithms.simulate import rigid_move
-from mrviewer.core.errors import Cancelled
 from mrviewer.core.task import Task
 from mrviewer.io.images import load
 from tests.heads import (
@@ -108,29 +102,10 @@ def test_noise_is_unrelated():
 
 def test_threads_and_axis_order_change_nothing():
     moving, fixed = relocated(scan("t2"), MOVE), scan("t1")
-    usual = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
-    try:
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-        alone = align(moving, fixed, Task()).transform
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(7)
-        np.testing.assert_array_equal(align(moving, fixed, Task()).transform, alone)
-    finally:
-        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(usual)
+    # Inside the pool, nothing is threaded.
+    (alone,) = Task().map(lambda _: align(moving, fixed, Task()).transform, [None])
+    np.testing.assert_array_equal(align(moving, fixed, Task()).transform, alone)
     np.testing.assert_allclose(align(restored(moving), restored(fixed), Task()).transform, alone, atol=1e-6)
-
-
-def test_cancelling_stops_the_optimiser_at_its_next_step():
-    asked = count(1)
-
-    class CancelledLater(Task):
-        @property
-        def cancelled(self):
-            return next(asked) >= 2
-
-    image = rescale(scan("t1"))
-    with pytest.raises(Cancelled):
-        optimise(image, head().intracranial, image, MOVE, CancelledLater(), count=2000, steps=(1, 1e-6))
-    assert next(asked) <= 5
 
 
 def test_real_visits_and_contrasts_close_a_loop(data):
