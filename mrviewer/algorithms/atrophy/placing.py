@@ -53,7 +53,7 @@ def refined_pose(pose: Array, brain: Array, inside: Mask, views: list[View], tas
     cavity = np.clip(0.5 - (model.height - _GAP_MM) / model.grid.spacing[0], 0, 1)
     wanted = [gaussian(each, 0.7, task) for each in (_BRAIN_WEIGHT * model.tissues[1:].sum(axis=0), cavity)]
     found = [coarsen(Volume(each, views[0][0]), 1.5, 2, task) for each in (_BRAIN_WEIGHT * brain, inside)]
-    slopes = np.array([np.stack(np.gradient(each, *model.grid.spacing), axis=-1)[at] for each in wanted])
+    slopes = np.array([np.array(np.gradient(each, *model.grid.spacing))[:, *at].T for each in wanted])
     jacobian = (slopes[..., None] * np.column_stack([points, np.ones(len(points))])[:, None]).reshape(-1, 12)
     solve, targets = np.linalg.pinv(jacobian), np.concatenate([each[at] for each in wanted])
     for _ in range(_STEPS):

@@ -6,6 +6,7 @@ that is bright). Patches decide together, broadly and then finely, so none can l
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -107,7 +108,7 @@ def _step(values: Array, depth: float = 3.0) -> Array:
     above = round(below * 2 / 3)
     padded = np.pad(values, ((0, 0), (below, above)), "edge")
     shifted = [padded[:, start : start + len(_HEIGHTS)] for start in range(below + 1 + above)]
-    return sum(shifted[:below]) / below - sum(shifted[below + 1 :]) / above
+    return reduce(np.add, shifted[:below]) / below - reduce(np.add, shifted[below + 1 :]) / above
 
 
 def _edge_score(lit: Array, glare: Array) -> Array:
