@@ -5,7 +5,7 @@ from PyQt6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
 from mrviewer.analyses import declaration
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.catalogue import panel_classes
+from mrviewer.gui.tasks.catalogue import all_tabs
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import column, tooltip
 from mrviewer.workspace.model import Workspace
@@ -20,7 +20,7 @@ class TaskPages(QWidget):
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__()
         self._workspace, self._plots = workspace, plots
-        self.kinds = {kind.title: kind for kind in panel_classes()}
+        self.kinds = {kind.title: kind for kind in all_tabs()}
         self.titles = {kind.command: title for title, kind in self.kinds.items()}
         self.groups: dict[str, list[str]] = {}
         for title, kind in self.kinds.items():
@@ -34,7 +34,7 @@ class TaskPages(QWidget):
 
     def __getitem__(self, title: str) -> TaskPanel:
         if title not in self.panels:
-            panel = self.panels[title] = self.kinds[title](self._workspace, self._plots)
+            panel = self.panels[title] = self.kinds[title].panel_class(self._workspace, self._plots)
             self._stack.addWidget(panel)
             panel.join(self)
             self.built.emit(panel)

@@ -10,8 +10,8 @@ from mrviewer.analyses.classify import LIKE_NONE
 from mrviewer.analyses.steps.columns import SIMULATED
 from mrviewer.analyses.steps.stakes import Costs
 from mrviewer.core.arrays import Array
-from mrviewer.gui.panels.weighing import Case, Weighing
 from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.fusion.weighing import Case, Weighing
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import Chooser, OneLine, column, label, row, say, tooltip
 from mrviewer.workspace.model import Workspace

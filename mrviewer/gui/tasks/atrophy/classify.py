@@ -11,8 +11,8 @@ from mrviewer.core.table import Document, Table
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tables import TableView
-from mrviewer.gui.tasks.columns import ColumnPicking, OneName, SeveralNames
-from mrviewer.gui.tasks.deciding import DecidingPanel
+from mrviewer.gui.tasks.atrophy.columns import ColumnPicking, OneName, SeveralNames
+from mrviewer.gui.tasks.fusion.deciding import DecidingPanel
 from mrviewer.gui.widgets import label, say
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace

@@ -11,9 +11,9 @@ from mrviewer.analyses.steps import dsc
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.bolus import BolusPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.gui.tasks.perfusion.bolus import BolusPanel
 from mrviewer.gui.widgets import button, holder, label, row, say
 from mrviewer.workspace.layers import Layer, Outcome, Pane, contents
 from mrviewer.workspace.model import Workspace

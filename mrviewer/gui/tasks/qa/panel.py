@@ -20,11 +20,11 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.panels.qa_results import COLOURS, LimitsEditor, VerdictList
-from mrviewer.gui.panels.qa_rois import QaRois
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.gui.tasks.qa.rois import QaRois
+from mrviewer.gui.tasks.qa.verdicts import COLOURS, LimitsEditor, VerdictList
 from mrviewer.gui.widgets import button, column, holder, label, row, say, tooltip
 from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace

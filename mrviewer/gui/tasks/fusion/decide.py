@@ -8,9 +8,9 @@ import numpy as np
 from mrviewer.analyses.steps.stakes import Costs, priors_table
 from mrviewer.core.arrays import Array
 from mrviewer.core.table import Table
-from mrviewer.gui.panels.weighing import Case
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.deciding import DecidingPanel
+from mrviewer.gui.tasks.fusion.deciding import DecidingPanel
+from mrviewer.gui.tasks.fusion.weighing import Case
 from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
 

@@ -15,11 +15,11 @@ from mrviewer.core.table import Document, Table
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.panels.prior_drag import PriorDragPanel
-from mrviewer.gui.panels.tissue_model import EDITED_PRIORS, PriorsEditor, SeedEditor
-from mrviewer.gui.plots.fitting import FitPlots, FitState
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.tissue.fit_plots import FitPlots, FitState
+from mrviewer.gui.tasks.tissue.model_editors import EDITED_PRIORS, PriorsEditor, SeedEditor
+from mrviewer.gui.tasks.tissue.prior_drag import PriorDragPanel
 from mrviewer.gui.widgets import column, holder, row, say
 from mrviewer.io.staging import text_writer, write_file
 from mrviewer.workspace.layers import Layer

@@ -11,10 +11,10 @@ from mrviewer.core.arrays import as_vector
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.gui import theme
-from mrviewer.gui.panels.prior_drag import PriorDragPanel
-from mrviewer.gui.plots.differences import DifferenceHistogram, PriorBars
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.catalogue.segment import TissuePanel
+from mrviewer.gui.tasks.tissue.prior_drag import PriorDragPanel
+from mrviewer.gui.tasks.tissue.prior_plots import DifferenceHistogram, PriorBars
+from mrviewer.gui.tasks.tissue.segment import TissuePanel
 from mrviewer.gui.widgets import button, label, row, tooltip
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry

@@ -20,8 +20,8 @@ from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.base import Plot
 from mrviewer.gui.plots.chart import ChartPanel
-from mrviewer.gui.plots.mixture import ModelMarks
 from mrviewer.gui.plots.strip import PlotStrip
+from mrviewer.gui.tasks.tissue.model_marks import ModelMarks
 from mrviewer.gui.widgets import Chooser, OneLine, column, label, row, tooltip
 from mrviewer.workspace.colours import named_colours
 from mrviewer.workspace.display import COLOURS

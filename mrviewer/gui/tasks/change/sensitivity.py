@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from mrviewer.gui.tasks.catalogue.subtract import ChangePanel
+from mrviewer.gui.tasks.change.subtract import ChangePanel
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.workspace.layers import Layer
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from mrviewer.core.table import Table
 from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.columns import ColumnPicking, OneName
+from mrviewer.gui.tasks.atrophy.columns import ColumnPicking, OneName
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.workspace.model import Workspace
 

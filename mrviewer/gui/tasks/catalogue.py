@@ -1,0 +1,40 @@
+"""Where each analysis is found in the window."""
+
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NamedTuple, cast
+
+if TYPE_CHECKING:
+    from mrviewer.gui.tasks.panel import TaskPanel
+
+
+class Tab(NamedTuple):
+    group: str  # The task on the toolbar.
+    title: str
+    command: str
+    panel: str = "panel:TaskPanel"  # By name, so that starting imports only the first.
+
+    @property
+    def panel_class(self) -> "type[TaskPanel]":
+        return cast("type[TaskPanel]", resolve_name(f"{__package__}.{self.panel}"))
+
+
+_PLACED = (
+    Tab("Tissue", "Tissue", "segment", "tissue.segment:TissuePanel"),
+    Tab("Tissue", "Priors", "compare-priors", "tissue.compare_priors:PriorsPanel"),
+    Tab("Tissue", "Mask", "mask", "tissue.mask:MaskPanel"),
+    Tab("Tissue", "Align", "register", "tissue.register:AlignPanel"),
+    Tab("Change", "Change", "subtract", "change.subtract:ChangePanel"),
+    Tab("Change", "What could I miss?", "sensitivity", "change.sensitivity:SensitivityPanel"),
+    Tab("Perfusion", "Perfusion", "perfusion", "perfusion.maps:PerfusionPanel"),
+    Tab("Perfusion", "Perfusion change", "perfusion-change", "perfusion.change:PerfusionChangePanel"),
+    Tab("Fusion", "Fusion", "fuse", "fusion.fuse:FusionPanel"),
+    Tab("Fusion", "Decide", "decide", "fusion.decide:DecidePanel"),
+    Tab("Levels", "Levels", "levels", "levels:LevelsPanel"),
+    Tab("Atrophy", "Atrophy", "atrophy", "atrophy.profile:AtrophyPanel"),
+    Tab("Atrophy", "Classify", "classify", "atrophy.classify:ClassifyPanel"),
+    Tab("QA", "QA", "qa", "qa.panel:QaPanel"),
+)
+
+
+def all_tabs() -> list[Tab]:
+    return list(_PLACED)

@@ -1,0 +1,1 @@
+"""The Change task: what changed between visits, and what could have been missed."""

@@ -1,0 +1,1 @@
+"""The Fusion task: fusing evidence, and deciding on it."""

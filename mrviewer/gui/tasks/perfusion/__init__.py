@@ -1,0 +1,1 @@
+"""The Perfusion task: maps of one series, and change between two."""

@@ -1,0 +1,1 @@
+"""The QA task: verdicts, limits, and ROIs to drag."""

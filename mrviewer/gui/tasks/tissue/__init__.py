@@ -1,0 +1,1 @@
+"""The Tissue task: its tabs, and their own editors and plots."""
