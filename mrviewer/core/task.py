@@ -68,16 +68,20 @@ class Task:
             self.check()
             return function(item)
 
-        if in_pool():
-            # Waiting on the pool from inside it could deadlock.
-            return [run(item) for item in items]
-        futures = [pool().submit(run, item) for item in items]
+        items = list(items)
+        futures = [pool().submit(run, item) for item in items] if len(items) > 1 else []
         try:
+            # A pool thread that only waited could deadlock, so it runs whatever no other has started.
+            own = {
+                at: run(item)
+                for at, item in enumerate(items)
+                if not futures or (in_pool() and futures[at].cancel())
+            }
             values = []
-            for future in futures:
-                values.append(future.result())
-                if report:
-                    self.report(len(values) / len(futures))
+            for at in range(len(items)):
+                values.append(own[at] if at in own else futures[at].result())
+                if report and not in_pool():
+                    self.report(len(values) / len(items))
             return values
         finally:
             wait([future for future in futures if not future.cancel()])

@@ -1,7 +1,10 @@
+import threading
+
 import pytest
 
 from mrviewer.core.errors import Cancelled
 from mrviewer.core.task import Task
+from mrviewer.core.threads import thread_count
 
 
 def test_stages_nest_into_one_rising_progress():
@@ -15,6 +18,12 @@ def test_chunks_cover_the_range_in_order_even_when_nested():
     task = Task()
     found = task.map_chunks(lambda chunk: task.map(str, range(10)[chunk]), 10, 3)
     assert found == [["0", "1", "2"], ["3", "4", "5"], ["6", "7", "8"], ["9"]]
+
+
+def test_a_map_inside_the_pool_gets_the_idle_threads():
+    together = threading.Barrier(min(2, thread_count()), timeout=60)
+    found = Task().map(lambda count: sorted(Task().map(lambda _: together.wait(), range(count))), [2, 0])
+    assert found == [[0, together.parties - 1], []]
 
 
 def test_cancelling_stops_the_remaining_chunks():
