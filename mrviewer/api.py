@@ -7,8 +7,7 @@ from typing import Any
 from mrviewer.analyses import declaration
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
-from mrviewer.io.dicom.repeats import with_series_chosen
-from mrviewer.io.inputs import load_input
+from mrviewer.workspace.requests import read_request
 
 
 def analysis_function(command: str) -> Callable[..., Result]:
@@ -26,7 +25,7 @@ def analysis_function(command: str) -> Callable[..., Result]:
     def run(*args: Any, **kwargs: Any) -> Result:
         values = signature.bind(*args, **kwargs).arguments
         task = values.pop("task", None) or Task()
-        return analysis.build(with_series_chosen(command, values, task), load_input, task).run(task)
+        return read_request(analysis, values, task).run(task)
 
     lines = "\n".join(f"{parameter.name}: {parameter.help}" for parameter in analysis.parameters())
     run.__name__ = run.__qualname__ = command.replace("-", "_")

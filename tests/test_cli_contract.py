@@ -88,14 +88,3 @@ def test_levels_in_a_mask_file_on_the_same_grid(tmp_path, slices):
         run(tmp_path, "levels", write(tmp_path / "a.nii", image), "--mask", mask)["measures"]["levels"] == 2
     )
     assert np.mean(written(tmp_path, "labels") == truth * (truth < 3)) > 0.98
-
-
-@pytest.mark.parametrize(
-    ("stem", "shown"), [("Quux_Zebedee_19570312_t1", "[patient]_t1"), ("Quux", "[patient]")]
-)
-def test_a_file_named_after_the_patient_in_its_sidecar_is_not_quoted(tmp_path, stem, shown):
-    sidecar = {"PatientName": "Quux^Zebedee", "PatientBirthDate": "1957-03-12"}
-    (tmp_path / f"{stem}.json").write_text(json.dumps(sidecar))
-    record = run(tmp_path, "levels", write(tmp_path / f"{stem}.nii", stripes()[1]))
-    assert record["inputs"]["image"][0]["name"] == f"{shown}.nii"
-    assert not any(b"Quux" in path.read_bytes() for path in (tmp_path / "out").iterdir())

@@ -44,6 +44,7 @@ class Use(Enum):
     POSITIONAL = "required, and given without a flag on the command line"
     EXPERT = "folded away in the window"
     AUTOMATIC = "found from the data if it is left empty"
+    REPEATS = "a scan and its rescan, for which one DICOM folder may stand"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Parameter:
     positional: bool
     expert: bool
     automatic: bool
+    repeats: bool
     accepts: tuple[type, ...]  # The kinds of data.
 
     @property
@@ -101,6 +103,7 @@ def _describe(name: str, field: FieldInfo) -> Parameter:
         positional=Use.POSITIONAL in field.metadata,
         expert=Use.EXPERT in field.metadata,
         automatic=Use.AUTOMATIC in field.metadata,
+        repeats=Use.REPEATS in field.metadata,
         accepts=tuple(kind for kind in _WANTED if kind in leaves),
     )
 

@@ -67,6 +67,7 @@ class Qa(Analysis):
     scans: Annotated[
         tuple[Image, ...],
         Use.POSITIONAL,
+        Use.REPEATS,
         Field(
             min_length=1,
             max_length=2,

@@ -1,7 +1,7 @@
 """A cohort table and a recipe, checked whole and turned into one job for each subject."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,10 +12,11 @@ from mrviewer.batch.bids import PREVIOUS, bids_table
 from mrviewer.batch.recipe import COLUMN, Recipe, columns_in
 from mrviewer.batch.subject import File, Job, Output
 from mrviewer.core.errors import InputError
+from mrviewer.core.harmless_names import harmless_part
 from mrviewer.core.step import Step
 from mrviewer.core.table import Table, folded
+from mrviewer.io.addresses import split_address
 from mrviewer.io.formats.tables import read_table
-from mrviewer.io.images import split_address
 
 _SUBJECT = ("subject", "subject_id", "participant_id", "participant", "case", "id")
 _VISIT = ("session", "session_id", "visit")
@@ -34,7 +35,7 @@ class Cohort:
 
     jobs: tuple[Job, ...]
     about: Table
-    withheld: tuple[str, ...] = field(default=())
+    withheld: tuple[str, ...] = ()
 
 
 def read_cohort(path: Path, recipe: Recipe, output: Path, *, keep_identifiers: bool) -> Cohort:
@@ -65,7 +66,8 @@ def read_cohort(path: Path, recipe: Recipe, output: Path, *, keep_identifiers: b
         if COLUMN.fullmatch(item)
     }
     others = [at for at, name in enumerate(table.columns) if name not in keys[:1] and at not in whole_paths]
-    private = [] if keep_identifiers else [at for at in others if _may_identify(table, at)]
+    in_paths = set(map(table.find, set(file_columns) - set(keys)))
+    private = [] if keep_identifiers else [at for at in others if _may_identify(table, at, at in in_paths)]
     kept = [
         at
         for at in others
@@ -100,11 +102,12 @@ def _subjects(table: Table, keys: list[str]) -> list[str]:
     return names
 
 
-def _may_identify(table: Table, column: int) -> bool:
-    """Paths count, since folders are often named after patients."""
-    return bool(_IDENTIFIER.search(folded(table.columns[column]))) or any(
-        _PATH.search(str(row[column])) for row in table.rows
-    )
+def _may_identify(table: Table, column: int, names_files: bool) -> bool:
+    """Files and folders are often named after patients. So is a part of a path that differs in every row."""
+    cells = [str(row[column]) for row in table.rows]
+    if names_files and len(set(cells)) == len(cells) and any(harmless_part(cell) != cell for cell in cells):
+        return True
+    return bool(_IDENTIFIER.search(folded(table.columns[column]))) or any(map(_PATH.search, cells))
 
 
 class _Unusable(Exception):
@@ -143,11 +146,12 @@ class _Filler:
         address = (self.base if columns else self.recipe.path.parent) / Path(
             text.replace("\\", "/")
         ).expanduser()
-        if not split_address(str(address))[0].exists():
-            if not columns:
-                raise InputError(f"{self.recipe.path}: there is no file {address}, and no step makes {item}.")
-            raise _Unusable(f"{item.strip('{}') if COLUMN.fullmatch(item) else item}: there is no such file.")
-        return File(str(address), item.strip("{}") if COLUMN.fullmatch(item) else Path(item).name)
+        label = item.strip("{}") if COLUMN.fullmatch(item) else Path(item).name if columns else parameter.name
+        if split_address(address)[0].exists():
+            return File(str(address), label)
+        if columns:
+            raise _Unusable(f"{label}: there is no such file.")
+        raise InputError(f"{self.recipe.path}: there is no file {address}, and no step makes {item}.")
 
     def _number(self, column: str) -> float:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from mrviewer.batch.cohort import read_cohort
 from mrviewer.batch.recipe import read_recipe
 from mrviewer.batch.subject import Report
-from mrviewer.batch.summary import overview_page, summary_table
+from mrviewer.batch.summary import overview_page, summary_table, tally
 from mrviewer.batch.workers import on_cluster, on_this_machine
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
@@ -62,7 +62,7 @@ def run_batch(
     summary = summary_table(found, in_order)
     writers: dict[str, Writer] = {
         "summary.csv": partial(write_csv, summary),
-        "overview.html": text_writer(overview_page(found, in_order)),
+        "overview.html": text_writer(overview_page(found, in_order, tally(summary))),
     }
     write_together(folder, writers, (), Task())
     return summary

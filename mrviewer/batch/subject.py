@@ -1,30 +1,33 @@
 """One subject's steps, wherever they run. Only paths come in, and only numbers and words go back."""
 
-import glob
 import hashlib
 import math
 import re
-import shutil
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
 from mrviewer.analyses import declaration
-from mrviewer.analyses.base import Data
+from mrviewer.analyses.base import Analysis, Data
 from mrviewer.core.about import VERSION
 from mrviewer.core.errors import InputError
+from mrviewer.core.harmless_names import harmless_part
 from mrviewer.core.step import Step
+from mrviewer.core.table import Named
 from mrviewer.core.task import Task
-from mrviewer.io.dicom.repeats import with_series_chosen
-from mrviewer.io.images import split_address
+from mrviewer.core.volume import Volume
+from mrviewer.io.addresses import split_address
+from mrviewer.io.formats.image_files import stem
 from mrviewer.io.inputs import load_input
-from mrviewer.io.results.writing import save
+from mrviewer.io.privacy.file_names import rewording
+from mrviewer.io.results.writing import Saved, result_writers
+from mrviewer.io.staging import sweep, write_together
+from mrviewer.workspace.requests import read_request
 
 THUMBNAIL = "thumbnail.png"
 _RECEIPT = ".finished.json"
@@ -82,55 +85,36 @@ class Report:
 def run_subject(job: Job) -> Report:
     """Do the steps that are not yet done with these inputs. Whatever goes wrong becomes the reason."""
     receipts: dict[str, Receipt] = {}
-    read, checksum, worked = cache(partial(_read, job.folder)), cache(_checksum), False
+    read, worked = cache(partial(_read, job.folder)), False
     for step in job.steps:
-        folder = job.folder / step.name
+        folder, start = job.folder / step.name, time.perf_counter()
+        receipt = _receipt(folder)
         try:
-            inputs = [
-                checksum(item.address) if isinstance(item, File) else receipts[item.step].fingerprint
-                for item in _inputs(step)
-            ]
-            fingerprint = _digest(repr((VERSION, step.command, _without_addresses(step), inputs)).encode())
-            receipt = _receipt(folder)
+            request = read_request(declaration(step.command), step.values, Task(), read)
             is_whole = receipt and all((folder / name).exists() for name in receipt.files)
-            if receipt is None or receipt.fingerprint != fingerprint or not is_whole:
+            if receipt is None or receipt.fingerprint != _fingerprint(request) or not is_whole:
                 worked = True
                 _clear(folder, receipt)
-                receipt = _run_step(step, folder, read, fingerprint)
+                receipt = _run_step(request, folder, start)
             receipts[step.name] = receipt
         except Exception as error:
+            with suppress(OSError):
+                _clear(folder, receipt)
             return Report(receipts, f"{step.name}: {_reason(error, job)}", worked)
     return Report(receipts, worked=worked)
 
 
-def _inputs(step: Step) -> list[File | Output]:
-    return [item for item in step.items() if isinstance(item, File | Output)]
+def _fingerprint(request: Analysis) -> str:
+    """Of what was read and not where from, so that a cohort that has moved is not done again."""
 
+    def contents(item: Any) -> Any:
+        if not isinstance(item, Volume | Named) or item.source is None:
+            return item
+        from_sidecars = (item.timing, item.acquisition) if isinstance(item, Volume) else ()
+        return item.source.sha256, item.source.series, from_sidecars
 
-def _without_addresses(step: Step) -> str:
-    """So that a cohort that has moved is not done again."""
-    text = repr(step.values)
-    for item in _inputs(step):
-        if isinstance(item, File):
-            text = text.replace(repr(item), split_address(item.address)[1] or "")
-    return text
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def _checksum(address: str) -> str:
-    """Of all that reading this address may touch: a folder's files, or a file and its sidecars."""
-    path = split_address(address)[0]
-    stem = path.name.removesuffix(".gz").rpartition(".")[0] or path.name
-    files = path.rglob("*") if path.is_dir() else path.parent.glob(f"{glob.escape(stem)}.*")
-    digests = []
-    for file in {path, *files}:
-        if file.is_file():
-            with file.open("rb") as stream:
-                digests.append(hashlib.file_digest(stream, "sha256").digest())
-    return _digest(b"".join(sorted(digests)))
+    values = {each.name: each.mapped(getattr(request, each.name), contents) for each in request.parameters()}
+    return hashlib.sha256(repr((VERSION, request.command, values)).encode()).hexdigest()
 
 
 def _receipt(folder: Path) -> Receipt | None:
@@ -143,8 +127,7 @@ def _clear(folder: Path, receipt: Receipt | None) -> None:
     """Remove what an earlier run wrote here, and nothing else."""
     for name in (_RECEIPT, *(receipt.files if receipt else ())):
         (folder / Path(name).name).unlink(missing_ok=True)
-    for unfinished in folder.glob(".writing-*"):
-        shutil.rmtree(unfinished, ignore_errors=True)
+    sweep(folder)
 
 
 def _read(subject: Path, item: File | Output | str) -> Data:
@@ -156,19 +139,18 @@ def _read(subject: Path, item: File | Output | str) -> Data:
     raise InputError(f"step {item.step} made nothing called {item.key}.")
 
 
-def _run_step(step: Step, folder: Path, read: Callable[[File | Output], Data], fingerprint: str) -> Receipt:
+def _run_step(request: Analysis, folder: Path, start: float) -> Receipt:
     from mrviewer.report.key_images import thumbnail
 
-    start, others = time.perf_counter(), set(folder.glob("*"))
-    values = with_series_chosen(step.command, step.values, Task())
-    result = declaration(step.command).build(values, read, Task()).run()
-    save(result, folder)
+    saved = Saved.of(request.run())
+    result, writers = saved.result, result_writers(saved, folder, Task())
+    write_together(folder, writers, result.all_inputs, Task())
     seconds = time.perf_counter() - start
-    if picture := thumbnail(result):
+    if picture := thumbnail(saved):
         (folder / THUMBNAIL).write_bytes(picture)
     receipt = Receipt(
-        fingerprint=fingerprint,
-        files=sorted(path.name for path in set(folder.glob("*")) - others),
+        fingerprint=_fingerprint(request),
+        files=[*writers, THUMBNAIL] if picture else list(writers),
         measures={
             key: each.value if math.isfinite(each.value) else None for key, each in result.measures.items()
         },
@@ -182,12 +164,14 @@ def _run_step(step: Step, folder: Path, read: Callable[[File | Output], Data], f
 
 def _reason(error: Exception, job: Job) -> str:
     text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    files = (item for step in job.steps for item in _inputs(step) if isinstance(item, File))
-    places = {str(job.folder): job.subject}
+    files = (item for step in job.steps for item in step.items() if isinstance(item, File))
+    places, names = {str(job.folder): job.subject}, {}
     for file in files:
         path = split_address(file.address)[0]
-        places |= {str(path): file.label} | {str(path.parent): "…"}
+        places |= {str(path): file.label, str(path.parent): "…"}
+        if harmless_part(name := stem(path)) != name:
+            names[name] = file.label
     for place in sorted(places, key=len, reverse=True):
         # What follows a folder, up to the message's colon, is a file within it.
         text = re.sub(re.escape(place) + r"([/\\][^:]*)?", places[place].replace("\\", "/"), text)
-    return text
+    return rewording(names)(text)

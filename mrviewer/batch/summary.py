@@ -51,6 +51,11 @@ def summary_table(cohort: Cohort, reports: Sequence[Report]) -> Table:
     return Table((*cohort.about.columns, "status", "reason", *measures), tuple(rows), name="summary")
 
 
+def tally(summary: Table) -> str:
+    """Such as "8 done, 1 failed"."""
+    return ", ".join(f"{count} {status}" for status, count in Counter(summary.texts("status")).items())
+
+
 def _far_from_the_rest(values: Array) -> Array:
     known = values[~np.isnan(values)]
     if len(known) < _FEWEST_TO_COMPARE:
@@ -61,7 +66,7 @@ def _far_from_the_rest(values: Array) -> Array:
     return np.abs(values - middle) > _FAR_SD * spread
 
 
-def overview_page(cohort: Cohort, reports: Sequence[Report]) -> str:
+def overview_page(cohort: Cohort, reports: Sequence[Report], outcome: str) -> str:
     from jinja2 import Template
 
     measures = _measures(reports, cohort.about)
@@ -93,6 +98,4 @@ def overview_page(cohort: Cohort, reports: Sequence[Report]) -> str:
             }
         )
     page = Template(resource("overview.html").read_text(encoding="utf-8"), autoescape=True)
-    return page.render(
-        cards=cards, counts=Counter(each.status for each in reports), version=VERSION, disclaimer=DISCLAIMER
-    )
+    return page.render(cards=cards, outcome=outcome, version=VERSION, disclaimer=DISCLAIMER)

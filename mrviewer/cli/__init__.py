@@ -79,7 +79,7 @@ def _import_nibabel_alone() -> None:
 def open_window(paths: list[Path], demo: str | None) -> int:
     _import_nibabel_alone()
     from mrviewer.gui.app import launch
-    from mrviewer.io.images import split_address
+    from mrviewer.io.addresses import split_address
 
     for path in paths:
         if not split_address(str(path))[0].exists():

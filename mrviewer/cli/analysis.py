@@ -59,12 +59,12 @@ def _flag(parameter: Parameter) -> str:
 
 
 def analyse(arguments: argparse.Namespace, task: Task) -> Result:
-    from mrviewer.io.inputs import load_input
+    from mrviewer.workspace.requests import read_request
 
     analysis = declaration(arguments.command)
     values = {name: value for name, value in vars(arguments).items() if name in analysis.model_fields}
     try:
-        request = analysis.build(values, load_input, task.stage("Reading", 0, 0.05))
+        request = read_request(analysis, values, task.stage("Reading", 0, 0.05))
     except InputError as error:
         # A bad value is named by its label in the window, which is not what was typed here.
         label, colon, cause = str(error).partition(":")

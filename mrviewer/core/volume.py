@@ -34,7 +34,7 @@ class Source:
     series: str = ""  # Picks one of several images at `path`, wherever they are moved.
     title: str = ""  # Stands in for the name of a DICOM folder or file, which is often the patient's.
     files: tuple[Path, ...] = field(default=(), compare=False, repr=False)  # Read as well as `path`.
-    anonymous: str | None = None  # The file's stem less the patient, if its sidecar shows that it names them.
+    identifiers: tuple[str, ...] = ()  # The parts of its name that its sidecar shows to be the patient's.
 
     @property
     def address(self) -> str:

@@ -9,11 +9,12 @@ from pathlib import Path
 from mrviewer.core.about import VERSION
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.dicom.choice import usable
+from mrviewer.io.addresses import split_address
+from mrviewer.io.dicom.choice import series_at, usable
 from mrviewer.io.dicom.series import Series
 from mrviewer.io.formats.bids_sidecar import sidecar_fields
 from mrviewer.io.formats.nifti import write_nifti
-from mrviewer.io.images import is_dicom, load_all, series_at, split_address
+from mrviewer.io.images import is_dicom, load_all
 from mrviewer.io.staging import Writer, write_together
 
 _LONGEST_DESCRIPTION = 60
@@ -38,13 +39,11 @@ def convert(
         inputs = load_all(address, task.stage("Reading", 0, 0.2))
         readers = {volume.name: partial(_already_read, volume) for volume in inputs}
     task = task.stage("Converting", 0.2, 1)
-    if len(readers) == 1:  # Out here, its files can share the pool.
-        readers = {name: partial(_already_read, read(task)) for name, read in readers.items()}
 
     def write(name: str, path: Path) -> None:
         # Read only now, so that a large study is never in memory all at once.
         volume = readers[name](task)
-        write_nifti(volume, path, compact=True)
+        write_nifti(volume, path, task, compact=True)
         warnings[name] = [f"{name}: {warning}" for warning in volume.warnings]
         fields = sidecar_fields(volume.timing, volume.acquisition) | patients.get(name, {})
         fields |= {"ConversionWarnings": volume.warnings} if volume.warnings else {}

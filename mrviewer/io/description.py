@@ -9,10 +9,11 @@ from mrviewer.core.grid import Grid
 from mrviewer.core.names import printable
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Timing, Volume
-from mrviewer.io.dicom.choice import usable
+from mrviewer.io.addresses import split_address
+from mrviewer.io.dicom.choice import series_at, usable
 from mrviewer.io.dicom.series import Series
 from mrviewer.io.formats.image_checks import checked_shape, size_text
-from mrviewer.io.images import is_dicom, load_all, series_at, split_address
+from mrviewer.io.images import is_dicom, load_all
 
 Lines = Iterator[tuple[str, str]]
 

@@ -1,5 +1,6 @@
 """Writing a set of files so that either all of them appear or none does."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -33,14 +34,9 @@ def write_together(
         _require_room([folder / name for name in writers], inputs)
         created = [parent for parent in (folder, *folder.parents) if not parent.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        _sweep(folder)
+        sweep(folder, _ABANDONED_SECONDS)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
-
-            def write(name: str) -> None:
-                writers[name](Path(staging, name))
-
-            # One file need not queue for the pool behind an analysis.
-            task.map(write, writers) if len(writers) > 1 else write(*writers)
+            task.map(lambda name: writers[name](Path(staging, name)), writers)
             for name in writers:
                 Path(staging, name).replace(folder / name)
     except FileExistsError:
@@ -81,9 +77,9 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_dev, status.st_ino
 
 
-def _sweep(folder: Path) -> None:
+def sweep(folder: Path, older_than_seconds: float = -math.inf) -> None:
     """Remove what a killed process left half written."""
     for staging in folder.glob(f"{_STAGING}*"):
         with suppress(OSError):
-            if time.time() - staging.stat().st_mtime > _ABANDONED_SECONDS:
+            if time.time() - staging.stat().st_mtime > older_than_seconds:
                 shutil.rmtree(staging)

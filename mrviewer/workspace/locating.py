@@ -11,6 +11,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 from mrviewer.io.inputs import load_input
+from mrviewer.io.privacy.file_names import HIDDEN
 from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.workspace.contents import MISSING, Lost
 from mrviewer.workspace.model import Workspace, aligned_inputs
@@ -23,11 +24,8 @@ def read_again(lost: Lost, place: Path, task: Task) -> Volume | Named:
 
 def find(lost: Lost, places: Iterable[Path], task: Task) -> Volume | Named | Lost:
     """The first of `places` with the right checksum, or else what the problem is."""
-    problem, tried = "is missing", set()
-    for place in places:
-        if place in tried:
-            continue
-        tried.add(place)
+    problem = "is missing"
+    for place in dict.fromkeys(places):
         try:
             if lost.is_of(found := read_again(lost, place, task)):
                 return found
@@ -61,6 +59,8 @@ def put_back(workspace: Workspace, stand_in: Volume | Named, found: Volume | Nam
     for layer in workspace.layers:
         if layer.volume is stand_in and isinstance(found, Volume):
             layer.volume, layer.name = found, layer.name.removesuffix(MISSING)
+            if HIDDEN.search(stand_in.name):
+                layer.name = layer.name.replace(stand_in.name, found.name)
     for outcome in workspace.outcomes if stand_in.source.is_of(found) else ():
         parts = {name: swapped(getattr(outcome.result, name)) for name in ("inputs", "files", "transforms")}
         outcome.result = replace(outcome.result, **parts)

@@ -127,7 +127,8 @@ def _file(record: dict[str, Any], folder: Path, task: Task) -> Volume | Named | 
     routes = tuple(revive(Route, route) for route in record["routes"])
     name, sha256 = str(record["name"]), str(record["sha256"])
     where = {"in_folder": record["in_folder"], "folder": folder, "routes": routes}
-    lost = Lost(Path(name), sha256, record["series"], name, problem="", **where)
+    title = name if record["in_folder"] or HIDDEN.search(name) else ""
+    lost = Lost(Path(name), sha256, record["series"], title, problem="", **where)
     places: Iterable[Path] = (place for route in routes for place in route.follow(folder, sha256))
     return find(lost, places, task)
 

@@ -18,6 +18,7 @@ from mrviewer.core.volume import Volume
 from mrviewer.io.formats import qa_history
 from mrviewer.io.formats.tables import read_table, write_csv
 from mrviewer.io.staging import write_file
+from mrviewer.workspace.requests import read_request
 
 
 class QaSite:
@@ -54,11 +55,7 @@ class QaSite:
 
     def request(self, values: dict[str, Any], task: Task) -> Qa:
         """With the site's limits, unless others are given."""
-        from mrviewer.io.dicom.repeats import with_series_chosen
-        from mrviewer.io.inputs import load_input
-
-        values = values | {"limits": values.get("limits") or self.limits()}
-        return Qa.build(with_series_chosen(Qa.command, values, task), load_input, task)
+        return read_request(Qa, {**values, "limits": values.get("limits") or self.limits()}, task)
 
     def with_past(self, request: Qa) -> Qa:
         return request.model_copy(

@@ -1,5 +1,6 @@
 import gzip
 import json
+import zlib
 
 import nibabel as nib
 import numpy as np
@@ -86,6 +87,18 @@ def test_writing_keeps_values_geometry_and_meaning(tmp_path, kind):
     np.testing.assert_allclose(image.affine, affine, atol=1e-6)
     assert image.get_data_dtype() == (np.uint8 if kind == "labels" else np.float32)
     assert (volume.kind, volume.unit, volume.labels, volume.warnings) == (kind, "µs", {1: "<a>"}, ())
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (128, 128, 70), (128, 128, 40, 2), (8, 8, 8, 40)])
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_blocks_packed_side_by_side_are_one_plain_gzip_stream(tmp_path, shape, order):
+    values = np.random.default_rng(0).integers(0, 9, shape).astype(np.float32, order=order)[::-1]
+    for name in ("a.nii", "a.nii.gz"):
+        write_nifti(Volume(values, Grid(shape[:3], np.eye(4))), tmp_path / name)
+    unpacker = zlib.decompressobj(31)
+    assert unpacker.decompress((tmp_path / "a.nii.gz").read_bytes()) == (tmp_path / "a.nii").read_bytes()
+    assert unpacker.eof and not unpacker.unused_data
+    np.testing.assert_array_equal(nib.load(tmp_path / "a.nii").dataobj, values)
 
 
 @pytest.mark.parametrize(("shape", "words"), [((30_000,) * 3, "past the limit"), ((1500,) * 3, "truncated")])

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections import Counter
 from pathlib import Path
 
 from mrviewer.cli.analysis import add_output
@@ -29,6 +28,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from mrviewer.batch.run import run_batch
+    from mrviewer.batch.summary import tally
 
     with watched_task() as task:
         summary = run_batch(
@@ -40,6 +40,5 @@ def run(arguments: argparse.Namespace) -> int:
             task=task,
             tell=lambda text: print(text, file=sys.stderr),
         )
-    counts = Counter(summary.texts("status"))
-    print(f"Wrote {arguments.output}: {', '.join(f'{count} {status}' for status, count in counts.items())}.")
-    return DONE if set(counts) == {"done"} else SOMETHING_FAILED
+    print(f"Wrote {arguments.output}: {tally(summary)}.")
+    return DONE if set(summary.texts("status")) == {"done"} else SOMETHING_FAILED

@@ -1,6 +1,5 @@
 """Taking what was done in the window further: as a command, as Python, or over a whole cohort."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -31,9 +30,9 @@ def _export(steps: list[Step], path: Path, task: Task) -> str:
 
 def _run(recipe: Path, cohort: Path, folder: Path, task: Task) -> str:
     from mrviewer.batch.run import run_batch
+    from mrviewer.batch.summary import tally
 
-    counts = Counter(run_batch(cohort, recipe, folder, task=task).texts("status"))
-    outcome = ", ".join(f"{count} {status}" for status, count in counts.items())
+    outcome = tally(run_batch(cohort, recipe, folder, task=task))
     return f"The batch has ended: {outcome}. See overview.html and summary.csv in {folder}."
 
 

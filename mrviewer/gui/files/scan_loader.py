@@ -38,8 +38,10 @@ class _Dropped:
 
 
 def _sort_out(paths: list[Path], task: Task) -> _Dropped:
-    from mrviewer.io.dicom.choice import usable
-    from mrviewer.io.images import folder_meant, is_dicom, series_among, series_at, split_address
+    from mrviewer.io.addresses import folder_meant, split_address
+    from mrviewer.io.dicom.choice import series_at, usable
+    from mrviewer.io.dicom.listing import series_among
+    from mrviewer.io.images import is_dicom
     from mrviewer.workspace.proposal import like_against_like
 
     task, dropped = task.stage("Looking for scans", 0, 1), _Dropped()

@@ -1,16 +1,26 @@
 """Choosing a series by what follows the @ in a path."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from mrviewer.core.errors import InputError
+from mrviewer.core.task import Task
+from mrviewer.io.addresses import split_address
+from mrviewer.io.dicom.listing import series_among
 from mrviewer.io.dicom.series import Series
 
 _MOST_LISTED = 60
 
 
-def matching(found: Sequence[Series], choice: str, origin: Path) -> list[Series]:
+def series_at(address: str | os.PathLike[str], task: Task) -> list[Series]:
+    """The chosen series in a folder or under a DICOMDIR, or the one that a DICOM file belongs to."""
+    place, choice = split_address(address)
+    return _matching(series_among([place], task), choice, place)
+
+
+def _matching(found: Sequence[Series], choice: str, origin: Path) -> list[Series]:
     """Those that fit every comma-separated term: a key, a number, a date or words of the description."""
     chosen = list(found)
     for term in filter(None, (term.strip().casefold() for term in choice.split(","))):

@@ -21,9 +21,8 @@ from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.core.names import printable
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.dicom.choice import only_one
+from mrviewer.io.dicom.choice import only_one, series_at
 from mrviewer.io.dicom.series import Series
-from mrviewer.io.images import series_at
 from mrviewer.io.staging import Writer, write_together
 
 _MARK = "RESEARCH ONLY"

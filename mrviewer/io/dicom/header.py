@@ -65,8 +65,8 @@ class Header:
             return raw.decode()
         from pydicom.charset import TEXT_VR_DELIMS, convert_encodings, decode_bytes
 
-        sets = self.values.get("SpecificCharacterSet", b"").decode("latin-1").strip().split("\\")
-        return str(decode_bytes(raw, convert_encodings(sets), TEXT_VR_DELIMS))
+        sets = self.values.get("SpecificCharacterSet", b"").replace(b"\0", b"").decode("latin-1").strip()
+        return str(decode_bytes(raw, convert_encodings(sets.split("\\")), TEXT_VR_DELIMS))
 
     def numbers(self, name: str) -> tuple[float, ...]:
         raw = self.values.get(name)

@@ -10,10 +10,12 @@ from typing import TypeVar
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
+from mrviewer.io.addresses import folder_meant
 from mrviewer.io.dicom.header import File, Seen, read_file
 from mrviewer.io.dicom.image import Image, images_in, is_mosaic
 from mrviewer.io.dicom.pixels import is_cut_short
 from mrviewer.io.dicom.series import IDENTITY, Series
+from mrviewer.io.formats.image_files import reader_and_stem
 
 MAX_FILES = 500_000
 _SAME_DIRECTION = 5e-3
@@ -26,7 +28,27 @@ _PLACE = (
 Item = TypeVar("Item")
 
 
-def find_series(paths: Iterable[str], task: Task) -> list[Series]:
+def series_among(places: list[Path], task: Task) -> list[Series]:
+    """The series of several folders, DICOMDIRs and files, as one list that is never empty."""
+    folders = list(filter(None, map(folder_meant, places)))
+    single = [place.absolute() for place in places if not folder_meant(place)]
+    wanted = {path for folder in folders for path in _files_under(folder, task)}
+    beside = {
+        path
+        for folder in {file.parent for file in single}
+        for path in _files_under(folder, task, nested=False)
+    }
+    found = _find_series(sorted(wanted | beside), task)
+    wanted |= set(map(str, single))
+    if found := [series for series in found if not wanted.isdisjoint(series.paths)]:
+        return found
+    example = next((path for path in sorted(wanted) if reader_and_stem(Path(path))[0]), "")
+    hint = f" To open another kind of image, name its file, such as {Path(example).name}." if example else ""
+    what = "this folder holds" if folders else "it holds"
+    raise InputError(f"{places[0]}: {what} no DICOM images.{hint}")
+
+
+def _find_series(paths: Iterable[str], task: Task) -> list[Series]:
     """Every series among these files, by patient, date and number. Other files are passed over."""
     paths, files = list(paths), []
     seen: Seen = {}
@@ -48,7 +70,7 @@ def find_series(paths: Iterable[str], task: Task) -> list[Series]:
     return found
 
 
-def files_under(folder: Path, task: Task, *, nested: bool = True) -> list[str]:
+def _files_under(folder: Path, task: Task, *, nested: bool = True) -> list[str]:
     files: list[str] = []
     waiting, seen = [str(folder.absolute())], set()
     while waiting:

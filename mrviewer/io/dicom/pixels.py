@@ -4,6 +4,7 @@ import hashlib
 import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -78,7 +79,7 @@ def read_voxels(layout: Layout, task: Task) -> tuple[Array, dict[str, bytes]]:
             else:
                 volume[place] = np.nan
 
-    def read(file: File) -> bytes:
+    def read(file: File) -> tuple[str, bytes]:
         def fill(part: slice) -> None:
             for image, target in places[file][part]:
                 picture = decode(image.index)
@@ -90,26 +91,15 @@ def read_voxels(layout: Layout, task: Task) -> tuple[Array, dict[str, bytes]]:
         content = _content(file.path)
         try:
             decode = _decoder(file, file.unpacked(content))
-            if len(places[file]) == 1:
-                fill(slice(None))
-            else:
-                task.map_chunks(fill, len(places[file]), 16 if file.compressed else 256, report=False)
+            task.map_chunks(fill, len(places[file]), 16 if file.compressed else 256, report=False)
         except (ValueError, RuntimeError, IndexError, TypeError):
             raise InputError(f"{file.path}: it is truncated or damaged. Copy or export it again.") from None
-        return hashlib.sha256(content).digest()
+        return file.path, hashlib.sha256(content).digest()
 
     files = list(places)
-    if len(files) == 1:
-        digests = [read(files[0])]  # Here, so that its frames can share the pool.
-    else:
-        size = (
-            1 if files[0].compressed else 1 + _BYTES_IN_A_BATCH // (files[0].pixels_at + files[0].pixel_bytes)
-        )
-        batches = task.map_chunks(lambda part: list(map(read, files[part])), len(files), size)
-        digests = [digest for batch in batches for digest in batch]
-    return voxels.T.reshape(layout.shape, order="F"), {
-        file.path: each for file, each in zip(files, digests, strict=True)
-    }
+    size = 1 if files[0].compressed else 1 + _BYTES_IN_A_BATCH // (files[0].pixels_at + files[0].pixel_bytes)
+    batches = task.map_chunks(lambda part: list(map(read, files[part])), len(files), size)
+    return voxels.T.reshape(layout.shape, order="F"), dict(chain.from_iterable(batches))
 
 
 def _scale(picture: Array, image: Image, target: Array) -> None:

@@ -1,36 +1,26 @@
-"""Which series QA means when it is given a DICOM folder that holds several."""
+"""Which series are meant where a scan and its rescan are wanted, and a DICOM folder holds several."""
 
 import os
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from mrviewer.core.task import Task
-from mrviewer.io.dicom.choice import usable
+from mrviewer.io.addresses import split_address
+from mrviewer.io.dicom.choice import only_one, series_at, usable
 from mrviewer.io.dicom.series import Series
-from mrviewer.io.images import is_dicom, series_at, split_address
+from mrviewer.io.images import is_dicom
 
 
-def with_series_chosen(command: str, values: Mapping[str, Any], task: Task) -> Mapping[str, Any]:
-    """A request in which each folder among QA's scans has become the address of a series, or of a pair."""
-    if command != "qa" or not (given := values.get("scans")):
-        return values
-    items = list(given) if isinstance(given, list | tuple) else [given]
-    return {**values, "scans": [each for item in items for each in _meant(item, len(items) == 1, task)]}
-
-
-def _meant(item: Any, may_pair: bool, task: Task) -> list[Any]:
-    """Whatever stays in doubt is left as it is, for `load` to refuse with a list of the series."""
+def repeats_meant(item: Any, task: Task, *, may_pair: bool) -> list[Any]:
+    """The scan, or the pair, that a DICOM folder stands for. Any other input is left as it is."""
     if not isinstance(item, str | os.PathLike) or not is_dicom(place := split_address(item)[0]):
         return [item]
-    found = usable(series_at(item, task), place)
-    if len(found) == 1:
-        return [item]
-    chosen = _first_echoes(found)
+    chosen = _first_echoes(usable(found := series_at(item, task), place))
     if len(chosen) > 1:
         chosen = _only_repeat(chosen) if may_pair else []
-    return [f"{place}@{series.id}" for series in chosen] or [item]
+    return [series.read(task) for series in chosen or [only_one(found, place)]]
 
 
 def _first_echoes(found: Sequence[Series]) -> list[Series]:

@@ -6,10 +6,10 @@ from typing import Any
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.dicom.choice import only_one, usable
+from mrviewer.io.addresses import split_address
+from mrviewer.io.dicom.choice import only_one, series_at, usable
 from mrviewer.io.dicom.export import lies_on
 from mrviewer.io.dicom.pixels import checksum
-from mrviewer.io.images import series_at, split_address
 from mrviewer.io.results.writing import REFERENCE_ROLES
 
 

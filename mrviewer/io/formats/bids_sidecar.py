@@ -12,7 +12,13 @@ from typing import Any
 from mrviewer.core.errors import InputError
 from mrviewer.core.volume import Acquisition, Timing, Volume
 from mrviewer.io.formats.text import read_whole
-from mrviewer.io.privacy.patients import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
+from mrviewer.io.privacy.patients import (
+    IDENTIFIERS,
+    TYPED_BY_STAFF,
+    identifiers_in,
+    patient_key,
+    without_identifiers,
+)
 
 # A shorter repetition time is that of one line of a 3D scan, and says nothing of the time between volumes.
 SHORTEST_VOLUME_SECONDS = 0.1
@@ -49,8 +55,7 @@ def with_sidecars(volume: Volume) -> Volume:
             return replace(volume, source=source, warnings=(*volume.warnings, warning))
     identifiers = [str(fields.get(key) or "") for key in IDENTIFIERS]
     recorded = _acquisition(fields, identifiers)
-    if (rest := without_identifiers(volume.name, *identifiers)) != " ".join(volume.name.split()):
-        source = replace(source, anonymous=rest.strip("_-^, "))
+    source = replace(source, identifiers=identifiers_in(volume.name, *identifiers))
     warnings = [
         f"{key} in its sidecar {paths[-1].name} is not one number, so it is not used."
         for key in ("EchoTime", "RepetitionTime")

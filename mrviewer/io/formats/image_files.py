@@ -21,12 +21,12 @@ _BLOCK = 1 << 20
 
 
 def reader_and_stem(path: Path) -> tuple[str, str]:
-    """The reader is empty for a name with none of the endings."""
+    """The reader is empty for a name with none of the endings, such as a table's."""
     for reader, suffixes in SUFFIXES.items():
         for suffix in suffixes:
             if path.name.lower().endswith(suffix):
                 return reader, path.name[: -len(suffix)]
-    return "", path.name
+    return "", path.stem
 
 
 def stem(path: Path) -> str:

@@ -1,9 +1,11 @@
 """NIfTI-1, NIfTI-2 and Analyze."""
 
+import io
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +19,7 @@ from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Timing, Volume
 from mrviewer.io.formats.bids_sidecar import with_sidecars
+from mrviewer.io.formats.gzip_blocks import blocks, write_gzip
 from mrviewer.io.formats.image_checks import (
     DEFLATE_BEST_RATIO,
     NO_ORIENTATION,
@@ -27,7 +30,6 @@ from mrviewer.io.formats.image_checks import (
 )
 from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
 from mrviewer.io.formats.nifti_meaning import read_meaning, write_meaning
-from mrviewer.io.formats.npy import compressing
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
@@ -39,24 +41,25 @@ def read(path: Path, task: Task) -> list[Volume]:
         image = nib.load(path, mmap=False)
         if not isinstance(image, nib.AnalyzeImage):
             raise InputError(f"{path}: it holds a surface or a matrix, not an image.")
-        header, is_nifti = image.header, isinstance(image, nib.Nifti1Pair)
+        header, proxy, is_nifti = image.header, image.dataobj, isinstance(image, nib.Nifti1Pair)
         shape = checked_shape(path, image.shape)
         grid = checked_grid(path, shape, image.affine)
         parts = [
             Path(image.file_map[part].filename) for part in ("header", "image") if part in image.file_map
         ]
         jobs: list[Callable[[], Any]] = [
-            partial(voxels, path, parts[-1], image.dataobj, task),
+            partial(voxels, path, parts[-1], proxy, task),
             partial(source_of, path, parts, task),
         ]
         data, source = task.map(lambda job: job(), jobs, report=False)
-        if _may_have_underflowed(data, image.get_data_dtype()):
-            exact = voxels(path, parts[-1], image.dataobj, task, np.float64)
+        if _may_have_underflowed(data, proxy.dtype):
+            exact = voxels(path, parts[-1], proxy, task, np.float64)
             data = exact if underflows(exact) else data
         volume = Volume(data.reshape(shape, order="F"), grid, stem(path), source=source)
         if not is_nifti:
             return [with_sidecars(replace(volume, warnings=(NO_ORIENTATION,)))]
-        meaning, data = read_meaning(header, volume.data)
+        is_whole = proxy.dtype.kind in "iu" and (proxy.slope, proxy.inter) == (1, 0)
+        meaning, data = read_meaning(header, volume.data, is_whole=is_whole)
         millimetres = _MILLIMETRES.get(int(header["xyzt_units"]) & 0x07, 1.0)
         volume = replace(
             volume,
@@ -87,16 +90,22 @@ def voxels(origin: Path, path: Path, proxy: Any, task: Task, held: type = np.flo
     require_memory(origin, shape, np.dtype(held).itemsize)
     data: Array = np.empty(math.prod(shape), held)
     slope, intercept = np.float64(proxy.slope), np.float64(proxy.inter)
+    is_scaled = slope != 1 or intercept != 0
+    is_direct = proxy.dtype == data.dtype and not is_scaled
+    spare = np.empty(min(data.size, _VOXELS_AT_ONCE), proxy.dtype)
     try:
         with igzip.IGzipFile(path) if compressed else path.open("rb") as file, np.errstate(all="ignore"):
             file.seek(proxy.offset)
             for start in range(0, data.size, _VOXELS_AT_ONCE):
                 task.report(start / data.size)
                 part = data[start : start + _VOXELS_AT_ONCE]
-                stored = np.frombuffer(file.read(part.size * proxy.dtype.itemsize), proxy.dtype, part.size)
-                part[:] = stored if slope == 1 and intercept == 0 else stored * slope + intercept
+                stored = part if is_direct else spare[: part.size]
+                if file.readinto(stored.view(np.uint8).data) < stored.nbytes:
+                    raise truncated(origin)
+                if not is_direct:
+                    part[:] = stored * slope + intercept if is_scaled else stored
             file.read(1 << 20)  # gzip checks its CRC only on reaching the end.
-    except (ValueError, igzip.BadGzipFile, igzip_lib.IsalError):
+    except (igzip.BadGzipFile, igzip_lib.IsalError):
         raise truncated(origin) from None
     return data
 
@@ -120,42 +129,49 @@ def _timing(header: Any, frames: int) -> Timing:
     return Timing(tuple(step * frame for frame in range(frames)), "header")
 
 
-def _as_short_integers(data: Array) -> Array:
-    """The same values in half the room, or `data` itself if they do not fit."""
-    with np.errstate(invalid="ignore"):
-        short = data.astype(np.int16)
-    return short if all(map(np.array_equal, short.T, data.T)) else data
-
-
-def write_nifti(volume: Volume, path: Path, *, compact: bool = False) -> None:
-    """Write `.nii` or `.nii.gz` with a fresh header: labels as unscaled integers, all else as float32.
-
-    P-values too small for float32 stay float64. With `compact`, a scan of small whole numbers is
-    written as int16.
-    """
+def _stored_type(volume: Volume, compact: bool) -> type[np.generic]:
     data = volume.data
     if volume.kind == "labels":
-        whole = np.nan_to_num(data) if data.dtype.kind == "f" else data
-        data = whole.astype(np.uint8 if whole.min() >= 0 and whole.max() < 256 else np.int32)
-    elif volume.kind != "p" or not underflows(data):
-        data = data.astype(np.float32, copy=False)
-        data = _as_short_integers(data) if compact else data
-    flat = volume.grid.two_axes and data.shape[2:] == (1,)
-    image = nib.Nifti1Image(data[:, :, 0] if flat else data, None)
-    header = image.header
-    affine = volume.grid.affine
-    image.set_sform(affine, code="scanner")
-    image.set_qform(affine, code="scanner")
-    if not Grid(volume.grid.shape, image.get_qform()).matches(volume.grid):
+        low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
+        return np.int32 if low < 0 or high > 255 else np.uint8
+    if volume.kind == "p" and underflows(data):
+        return np.float64
+    with np.errstate(invalid="ignore"):
+        is_short = compact and all(np.array_equal(each.astype(np.int16), each) for each in blocks(data.T))
+    return np.int16 if is_short else np.float32
+
+
+def _header(volume: Volume, stored: type[np.generic]) -> bytes:
+    """All that comes before the voxels."""
+    header, grid, shape = nib.Nifti1Header(), volume.grid, volume.data.shape
+    header.set_data_dtype(stored)
+    header.set_data_shape(shape[:2] if grid.two_axes and shape[2:] == (1,) else shape)
+    header.set_sform(grid.affine, code="scanner")
+    header.set_qform(grid.affine, code="scanner")
+    if not Grid(grid.shape, header.get_qform()).matches(grid):
         header["qform_code"] = 0  # A qform cannot hold shear.
     write_meaning(volume, header)
     times = volume.timing.frame_times
     header.set_xyzt_units("mm", "sec" if times else "unknown")
     if times:
         header["pixdim"][4] = (times[-1] - times[0]) / (len(times) - 1)
+    header.write_to(content := io.BytesIO())
+    return content.getvalue()
+
+
+def write_nifti(volume: Volume, path: Path, task: Task | None = None, *, compact: bool = False) -> None:
+    """Write `.nii` or `.nii.gz` with a fresh header: labels as unscaled integers, all else as float32.
+
+    P-values too small for float32 stay float64. With `compact`, a scan of small whole numbers is
+    written as int16.
+    """
+    kind = _stored_type(volume, compact)
+
+    def stored(block: Array) -> Array:
+        return np.ascontiguousarray(np.nan_to_num(block) if volume.kind == "labels" else block, kind)
+
     with path.open("wb") as file:
-        if path.suffix.lower() != ".gz":
-            image.to_stream(file)
-            return
-        with compressing(file) as packed:
-            image.to_stream(packed)
+        if path.suffix.lower() == ".gz":
+            write_gzip(file, _header(volume, kind), volume.data.T, task or Task(), stored)
+        else:
+            file.writelines(chain([_header(volume, kind)], map(stored, blocks(volume.data.T))))

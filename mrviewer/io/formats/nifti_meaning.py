@@ -19,7 +19,7 @@ _AT_ONCE = 1 << 18
 _MOST_LABELS = 128
 
 
-class Meaning(BaseModel):
+class Meaning(BaseModel, defer_build=True):
     kind: Kind = "scan"
     unit: str = ""
     labels: dict[int, str] = {}
@@ -34,7 +34,7 @@ def write_meaning(volume: Volume, header: Any) -> None:
         header.extensions.append(Nifti1Extension("comment", _MARK + meaning.model_dump_json().encode()))
 
 
-def read_meaning(header: Any, data: Array) -> tuple[Meaning, Array]:
+def read_meaning(header: Any, data: Array, *, is_whole: bool) -> tuple[Meaning, Array]:
     """The meaning, and the data with labels made whole. A header copied onto other values is not believed."""
     meaning = Meaning(
         kind=next((kind for kind, code in _INTENTS.items() if code == header["intent_code"]), "scan")
@@ -43,12 +43,13 @@ def read_meaning(header: Any, data: Array) -> tuple[Meaning, Array]:
         if extension.content.startswith(_MARK):
             with suppress(ValidationError):
                 meaning = Meaning.model_validate_json(extension.content.removeprefix(_MARK))
-    if meaning.kind == "labels":
+    if meaning.kind == "labels" and not is_whole:
         whole = np.rint(data)
         return (meaning, whole) if np.allclose(data, whole, atol=0.01, equal_nan=True) else (Meaning(), data)
-    if meaning.kind in ("p", "fraction") and ((data < -0.01) | (data > 1.01)).any():
-        return Meaning(), data
-    if meaning == Meaning() and _are_nudged_labels(data):
+    if meaning.kind in ("p", "fraction"):
+        low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
+        return Meaning() if low < -0.01 or high > 1.01 else meaning, data
+    if meaning == Meaning() and not is_whole and _are_nudged_labels(data):
         return Meaning(kind="labels"), np.rint(data) + 0  # Adding nothing turns -0 into 0.
     return meaning, data
 

@@ -1,75 +1,70 @@
-"""Keeping the names of folders, which are often patients' names, out of what is written."""
+"""Keeping the names of files and folders, which are often patients' names, out of what is written."""
 
+import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
-from itertools import count
 from typing import Any
 
+from mrviewer.core.harmless_names import doubtful_spans
+from mrviewer.core.names import unique
 from mrviewer.core.table import Named
-from mrviewer.core.volume import Volume
+from mrviewer.core.volume import Source, Volume
+from mrviewer.io.formats.image_files import stem
 
-HIDDEN = re.compile(r"\[(folder|patient)")
-_SHORTEST_FOLDER = 3
-
-
-def _whole(pattern: str) -> str:
-    return rf"(?<![^\W_])(?:{pattern})(?![^\W_])"
-
-
-def _folders_in(item: Volume | Named) -> re.Pattern[str] | None:
-    """Finds the folders that the item's name repeats, as converters' file names do."""
-    # A lone word is more likely a contrast than a person, and turns up in ordinary sentences.
-    if item.source is None or item.source.title or item.name.isalpha():
-        return None
-    spelt = (re.findall(r"[^\W_]+", folder.name) for folder in item.source.path.parents)
-    folders = [r"[\W_]*".join(words) for words in spelt if len("".join(words)) >= _SHORTEST_FOLDER]
-    pattern = re.compile(_whole("|".join(sorted(folders, key=len, reverse=True))), re.IGNORECASE)
-    return pattern if folders and pattern.search(item.name) else None
+HIDDEN = re.compile(r"\[(hidden|folder|patient)")  # Saved workspaces have the last two as well.
+# These hold the program's own words or the user's options, which a file's name could only equal by chance.
+_NOT_PROSE = {
+    *("type", "kind", "style", "outline", "command", "analysis", "parameters", "values", "verdicts"),
+    *("display", "automatic", "settings", "routes", "time", "acquired"),
+}
 
 
-def _stand_ins(item: Volume | Named) -> Iterator[str]:
-    """Ever more numbered names for an item whose own may identify the patient. Otherwise, none."""
-    numbers = (f" {n}" if n > 1 else "" for n in count(1))
-    folders = _folders_in(item)
-    is_a_word = item.name.isalpha() and item.name.islower()  # Such as "phantom".
-    if item.source and (rest := item.source.anonymous) is not None and not is_a_word:
-        rest = folders.sub("[folder]", rest) if folders else rest
-        yield from (f"[patient{number}]_{rest}".removesuffix("_") for number in numbers)
-    elif folders:
-        yield from (folders.sub(f"[folder{number}]", item.name) for number in numbers)
+def _alias(name: str, source: Source) -> str:
+    """`Smith_John_t1` becomes `[hidden 3fa2c1]_t1`, with the start of the file's checksum."""
+    mark = f"[hidden {source.sha256[:6]}]"
+    for identifier in source.identifiers:  # These go even if they look harmless, as the ID 007 does.
+        name = name.replace(identifier, "unlisted")
+    for number, (start, end) in reversed(list(enumerate(doubtful_spans(name)))):
+        name = name[:start] + ("[...]" if number else mark) + name[end:]
+    return name
 
 
 def aliases(items: Iterable[Volume | Named]) -> dict[str, str]:
-    """What to write for each path, and for each name that repeats a folder's or the patient's."""
+    """What to write for each path, and for each name that came from a file's and could identify someone."""
     names: dict[str, str] = {}
     paths: dict[str, str] = {}
     for item in items:
-        free = (option for option in _stand_ins(item) if option not in names.values())
-        if item.name not in names and (alias := next(free, None)):
-            names[item.name] = alias
-        if (source := item.source) and source.path.is_absolute():
+        if (source := item.source) is None:
+            continue
+        if source.path.is_absolute():
             paths[source.address] = paths[str(source.path)] = source.name
-    return names | rewording(names)(paths)
+        for name in () if source.title else map(stem, (source.path, *source.files)):
+            if name not in names and (alias := _alias(name, source)) != name:
+                names[name] = unique(alias, names.values())
+    return names | {path: rewording(names)(name) for path, name in paths.items()}
 
 
 def rewording(replacements: Mapping[str, str]) -> Callable[[Any], Any]:
-    """A function that makes the replacements in all the text of a value, but not in its keys."""
+    """A function that makes the replacements in the text of a value, but not in its keys."""
     if not replacements:
         return lambda value: value
-    pattern = re.compile(_whole("|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))))
+    # A JSON document spells accents as escapes.
+    spelt = {json.dumps(old)[1:-1]: new for old, new in replacements.items()} | dict(replacements)
+    options = "|".join(map(re.escape, sorted(spelt, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![^\W_])(?<!\d\.)(?:{options})(?![^\W_]|\.\d)")  # Whole words and numbers.
 
     def reword(value: Any) -> Any:
         if isinstance(value, str):
-            return pattern.sub(lambda found: replacements[found[0]], value)
+            return pattern.sub(lambda found: spelt[found[0]], value)
         if isinstance(value, dict):
-            return {key: reword(item) for key, item in value.items()}
+            return {key: item if key in _NOT_PROSE else reword(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(reword, value))
         if isinstance(value, Volume):
             return replace(value, name=reword(value.name), labels=reword(value.labels))
         if is_dataclass(value) and not isinstance(value, type):
-            return replace(value, **{each.name: reword(getattr(value, each.name)) for each in fields(value)})
+            return replace(value, **reword({each.name: getattr(value, each.name) for each in fields(value)}))
         return value
 
     return reword

@@ -24,8 +24,8 @@ def patient_key(name: str, identifier: str, birth_date: str) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest() if any(parts) else ""
 
 
-def without_identifiers(text: str, name: str, identifier: str, birth_date: str) -> str:
-    """Text that staff may have typed, less any part of the patient's name, the ID and the birth date."""
+def _finder(name: str, identifier: str, birth_date: str) -> re.Pattern[str]:
+    """Finds any part of the patient's name, the ID and the birth date."""
     secrets = [
         re.escape(word) for word in (identifier.strip(), *_WORD.findall(name)) if len(word) >= _SHORTEST
     ]
@@ -34,6 +34,13 @@ def without_identifiers(text: str, name: str, identifier: str, birth_date: str) 
         secrets += [
             r"\W?".join(order) for order in ((year, month, day), (day, month, year), (month, day, year))
         ]
-    if secrets:
-        text = re.sub(rf"(?<![^\W\d_])(?:{'|'.join(secrets)})(?![^\W\d_])", "", text, flags=re.IGNORECASE)
-    return " ".join(printable(text).split())
+    return re.compile(rf"(?<![^\W\d_])(?:{'|'.join(secrets) or '(?!)'})(?![^\W\d_])", re.IGNORECASE)
+
+
+def identifiers_in(text: str, *identifiers: str) -> tuple[str, ...]:
+    return tuple(_finder(*identifiers).findall(text))
+
+
+def without_identifiers(text: str, *identifiers: str) -> str:
+    """Text that staff may have typed, less the patient's name, ID and birth date, given in that order."""
+    return " ".join(printable(_finder(*identifiers).sub("", text)).split())

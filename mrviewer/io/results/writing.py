@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +15,7 @@ import numpy as np
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
-from mrviewer.core.table import Named
+from mrviewer.core.table import Named, Table, folded
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.formats.bids_sidecar import sidecar_text
@@ -26,13 +26,13 @@ from mrviewer.io.privacy.file_names import aliases, rewording
 from mrviewer.io.results.backdrop import write_backdrop
 from mrviewer.io.staging import Writer, text_writer, write_together
 
-_WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings", "parameters")
+_WORDED = ("maps", "measures", "tables", "charts", "documents", "notes", "warnings")
 REFERENCE_ROLES = ("after", "fixed")
 
 
 @dataclass(frozen=True)
 class Saved:
-    """A result as it leaves the program: it names no folder, and only describes its inputs.
+    """A result as it leaves the program: it names no patient or folder, and only describes its inputs.
 
     `backdrop` is the scan that the maps lie on.
     """
@@ -45,14 +45,23 @@ class Saved:
     @classmethod
     def of(cls, result: Result, among: Iterable[Volume | Named] = ()) -> Self:
         """Results `among` the same files call each by the same name."""
-        reword = rewording(aliases([*among, *result.all_inputs]))
+        hidden = aliases([*among, *result.all_inputs])
+        given = _given_as_data(result)
+        reword = rewording({name: alias for name, alias in hidden.items() if folded(name) not in given})
         roles = dict.fromkeys([*result.inputs, *result.files])
         inputs = {role: [*result.inputs.get(role, ()), *result.files.get(role, ())] for role in roles}
         return cls(
             replace(result, **{name: reword(getattr(result, name)) for name in _WORDED}),
-            reword({role: list(map(describe_input, group)) for role, group in inputs.items()}),
+            rewording(hidden)({role: list(map(describe_input, group)) for role, group in inputs.items()}),
             _reference(result),
         )
+
+
+def _given_as_data(result: Result) -> set[str]:
+    """A file's name that an input table holds too, as `stroke.nii` and a table of costs may, is a term."""
+    tables = (item for item in result.all_inputs if isinstance(item, Table))
+    cells = {cell for table in tables for row in (table.columns, *table.rows) for cell in row}
+    return {folded(cell) for cell in cells if isinstance(cell, str) and not cell[:1].isdigit()}
 
 
 def describe_input(item: Volume | Named) -> dict[str, Any]:
@@ -71,11 +80,15 @@ def _reference(result: Result) -> Volume | None:
 
 def save(result: Result, folder: str | os.PathLike[str], task: Task | None = None) -> None:
     """Write a result's maps, tables and `result.json` into `folder`, creating it. No input is overwritten."""
-    folder, task, saved = Path(folder).expanduser(), task or Task(), Saved.of(result)
+    folder, task = Path(folder).expanduser(), task or Task()
+    write_together(folder, result_writers(Saved.of(result), folder, task), result.all_inputs, task)
+
+
+def result_writers(saved: Saved, folder: Path, task: Task) -> dict[str, Writer]:
     result = saved.result
     writers: dict[str, Writer] = {}
     for key, volume in result.maps.items():
-        writers |= _image_writers(volume, f"{key}.nii.gz")
+        writers |= _image_writers(volume, f"{key}.nii.gz", task)
     tables = {key: chart.table for key, chart in result.charts.items()} | result.tables
     writers |= {f"{key}.csv": partial(write_csv, table) for key, table in tables.items()}
     texts = result.documents | _other_record(folder, result.analysis)
@@ -87,18 +100,17 @@ def save(result: Result, folder: str | os.PathLike[str], task: Task | None = Non
         record["charts"] = f"{result.analysis}_charts.json"
         texts[record["charts"]] = json.dumps(plain(result.charts))
     texts["result.json"] = json.dumps(record, indent=2) + "\n"
-    writers |= {name: text_writer(text) for name, text in texts.items()}
-    write_together(folder, writers, result.all_inputs, task)
+    return writers | {name: text_writer(text) for name, text in texts.items()}
 
 
-def save_volume(volume: Volume, path: Path, task: Task, *, keep: Iterable[Volume | Named] = ()) -> None:
+def save_volume(volume: Volume, path: Path, task: Task, *, keep: Collection[Volume | Named] = ()) -> None:
     if not path.name.lower().endswith((".nii", ".nii.gz")):
         raise InputError(f"{path}: the name must end in .nii or .nii.gz.")
-    write_together(path.parent, _image_writers(volume, path.name), keep, task)
+    write_together(path.parent, _image_writers(rewording(aliases(keep))(volume), path.name, task), keep, task)
 
 
-def _image_writers(volume: Volume, name: str) -> dict[str, Writer]:
-    writers: dict[str, Writer] = {name: partial(write_nifti, volume)}
+def _image_writers(volume: Volume, name: str, task: Task) -> dict[str, Writer]:
+    writers: dict[str, Writer] = {name: partial(write_nifti, volume, task=task)}
     if sidecar := sidecar_text(volume.timing):
         writers[f"{name[: name.lower().rindex('.nii')]}.json"] = text_writer(sidecar)
     return writers
