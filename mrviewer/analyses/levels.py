@@ -72,7 +72,7 @@ class Levels(Analysis):
 
         most = max(self.max_levels, self.levels or 1)
         found = task.stage("Trying each number of levels", 0, 0.9).reuse(_sweep, self.image, self.mask, most)
-        criteria = {"discounted": found.flat.criterion, "plic": found.plic, "mmic": found.mmic}
+        criteria = {"discounted": found.plateaus.criterion, "plic": found.plic, "mmic": found.mmic}
         best = {
             "discounted": int(np.argmax(criteria["discounted"])) + 1,
             "plic": first_maximum(found.plic),
@@ -80,15 +80,12 @@ class Levels(Analysis):
         }
         judge = "plic" if self.plain else "discounted"
         count = self.levels or best[judge]
-        chosen = (
-            found.plain[count - 1]
-            if self.plain
-            else found.segmentation(count, task.stage("Segmenting", 0.9, 1))
-        )
+        segmentation = found.plain_segmentation if self.plain else found.segmentation
+        chosen = segmentation(count, task.stage("Segmenting", 0.9, 1))
         field, grid = found.field, self.image.grid
         names = {k: f"Level {k}" for k in range(1, count + 1)}
         labels = Volume(
-            grid.from_canonical(field.whole(chosen.labels + 1)), grid, "Levels", "labels", labels=names
+            grid.from_canonical(field.sets.whole(chosen.labels, task)), grid, "Levels", "labels", labels=names
         )
         classes = zip(
             names,
@@ -120,6 +117,7 @@ class Levels(Analysis):
 
 
 def _sweep(image: Volume, mask: Roi | Volume | None, most: int, task: Task) -> "Sweep":
+    from mrviewer.algorithms.geometry.voxels import Voxels
     from mrviewer.algorithms.levels.field import Field
     from mrviewer.algorithms.levels.sweep import sweep
 
@@ -127,14 +125,17 @@ def _sweep(image: Volume, mask: Roi | Volume | None, most: int, task: Task) -> "
     require_contrast(image)
     scan = image.canonical()
     inside = np.isfinite(scan.data) & (region_voxels(mask, scan.grid, task) if mask else _subject(scan.data))
-    values = scan.data[inside]
-    if len(values) < _FEWEST_VOXELS:
+    if (count := np.count_nonzero(inside)) < _FEWEST_VOXELS:
         raise InputError(
-            f"{(mask or image).origin}: it has only {len(values)} voxels, of the {_FEWEST_VOXELS} needed."
+            f"{(mask or image).origin}: it has only {count} voxels, of the {_FEWEST_VOXELS} needed."
         )
+    voxels = Voxels.of(inside)
+    values = voxels.gather(scan.data, task)
     if values.min() == values.max():
         raise InputError(f"{image.origin}: the part to analyse is constant ({values[0]:g} everywhere).")
-    return sweep(Field.of(scan.data, inside, scan.grid.spacing), most, task)
+    field = Field.of(voxels, values, scan.grid.spacing, task)
+    del inside, values
+    return sweep(field, most, task)
 
 
 def _subject(data: Array) -> Mask:
@@ -142,9 +143,11 @@ def _subject(data: Array) -> Mask:
     from mrviewer.algorithms.brain.outline import padding_value, unpadded
 
     inside = unpadded(data)
-    some = data[inside][:: 1 + np.count_nonzero(inside) // 5000]
-    is_drawn = 0 < np.unique(some).size < _FEWEST_VALUES_OF_NOISE
-    return np.isfinite(data) if is_drawn and padding_value(data) != 0 else inside
+    if abs(padding_value(data)) > 0:
+        some = data[inside][:: 1 + np.count_nonzero(inside) // 5000]
+        if 0 < np.unique(some).size < _FEWEST_VALUES_OF_NOISE:
+            return np.isfinite(data)
+    return inside
 
 
 def _criteria(found: "Sweep", criteria: dict[str, Array]) -> Table:
@@ -152,7 +155,7 @@ def _criteria(found: "Sweep", criteria: dict[str, Array]) -> Table:
     columns = (
         *(values.tolist() for values in criteria.values()),
         ratios,
-        [each.strength for each in found.plain],
+        found.strengths.tolist(),
     )
     rows = tuple((count, *row) for count, row in enumerate(zip(*columns, strict=True), 1))
     return Table(("levels", *criteria, "likelihood_ratio", "potts_strength"), rows)
@@ -208,7 +211,7 @@ def _mixture_chart(found: "Sweep", chosen: "Segmentation", image: Volume) -> Cha
     series = (
         *(Series("", x, tuple(np.sqrt(curve).tolist())) for curve in curves),
         Series("Their sum", x, tuple(np.sqrt(curves.sum(axis=0)).tolist()), "dashed"),
-        Series("Image", x, tuple(np.sqrt(histogram.shares * len(field.places)).tolist()), "backdrop"),
+        Series("Image", x, tuple(np.sqrt(histogram.shares * len(field)).tolist()), "backdrop"),
     )
     across = f"{image.name} ({image.unit})" if image.unit else image.name
     return Chart(f"The mixture of {len(curves)}", across, "√ voxels", series)

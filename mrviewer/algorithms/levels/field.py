@@ -1,87 +1,151 @@
-"""The masked voxels of an image as a list, with their neighbours."""
+"""An image's masked voxels, laid out so that many can be relabelled at once."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 import numpy as np
 
-from mrviewer.algorithms.geometry.masks import bounding_box
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.task import Task, Value
 
 # Slices that are further apart than this many pixels are not each other's neighbours.
 _THICK = 2.5
-MARGIN = 1
+_CHUNK = 1 << 17
+
+
+@dataclass(frozen=True, eq=False)
+class Sets:
+    """The box around a mask, dealt into sets of every other voxel along each of `axes`.
+
+    A dealt array is flat, with one set after another. No two voxels of a set are neighbours, and the
+    neighbours of a run of them are runs too, over which a kernel vectorises.
+    """
+
+    voxels: Voxels
+    axes: tuple[int, ...]  # Along which voxels are neighbours.
+
+    @cached_property
+    def _parts(self) -> list[tuple[slice, ...]]:
+        """Where each set lies in `voxels.inside`."""
+        choices = [np.s_[::2, 1::2] if axis in self.axes else [np.s_[1:-1]] for axis in (2, 1, 0)]
+        return [part[::-1] for part in product(*choices)]
+
+    @cached_property
+    def _shape(self) -> tuple[int, ...]:
+        return len(self._parts), *self.voxels.inside[self._parts[0]].shape
+
+    def _pairs(self, boxed: Array, dealt: Array) -> list[tuple[Array, Array]]:
+        """Each set as a view of both arrays."""
+        sets = zip((boxed[part] for part in self._parts), dealt.reshape(self._shape), strict=True)
+        return [(one, other[tuple(map(slice, one.shape))]) for one, other in sets]
+
+    def dealt(self, boxed: Array, task: Task) -> Array:
+        """From an array in the shape of `voxels.inside`."""
+        dealt = np.zeros(math.prod(self._shape), boxed.dtype)
+        task.map(lambda pair: np.copyto(pair[1], pair[0]), self._pairs(boxed, dealt), report=False)
+        return dealt
+
+    def boxed(self, dealt: Array, task: Task) -> Array:
+        """The inverse of `dealt`."""
+        boxed = np.zeros(self.voxels.inside.shape, dealt.dtype)
+        task.map(lambda pair: np.copyto(*pair), self._pairs(boxed, dealt), report=False)
+        return boxed
+
+    def whole(self, dealt: Array, task: Task) -> Array:
+        """As an image of the whole grid, with 0 outside the box."""
+        image = np.zeros(self.voxels.shape, dealt.dtype)
+        image[self.voxels.box] = self.boxed(dealt, task)[1:-1, 1:-1, 1:-1]
+        return image
+
+    @cached_property
+    def inside(self) -> Mask:
+        return self.dealt(self.voxels.inside, Task())
+
+    @cached_property
+    def chunks(self) -> list[list[slice]]:
+        """For each set, its pieces that are not empty."""
+        size = len(self.inside) // len(self._parts)
+        cuts = (
+            [*range(first, first + size, _CHUNK), first + size] for first in range(0, len(self.inside), size)
+        )
+        return [[part for part in map(slice, own, own[1:]) if self.inside[part].any()] for own in cuts]
+
+    def map(self, function: Callable[[slice], Value], task: Task) -> list[Value]:
+        return task.map(function, chain(*self.chunks), report=False)
+
+    def labelled(self, label: Callable[[slice], Array], task: Task) -> Array:
+        """The bytes that `label` gives for each chunk, with 0 outside the mask."""
+        labels = np.zeros(len(self.inside), np.uint8)
+        self.map(lambda part: np.multiply(label(part), self.inside[part], labels[part]), task)
+        return labels
+
+    def sample(self, stride: int) -> Array:
+        """The place of one voxel of the mask in every `stride`."""
+        found, seen = [], 0
+        for part in chain(*self.chunks):
+            places = np.flatnonzero(self.inside[part])
+            found.append(places[-seen % stride :: stride] + part.start)
+            seen += len(places)
+        return np.concatenate(found)
+
+    def set_of(self, places: Array | int) -> Array | int:
+        return places // math.prod(self._shape[1:])
+
+    def step(self, way: Array) -> Array:
+        """For each set, from a place to its neighbour one `way`: -1, 0 or 1 along each of `axes`."""
+        bits = 1 << np.arange(len(self.axes))
+        odd = (np.arange(len(self._parts))[:, None] & bits) > 0
+        strides = np.cumprod(self._shape[:0:-1])[::-1]
+        along = np.append(strides[1:], 1)[list(self.axes)]
+        return ((odd + way) % 2 - odd) @ bits * strides[0] + (odd + way) // 2 @ along
+
+    @cached_property
+    def neighbours(self) -> Array:
+        """For each set, the steps to the 8 neighbours in a slice, or the 26 in a volume."""
+        ways = (np.array(way) for way in product((-1, 0, 1), repeat=len(self.axes)) if any(way))
+        return np.column_stack([self.step(way) for way in ways])
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """`image` and `mask` are cropped to the mask, with a margin. The values have mean 0 and sd 1.
+    """`values` are dealt into `sets`. They have mean 0 and sd 1 inside the mask, and are 0 outside."""
 
-    `places` are flat indices into them, in interleaved sets of which no two are neighbours.
-    """
-
-    image: Array
-    mask: Mask
-    places: Array
-    axes: tuple[int, ...]  # Along which voxels are neighbours.
+    sets: Sets
+    values: Array
     spacing: Array  # In units of the finest.
-    box: tuple[slice, ...]
-    shape: tuple[int, ...]
     centre: float
     scale: float
 
     @classmethod
-    def of(cls, image: Array, mask: Mask, spacing: Array) -> "Field":
-        box = bounding_box(mask)
-        long = np.array(mask[box].shape) > 1
+    def of(cls, voxels: Voxels, values: Array, spacing: Array, task: Task) -> "Field":
+        """From a list of values that are not all the same, which it overwrites."""
+        long = np.array(voxels.inside.shape) > 3
         spacing = spacing / spacing[long].min()
-        axes = tuple(np.flatnonzero(long & (spacing <= _THICK)).tolist())
-        margins = [(MARGIN * (axis in axes),) * 2 for axis in range(3)]
-        # `steps` and `places` take it to be in C order, which an image read from a file is not.
-        inside = np.ascontiguousarray(np.pad(mask[box], margins))
-        values = image[box][mask[box]].astype(np.float64)
+        sets = Sets(voxels, tuple(np.flatnonzero(long & (spacing <= _THICK)).tolist()))
         # A few wild voxels must not set the scale.
-        low, high = np.quantile(values[:: len(values) // 100_000 + 1], (1e-3, 1 - 1e-3))
-        if high > low:
-            values = values.clip(low - 3 * (high - low), high + 3 * (high - low))
-        centre, scale = float(values.mean()), float(values.std())
-        scaled = np.zeros(inside.shape, dtype=np.float32)
-        scaled[inside] = (values - centre) / scale
-        sets = np.zeros(inside.shape, dtype=np.uint8)
-        for bit, axis in enumerate(axes):
-            np.moveaxis(sets, axis, 0)[1::2] += 1 << bit
-        places = np.flatnonzero(inside)
-        places = places[np.argsort(sets.ravel()[places], kind="stable")]
-        return cls(scaled, inside, places, axes, spacing, box, mask.shape, centre, scale)
+        low, high = np.quantile(values[:: len(values) // 100_000 + 1].astype(float), (1e-3, 1 - 1e-3))
+        reach = 3 * (high - low) or np.inf
 
-    @cached_property
-    def values(self) -> Array:
-        return self.image.ravel()[self.places]
+        def tamed(part: slice) -> Array:
+            return values[part].astype(float).clip(low - reach, high + reach)
 
-    @property
-    def steps(self) -> Array:
-        """From a place to the next along each of `axes`."""
-        return np.array(self.mask.strides)[list(self.axes)]
+        def moments(part: slice) -> tuple[float, float]:
+            above = tamed(part) - low
+            return above.sum(), above @ above
 
-    @cached_property
-    def offsets(self) -> Array:
-        """To the 8 neighbours in a slice, or the 26 in a volume."""
-        return np.array([way @ self.steps for way in product((-1, 0, 1), repeat=len(self.axes)) if any(way)])
+        first, second = np.sum(task.map_chunks(moments, len(values), _CHUNK, report=False), 0) / len(values)
+        centre, scale = float(low + first), math.sqrt(second - first**2)
+        task.map_chunks(
+            lambda part: np.divide(tamed(part) - centre, scale, values[part]),
+            len(values),
+            _CHUNK,
+            report=False,
+        )
+        return cls(sets, sets.dealt(voxels.boxed(values, 0), task), spacing, centre, scale)
 
-    @cached_property
-    def numbers(self) -> Array:
-        """For each flat index, its position in `places`, or -1."""
-        numbers = np.full(self.mask.size, -1, dtype=np.int32)
-        numbers[self.places] = np.arange(len(self.places))
-        return numbers
-
-    def whole(self, values: Array) -> Array:
-        """One value for each of `places`, as an image of the first shape with 0 elsewhere."""
-        cropped = np.zeros(self.mask.shape, dtype=values.dtype)
-        cropped.ravel()[self.places] = values
-        out = np.zeros(self.shape, dtype=values.dtype)
-        out[self.box] = cropped[
-            tuple(slice(MARGIN, -MARGIN) if axis in self.axes else slice(None) for axis in range(3))
-        ]
-        return out
+    def __len__(self) -> int:
+        return len(self.sets.voxels)

@@ -9,6 +9,7 @@ import numpy as np
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
 
+SAMPLE = 50_000  # Enough values to choose the bins by.
 _TAIL = 1e-4
 _FIRST_STEPS, _MOST_STEPS = 12, 300
 _SETTLED = 2e-6
@@ -24,9 +25,9 @@ class Histogram:
     shares: Array
 
     @classmethod
-    def of(cls, values: Array, bins: int, weights: Array | None = None) -> "Histogram":
+    def empty(cls, values: Array, sampled: Array | slice, bins: int) -> "Histogram":
         """Whole-numbered values keep whole bins, which would otherwise alternate between full and empty."""
-        sample = np.sort(values[:: len(values) // 50_000 + 1]).astype(np.float64)
+        sample = np.sort(values[sampled]).astype(np.float64)
         low, high = sample[int(_TAIL * len(sample))], sample[-1 - int(_TAIL * len(sample))]
         if low == high:
             low, high = float(values.min()), float(values.max())
@@ -35,10 +36,26 @@ class Histogram:
         if gaps.any():
             width = quantum * max(1, round(width / quantum))
         count = int((high - low) / width) + 2
-        first = low - min(quantum, width) / 2
-        index = ((values - first) / width).clip(0, count - 1).astype(np.intp)
-        shares = np.bincount(index, weights, count)
-        return cls(first + width * (np.arange(count) + 0.5), shares / shares.sum())
+        return cls(low - min(quantum, width) / 2 + width * (np.arange(count) + 0.5), np.zeros(count))
+
+    @classmethod
+    def of(cls, values: Array, bins: int, weights: Array | None = None) -> "Histogram":
+        empty = cls.empty(values, np.s_[:: len(values) // SAMPLE + 1], bins)
+        return empty.filled(empty.count(values, weights))
+
+    def bins_of(self, values: Array) -> Array:
+        position = (values - float(self.centres[0] - self.width / 2)) / self.width
+        return position.clip(0, len(self.centres) - 1).astype(np.intp)
+
+    def count(self, values: Array, weights: Array | None = None) -> Array:
+        return np.bincount(self.bins_of(values), weights, len(self.centres))
+
+    def filled(self, counts: Array) -> "Histogram":
+        return Histogram(self.centres, counts / counts.sum())
+
+    @property
+    def least_sd(self) -> float:
+        return self.width / 2
 
     @property
     def width(self) -> float:
@@ -62,12 +79,12 @@ class Mixture:
         return out * np.concatenate([self.shares, self.bridges])[:, None]
 
 
-def fit_mixtures(histogram: Histogram, most: int, *, bridged: bool, least_sd: float) -> list[Mixture]:
+def fit_mixtures(histogram: Histogram, most: int, *, bridged: bool, least_sd: float = 0.0) -> list[Mixture]:
     """The best mixture found for each K from 1 to `most`.
 
     With `bridged`, neighbouring means stay the sum of their sds apart, so that each is a distinct level.
     """
-    least_sd = max(least_sd, histogram.width / 2)
+    least_sd = max(least_sd, histogram.least_sd)
 
     def improved(start: Mixture, steps: int) -> Mixture:
         parts = start.means.copy(), start.sds.copy(), start.shares.copy(), start.bridges.copy()
@@ -158,6 +175,15 @@ def _separate(means: Array, sds: Array, shares: Array) -> None:
 
 
 @kernel
+def _sort(means: Array, sds: Array, shares: Array) -> None:
+    for last in range(1, len(means)):
+        for k in range(last, 0, -1):
+            if means[k] < means[k - 1]:
+                for each in (means, sds, shares):
+                    each[k - 1], each[k] = each[k], each[k - 1]
+
+
+@kernel
 def _improve(
     x: Array,
     seen: Array,
@@ -223,6 +249,5 @@ def _improve(
             if k < count - 1 and total_bridged > 0:
                 bridges[k] *= kept / total_bridged
         if not bridged:
-            order = np.argsort(means)
-            means[:], sds[:], shares[:] = means[order], sds[order], shares[order]
+            _sort(means, sds, shares)
     return value

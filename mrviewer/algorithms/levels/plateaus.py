@@ -9,14 +9,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
+from mrviewer.algorithms.geometry.smoothing import gaussian
 from mrviewer.algorithms.levels.field import Field
 from mrviewer.algorithms.levels.mixtures import Histogram, Mixture, fit_mixtures
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
-SCALES = (0.0, 0.8, 1.5, 2.5)
+_SCALES = (0.0, 0.8, 1.5, 2.5)
 _SAMPLE = 70_000
 _BINS = 128
 # No real tissue is exactly Gaussian. Without this limit on the evidence, a large image would turn
@@ -41,37 +41,48 @@ class Plateaus:
         return 2 * self.samples * (fit - fit[0]) - 3 * np.arange(len(fit)) * math.log(max(self.samples, 3))
 
 
-def smoothed(field: Field, scale: float) -> Array:
-    """Flat. Only voxels of the mask count, so that its edge does not darken."""
+def smoothed(field: Field, scale: float, task: Task) -> Array:
+    """Dealt like the field's values. Only voxels of the mask count, so that its edge does not darken."""
     if not scale:
-        return field.image.ravel()
-    sds = [scale / field.spacing[axis] if axis in field.axes else 0 for axis in range(3)]
-    total, weight = (
-        ndimage.gaussian_filter(each, sds, output=np.float32, mode="constant", truncate=3)
-        for each in (field.image, field.mask)
+        return field.values
+    sets = field.sets
+    sds = [scale / field.spacing[axis] if axis in sets.axes else 0 for axis in range(3)]
+    total = sets.dealt(gaussian(sets.boxed(field.values, task), sds, task, zero_beyond=True), task)
+    weight = sets.dealt(gaussian(sets.voxels.inside, sds, task, zero_beyond=True), task)
+    sets.map(lambda part: np.divide(total[part], weight[part].clip(1e-6), total[part]), task)
+    return total
+
+
+def best_plateaus(field: Field, most: int, task: Task) -> Plateaus:
+    """At the smoothing that shows levels most clearly."""
+    sets = field.sets
+    places = sets.sample((len(field) // _SAMPLE) | 1)
+    ways = np.eye(len(sets.axes), dtype=int)
+    # Shape (axes, up and down, places).
+    beside = np.array(
+        [[places + sets.step(sign * way)[sets.set_of(places)] for sign in (1, -1)] for way in ways]
     )
-    return (total / np.maximum(weight, 1e-6)).ravel()
+    present = sets.inside[beside]
+
+    def sampled(scale: float) -> tuple[float, Array, Array]:
+        image = smoothed(field, scale, task)
+        return scale, image[places], image[beside] - image[places]
+
+    found = task.map(lambda each: _plateaus(*each, present, len(field), most), list(map(sampled, _SCALES)))
+    return max(found, key=lambda each: each.criterion.max())
 
 
-def plateaus(field: Field, scale: float, most: int, task: Task) -> Plateaus:
-    image, inside = smoothed(field, scale), field.mask.ravel()
-    task.check()
-    places = field.places[:: (len(field.places) // _SAMPLE) | 1]
-    values = image[places]
-    roughness, dependence = np.zeros(len(places)), 1.0
-    for step in field.steps:
-        (has_up, up), (has_down, down) = (
-            (inside[places + way], image[places + way] - values) for way in (step, -step)
-        )
+def _plateaus(scale: float, values: Array, rises: Array, present: Array, voxels: int, most: int) -> Plateaus:
+    roughness, dependence = np.zeros(len(values)), 1.0
+    for (has_up, has_down), (up, down) in zip(present, rises, strict=True):
         both = has_up & has_down
         # In stationary noise this slope is independent of the value, so the weights keep a Gaussian whole.
         roughness += np.where(both, up - down, 2 * (has_up * up + has_down * down)) ** 2
         dependence *= _voxels_for_a_sample(up[both], down[both])
     weights = 1 / (1 + roughness / max(np.median(roughness), _FLAT**2)) ** 2
     share = weights.mean() ** 2 / np.mean(weights**2)
-    samples = 1 / (dependence / (share * len(field.places)) + 1 / _MOST_SAMPLES)
+    samples = 1 / (dependence / (share * voxels) + 1 / _MOST_SAMPLES)
     histogram = Histogram.of(values, _BINS, weights)
-    task.check()
     return Plateaus(
         scale, histogram, samples, fit_mixtures(histogram, most, bridged=True, least_sd=_LEAST_SD)
     )

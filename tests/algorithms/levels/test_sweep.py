@@ -5,6 +5,7 @@ import pytest
 from scipy import optimize, special, stats
 from sklearn.mixture import GaussianMixture
 
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.levels.field import Field
 from mrviewer.algorithms.levels.mixtures import Histogram, Mixture, fit_mixtures
 from mrviewer.algorithms.levels.sweep import first_maximum, sweep
@@ -14,12 +15,11 @@ from mrviewer.core.task import Task
 
 def swept(image, most, mask=None):
     image = np.atleast_3d(image)
-    return sweep(
-        Field.of(image, np.ones(image.shape, bool) if mask is None else mask, np.ones(3)), most, Task()
-    )
+    voxels = Voxels.of(np.ones(image.shape, bool) if mask is None else mask)
+    return sweep(Field.of(voxels, voxels.gather(image, Task()), np.ones(3), Task()), most, Task())
 
 
-@pytest.mark.parametrize("shape", [(24, 21, 1), (9, 8, 7)])
+@pytest.mark.parametrize("shape", [(24, 21, 1), (24, 1, 20), (9, 8, 7)])
 def test_plic_is_the_formula_evaluated_voxel_by_voxel(shape):
     rng = np.random.default_rng(0)
     image = (50 + 7 * (2.0 * (np.indices(shape)[0] * 3 // shape[0]) + rng.standard_normal(shape))).astype(
@@ -27,8 +27,9 @@ def test_plic_is_the_formula_evaluated_voxel_by_voxel(shape):
     )
     mask = rng.random(shape) > 0.15
     found = swept(image, 3, mask)
-    for count, (segmentation, plic) in enumerate(zip(found.plain, found.plic, strict=True), 1):
-        labels = found.field.whole(segmentation.labels + 1)
+    for count, plic in enumerate(found.plic, 1):
+        segmentation = found.plain_segmentation(count, Task())
+        labels = found.field.sets.whole(segmentation.labels, Task())
         where = list(zip(*np.nonzero(mask), strict=True))
         padded, ways = np.pad(labels, 1), [way for way in product((0, 1, 2), repeat=3) if way != (1, 1, 1)]
         votes = np.array(
@@ -49,7 +50,7 @@ def test_plic_is_the_formula_evaluated_voxel_by_voxel(shape):
             def cost(strength, votes=votes, own=own):
                 return -special.log_softmax(strength * votes, axis=1)[np.arange(len(own)), own].sum()
 
-            best = optimize.minimize_scalar(cost, bounds=(0, 24 / len(found.field.offsets))).x
+            best = optimize.minimize_scalar(cost, bounds=(0, 24 / found.field.sets.neighbours.shape[1])).x
             assert segmentation.strength == pytest.approx(best, rel=0.03)
 
 
@@ -69,8 +70,9 @@ def test_the_number_of_levels_is_found(count, separation, blur):
     rng = np.random.default_rng(count)
     truth = patch_labels(("cells", "blobs")[count % 2], count, 256, rng)
     found = swept(patch_image(truth, separation, rng, blur, blur), 7)
-    assert np.argmax(found.flat.criterion) + 1 == count
-    assert np.mean(found.field.whole(found.segmentation(count, Task()).labels)[..., 0] == truth) > 0.88
+    assert np.argmax(found.plateaus.criterion) + 1 == count
+    labels = found.field.sets.whole(found.segmentation(count, Task()).labels, Task())
+    assert np.mean(labels[..., 0] == truth + 1) > 0.88
     if separation == 25 and count > 1:
         assert first_maximum(found.plic) > count  # The fault that the default is there to avoid.
 
