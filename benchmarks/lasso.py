@@ -1,6 +1,6 @@
 """Does a lasso follow the mouse, and does drawing stay quick and small on a large scan?
 
-Run `xvfb-run -s "-screen 0 1366x768x24" python benchmarks/lasso.py`. A frame runs from a mouse event to
+Run `xvfb-run -s "-screen 0 1366x768x24" python -m benchmarks.lasso`. A frame runs from a mouse event to
 the end of the repaint of every view and plot, while the counts and statistics run behind it.
 """
 
@@ -20,15 +20,16 @@ from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.theme import apply_theme
 from mrviewer.gui.window import MainWindow
 from mrviewer.workspace.display import default_display
+from tests.gui.monkey import wait
 
 LEFT = Qt.MouseButton.LeftButton
 FRAME_MS, PAUSE_MS = 33, 50
 
 
-def settle(window):
-    QTest.qWait(50)
-    while any(runner.busy for runner in window.findChildren(Runner)):
-        QTest.qWait(20)
+def settle():
+    wait(50)
+    while Runner.at_work:
+        wait(20)
 
 
 def window_on(shape, spacing):
@@ -45,7 +46,7 @@ def window_on(shape, spacing):
         data = np.array(means, np.float32)[tissue] + 15 * random.standard_normal(shape, np.float32)
         volume = Volume(np.asfortranarray(data), Grid(shape, np.diag([spacing] * 3 + [1])), name)
         window.workspace.add(volume, default_display(volume))
-    settle(window)
+    settle()
     return window
 
 
@@ -84,7 +85,7 @@ def lasso(window):
     updates = []
     rois.lit_changed.connect(lambda: updates.append(None))
     report("lasso", drag(plot.viewport(), pixels))
-    settle(window)
+    settle()
     start = time.perf_counter()
     count = rois.lit.count(Task())
     whole = 1000 * (time.perf_counter() - start)
@@ -97,7 +98,7 @@ def brush(window, radius_mm, what):
     rois, view, grid = window.workspace.rois, window.viewer.axial, window.workspace.grid
     rois.restore([])
     rois.add(Volume(Roi.sphere("ball", grid.centre, radius_mm).mask(grid), grid))
-    settle(window)
+    settle()
     before, window.settings.tool = rois.history_bytes, "brush"
     times = []
     for stroke in range(6):
@@ -106,9 +107,10 @@ def brush(window, radius_mm, what):
         across[:, 1] -= 7 * (stroke % 2)
         times += drag(view.viewport(), [view.to_pixel(point).toPoint() for point in across], button)
     report(f"brush, {what}", times)
+    settle()
     report("undo", [timed(rois.undo) for _ in range(6)])
     print(f"    {(rois.history_bytes - before) / 6e3:.0f} kB of history a stroke")
-    settle(window)
+    settle()
 
 
 def main():
@@ -120,7 +122,7 @@ def main():
         lasso(window)
         brush(window, 20, "on a 40 mm lesion")
         brush(window, 80, "on a 160 mm brain mask")
-        window.files.close_without_asking()
+        window.files.workspace_file.close_without_asking()
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def main() -> None:
     a, b = window.workspace.rois.add_all([Roi(name, "rectangle", CENTRE, box) for name in "AB"])
     drag(window, "Priors", {"rois": [a, b]})
     drag(window, "Tissue", {"prior_roi": b})
-    window.files.close_without_asking()
+    window.files.workspace_file.close_without_asking()
     application.quit()
 
 

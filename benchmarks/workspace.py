@@ -83,7 +83,7 @@ def main() -> None:
         watch(window, "", window.files.workspace_file.clear)
         watch(window, "Open", lambda: window.files.open([saved]))
         print(", ".join(f"{file.name} {file.stat().st_size / 1e6:.1f} MB" for file in folder.glob("*.*")))
-        window.files.close_without_asking()
+        window.files.workspace_file.close_without_asking()
 
 
 if __name__ == "__main__":

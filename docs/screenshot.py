@@ -33,7 +33,7 @@ def demo(case: str) -> Iterator[MainWindow]:
     try:
         yield window
     finally:
-        window.files.close_without_asking()
+        window.files.workspace_file.close_without_asking()
 
 
 def save(window: MainWindow, name: str) -> None:

@@ -7,13 +7,26 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import is_jitted
+
+from mrviewer.core.threads import has_compiled
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # These let sums vectorise. The rest of fastmath would remove tests for NaN and infinity.
 # Even so `np.isfinite` of a sum can be optimised away in a kernel, so write `abs(x) < np.inf`.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp", "nsz"}}
+
+
+class _Compiling(event.Listener):
+    def on_start(self, _: event.Event) -> None:
+        has_compiled.set()
+
+    on_end = on_start
+
+
+event.register("numba:compile", _Compiling())
 
 
 def kernel(function: Function) -> Function:

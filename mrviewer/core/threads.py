@@ -9,6 +9,9 @@ from functools import cache
 from typing import Any
 
 _NAME = "mrviewer-pool"
+has_compiled = (
+    threading.Event()
+)  # Set whenever a kernel is not in the cache. Whoever tells the user clears it.
 
 
 def thread_count() -> int:

@@ -25,7 +25,7 @@ _DEBIAN_PACKAGES = {
 }
 
 
-def make_window() -> "MainWindow":
+def make_window(start_with: list[Path] | None = None) -> "MainWindow":
     """The themed window of an application that has been made."""
     from PyQt6.QtWidgets import QApplication
 
@@ -34,7 +34,7 @@ def make_window() -> "MainWindow":
     from mrviewer.gui.window import MainWindow
 
     apply_theme(cast(QApplication, QApplication.instance()))
-    window = MainWindow()
+    window = MainWindow(start_with)
     IdleChores(window)
     return window
 
@@ -48,7 +48,7 @@ def launch(paths: list[Path], demo: str | None) -> int:
 
     app = QApplication(["mrviewer"])
     app.setDesktopFileName("mrviewer")
-    window = make_window()
+    window = make_window(None if demo else paths)
 
     def report(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         traceback.print_exception(kind, error, trace)
@@ -57,7 +57,8 @@ def launch(paths: list[Path], demo: str | None) -> int:
     sys.excepthook = report  # PyQt6 aborts on an uncaught exception unless a hook is set.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     window.show()
-    window.files.start(paths, demo)
+    if demo:
+        window.demo.start(demo)
     status = app.exec()
     pg.cleanup()
     return status

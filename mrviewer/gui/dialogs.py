@@ -3,14 +3,23 @@
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from PyQt6.QtCore import Qt
-from PyQt6.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QWidget
+from PyQt6.QtWidgets import QDialog, QFileDialog, QInputDialog, QMessageBox, QToolButton, QWidget
+
+from mrviewer.gui.icons import icon
 
 OnChosen = Callable[[Path], object]
 _Role = QMessageBox.ButtonRole
 _Standard = QMessageBox.StandardButton
+_ARROWS = {"backButton": "back", "forwardButton": "forward", "toParentButton": "up"}
+_MOST_BULLETS = 8
+
+
+def bullets(lines: list[str]) -> str:
+    more = [f"and {len(lines) - _MOST_BULLETS} more"] if len(lines) > _MOST_BULLETS else []
+    return "\n".join(f"•  {line}" for line in [*lines[:_MOST_BULLETS], *more])
 
 
 def file_name(title: str) -> str:
@@ -23,9 +32,10 @@ def _show(dialog: QDialog) -> None:
 
 
 class Dialogs:
+    folder: ClassVar[Path] = Path()  # Where the next file dialog starts.
+
     def __init__(self, window: QWidget) -> None:
         self._window = window
-        self.folder = Path.cwd()  # Where the next file dialog starts.
 
     def ask(
         self,
@@ -81,13 +91,17 @@ class Dialogs:
 
     def _choose(self, dialog: QFileDialog, on_chosen: OnChosen) -> None:
         def chosen(name: str) -> None:
-            self.folder = Path(name).parent
+            Dialogs.folder = Path(name).parent
             on_chosen(Path(name))
 
         dialog.fileSelected.connect(chosen)
         _show(dialog)
 
     def _dialog(self, title: str, kinds: str, mode: QFileDialog.FileMode) -> QFileDialog:
-        dialog = QFileDialog(self._window, title, str(self.folder), kinds)
+        dialog = QFileDialog(self._window, title, str(self.folder.absolute()), kinds)
         dialog.setFileMode(mode)
+        # Where the desktop has no file dialog, Qt's own has arrows that are black whatever the theme.
+        for button in dialog.findChildren(QToolButton):
+            if button.objectName() in _ARROWS:
+                button.setIcon(icon(_ARROWS[button.objectName()]))
         return dialog

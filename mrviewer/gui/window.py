@@ -10,7 +10,8 @@ from mrviewer.core.about import resource
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.demo import Demo
 from mrviewer.gui.files import Files
-from mrviewer.gui.menus import build_menus
+from mrviewer.gui.menus.bar import MenuBar
+from mrviewer.gui.menus.commands import menus
 from mrviewer.gui.menus.toolbar import Toolbar
 from mrviewer.gui.panels.display import DisplayPanel
 from mrviewer.gui.panels.layers import LayerList
@@ -38,37 +39,40 @@ def _fill(splitter: QSplitter, *parts: tuple[QWidget, int]) -> None:
 
 
 class MainWindow(QMainWindow):
-    def __init__(self) -> None:
+    def __init__(self, start_with: list[Path] | None = None) -> None:
+        """Given a list, even an empty one, it opens those files or else what a crash left."""
         super().__init__()
         self.workspace = workspace = Workspace()
         self.settings = ViewSettings()
-        self.files = Files(self, workspace)
         self.banner = Banner()
+        self.files = Files(self)
+        if start_with is not None:
+            self.files.start(start_with)  # Now, so that it is read while the rest is built.
         self.viewer = Viewer(workspace, self.settings)
+        self.status = StatusBar(workspace, self.viewer.layers)
         self.plots = PlotStrip(workspace)
         self.layer_list = LayerList(workspace)
         self.display_panel = DisplayPanel(workspace)
-        self.roi_panel = RoiPanel(workspace, self.settings, self.files)
+        self.roi_panel = RoiPanel(self)
         self.tasks = TaskPages(workspace, self.plots)
         self.demo = Demo(self, workspace, self.tasks)
-        self.start_screen = StartScreen(self.files, self.demo.start)
-        self.status = StatusBar(workspace, self.viewer.layers)
+        self.start_screen = StartScreen(self)
         self.images_only = False
         self._task_wanted = False  # The user chose a task while nothing was open.
         self._lay_out()
         self._preferences = Preferences(self, self.settings, {"columns": self._columns, "rows": self._rows})
         self._preferences.restore()
-        self.commands = build_menus(self)
+        self.menu_bar = MenuBar(menus(self))
+        self.setMenuBar(self.menu_bar)
+        self.commands = self.menu_bar.commands
         self.toolbar = Toolbar(self.commands, self.tasks)
         self.addToolBar(self.toolbar)
 
         for runner in (self.files.reader, self.files.writer, self.demo.runner):
-            runner.failed.connect(self.banner.tell)
-            self.status.watch(runner)
-        self.status.watch(self.roi_panel.edits.runner)
-        self.files.warned.connect(self.banner.tell)
-        self.files.reported.connect(self.status.notify)
-        self.layer_list.save_requested.connect(self.files.save_layer)
+            self.watch(runner)
+        for signal in (self.settings.events.tool, self.settings.events.layout):
+            signal.connect(self.menu_bar.show_ticks, max_args=0)
+        self.layer_list.save_requested.connect(self.files.exports.save_layer)
         self.demo.task_wanted.connect(self.choose_task)
         self.tasks.chosen.connect(self.choose_task)
         self.toolbar.task_chosen.connect(self._choose_group)
@@ -79,9 +83,14 @@ class MainWindow(QMainWindow):
         self.task = self.first_task = self.tasks[next(iter(self.tasks.kinds))]
         self._present(self.task)
 
+    def watch(self, runner: Runner) -> None:
+        """Show its progress in the status bar, and its failures in the banner."""
+        runner.failed.connect(self.banner.tell)
+        self.status.progress.watch(runner)
+
     def _connect_task(self, panel: TaskPanel) -> None:
-        self.status.watch(panel.runner)
-        panel.save_requested.connect(self.files.save_outcome)
+        self.status.progress.watch(panel.runner)
+        panel.save_requested.connect(self.files.exports.save_outcome)
         panel.report_requested.connect(self.files.exports.save_report)
         panel.place_shown.connect(self.viewer.close_in)
         panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
@@ -181,7 +190,7 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def closeEvent(self, event: QCloseEvent | None) -> None:
-        if event is not None and not self.files.may_close():
+        if event is not None and not self.files.workspace_file.may_close():
             event.ignore()
             return
         self._preferences.save()

@@ -104,7 +104,8 @@ def brightness(volume: Volume) -> float:
 
 def default_display(volume: Volume, kind: Kind | None = None) -> Display:
     """The look that suits the values, taken as `kind` or as what they appear to be."""
-    sample = foreground_sample(volume)
+    needs_values = (kind or volume.kind) in ("scan", "signed", "parameter")
+    sample = foreground_sample(volume) if needs_values else np.empty(0)
     kind = kind or _apparent_kind(volume, sample)
     match kind:
         case "scan":

@@ -90,6 +90,7 @@ class RoiSet:
     committed = Signal()  # An edit was finished, undone or redone.
     lit_changed = Signal()
     keep_wanted = Signal()  # The user asked for the lit voxels as an ROI.
+    stroked = Signal(object, bool)  # A `Drawing` has more to show, and whether that is its last.
     seeded = Signal(object)  # A `Seed` to grow from, or None to drop the last one.
 
     def __init__(self) -> None:
@@ -100,6 +101,7 @@ class RoiSet:
         self.brush = Brush()
         self.last_outline: Array | None = None  # The latest polygon's vertices in the world.
         self.saved: weakref.WeakSet[Region] = weakref.WeakSet()
+        self.under_way: weakref.WeakSet[object] = weakref.WeakSet()  # Strokes that are not finished.
         self._packed: weakref.WeakKeyDictionary[Volume, _Packed] = weakref.WeakKeyDictionary()
         self._history = [_Step()]
         self._position = 0
@@ -157,6 +159,7 @@ class RoiSet:
         """Replace everything, as on opening a workspace. There is then nothing to undo."""
         self.entries, self.rulers, self.last_outline = list(entries), tuple(rulers), None
         self._history, self._position = [self._now()], 0
+        self.under_way.clear()
         self.light(None)
         self.select(next(iter(self.entries), None))
 
@@ -216,7 +219,7 @@ class RoiSet:
         self._go_to(self._position)
 
     def undo(self) -> None:
-        self._go_to(max(self._position - 1, 0))
+        self._go_to(self._position if self.under_way else max(self._position - 1, 0))
 
     def redo(self) -> None:
         self._go_to(min(self._position + 1, len(self._history) - 1))
@@ -231,6 +234,7 @@ class RoiSet:
 
     def _go_to(self, position: int) -> None:
         moved, self._position, step = position != self._position, position, self._history[position]
+        self.under_way.clear()
         _let_go(set(self.entries) - {entry for entry, *_ in step.rois})
         self.entries, self.rulers = [entry for entry, *_ in step.rois], step.rulers
         for entry, kept, colour, visible in step.rois:

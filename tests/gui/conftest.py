@@ -25,7 +25,7 @@ def user(themed, qtbot):
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)
     yield User(window, qtbot)
-    window.files.close_without_asking()
+    window.files.workspace_file.close_without_asking()
     assert not [job for job in gc.get_objects() if type(job) is Job and job.isRunning()]
     themed.processEvents()
     window.deleteLater()

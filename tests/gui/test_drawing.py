@@ -170,6 +170,29 @@ def test_rois_combine(artist, command, rule):
     np.testing.assert_array_equal(voxels(artist), rule(own.mask(grid), other.mask(grid)))
 
 
+@pytest.mark.parametrize("undo_at_once", [False, True])
+def test_strokes_on_a_large_mask_land_in_order_and_undo_one_at_a_time(artist, monkeypatch, undo_at_once):
+    monkeypatch.setattr("mrviewer.workspace.drawing._QUICK_VOXELS", 0)
+    rois, grid = artist.workspace.rois, artist.workspace.grid
+    ball = Roi.sphere("ball", (0, 0, 0), 9)
+    rois.add(ball)
+    artist.press(Key.Key_8)
+    first = ball.mask(grid) | (Z == 0) & (np.hypot(X, Y - 20) < 3)
+    artist.click_at(artist.axial, (0, 20, 0))
+    assert rois.selected.roi is ball
+    if undo_at_once:
+        artist.wait()
+    QTest.mouseClick(
+        artist.axial.viewport(), Qt.MouseButton.RightButton, pos=artist.pixel(artist.axial, (0, 20, 0))
+    )
+    if not undo_at_once:
+        artist.wait()
+        np.testing.assert_array_equal(voxels(artist), ball.mask(grid))
+    rois.undo()
+    artist.wait()
+    np.testing.assert_array_equal(voxels(artist), first)
+
+
 def test_renaming_colouring_and_hiding_are_undone(artist):
     entry, names = artist.workspace.rois.add(Roi.sphere("a", (20, 0, 0), 9)), artist.window.roi_panel.list
     before = artist.picture(artist.axial)

@@ -8,7 +8,7 @@ from PyQt6.QtWidgets import QApplication
 from mrviewer import Grid, Task, Volume
 from mrviewer.algorithms.geometry.resample import region_mask
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.menus.tools import TOOLS
+from mrviewer.gui.menus.commands import TOOLS
 from mrviewer.workspace.display import default_display
 from tests.scans import affine_for
 

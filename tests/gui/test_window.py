@@ -13,9 +13,9 @@ from PyQt6.QtWidgets import QLabel
 
 from mrviewer import Result, Volume
 from mrviewer.analyses import declaration
+from mrviewer.gui.menus.commands import LAYOUTS
 from mrviewer.gui.menus.desktop_entry import install_entry
-from mrviewer.gui.menus.view import LAYOUTS
-from mrviewer.gui.panels.shortcuts import ShortcutSheet
+from mrviewer.gui.menus.shortcut_sheet import ShortcutSheet
 from mrviewer.gui.window import MainWindow
 from mrviewer.workspace.display import default_display
 from tests.gui.monkey import Monkey
@@ -57,13 +57,13 @@ def test_the_layout_is_remembered_and_a_damaged_memory_is_ignored(user, tmp_path
     def next_time():
         window = MainWindow()
         window.deleteLater()
-        window.files.close_without_asking()
+        window.files.workspace_file.close_without_asking()
         return window.settings.layout, window.settings.neurological, window.settings.overlays
 
     user.drop(write_marked(tmp_path / "scan.nii"))
     for command in ("Lightbox", "Neurological (left on the left)", "Overlays"):
         user.window.commands[command].trigger()
-    user.window.files.close_without_asking()
+    user.window.files.workspace_file.close_without_asking()
     assert next_time() == ("lightbox", True, True)
     (home / "window.ini").write_bytes(b"[General]\nlayout=7\nrows=@ByteArray(\\xff)\ngeometry=big\n\xff\x00")
     assert next_time() == ("three", False, True)

@@ -155,11 +155,11 @@ def test_a_kill_while_drawing_loses_nothing_and_a_living_window_keeps_its_own(us
     finally:
         other.kill()
         other.wait()
-    user.window.files.start([write_marked(tmp_path / "unrelated.nii.gz")], None)
+    user.window.files.start([write_marked(tmp_path / "unrelated.nii.gz")])
     user.wait()
     assert not user.workspace.rois.entries and "Recover unsaved work" in user.window.banner.message.text()
     (left,) = autosaves(home)
-    user.window.files.start([saved], None)
+    user.window.files.start([saved])
     user.wait()
     assert [entry.title for entry in user.workspace.rois.entries] == ["Box", "Painted", "ROI 1"]
     assert user.workspace.rois.entries[2].roi.data.any() and user.workspace.outcomes[0].verdicts == {
@@ -194,7 +194,7 @@ def test_a_result_that_is_being_dragged_is_autosaved_once_it_rests(user, saved, 
 def test_a_damaged_autosave_does_not_stop_the_start(user, home):
     (home / "autosave/old").mkdir(parents=True)
     (home / "autosave/old/workspace.json").write_text("{")
-    user.window.files.start([], None)
+    user.window.files.start([])
     user.wait()
     assert "cannot be recovered" in user.window.banner.message.text()
     assert not autosaves(home) and (home / "unreadable-autosave-old/workspace.json").exists()

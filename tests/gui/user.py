@@ -84,6 +84,9 @@ class User:
     def answer_file_dialog(self, path):
         dialog = next(found for found in self.window.findChildren(QFileDialog) if found.isVisible())
         name = dialog.findChild(QLineEdit, "fileNameEdit")
+        dialog.activateWindow()
+        name.setFocus()
+        self.wait_until(name.hasFocus)
         name.setText(str(path))  # Pasted, since typing opens a list of completions.
         QTest.keyClick(name, Qt.Key.Key_Return)
         self.wait()

@@ -3,6 +3,7 @@
 A mask keeps the lattice of voxels that it was made on, whichever scan is on show later.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
@@ -94,6 +95,12 @@ def _near(region: Region, grid: Grid) -> tuple[slice, ...]:
     """A box of the grid, never empty, that holds all of the region that the grid holds."""
     box = box_around(grid, region.corners if isinstance(region, Roi) else region.grid.corners)
     return box if all(part.start < part.stop for part in box) else _FIRST_VOXEL
+
+
+def voxels_around(region: Region, grid: Grid) -> int:
+    """How many voxels a region takes as a mask, which is what an edit of it costs."""
+    shape = grid.cropped(_near(region, grid)).shape if isinstance(region, Roi) else region.grid.shape
+    return math.prod(shape)
 
 
 def rasterised(region: Region, grid: Grid, task: Task) -> Volume:

@@ -114,6 +114,10 @@ class Runner(QObject):
         elif interrupt:
             self._job.task.cancel()
 
+    def then(self, step: Callable[[], object]) -> None:
+        """Take a step on the UI thread, once all that was asked for before it has been answered."""
+        self.submit(lambda _: None, lambda _: step())
+
     def cancel(self) -> None:
         self._waiting.clear()
         if self._job is not None:

@@ -1,35 +1,25 @@
 """The window's one way in and out for files."""
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from PyQt6.QtCore import QObject, pyqtSignal
+from PyQt6.QtCore import QObject
 
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.files.exports import Exports
-from mrviewer.gui.files.scan_loader import SCAN_FILTER, ScanLoader
+from mrviewer.gui.files.scan_loader import SCAN_FILTER, Opened, ScanLoader, read_first
 from mrviewer.gui.files.workspace_file import WORKSPACE_FILTER, WorkspaceFile
 from mrviewer.io.formats.tables import TABLE_SUFFIXES
 from mrviewer.workspace.contents import SUFFIX
-from mrviewer.workspace.model import Workspace
 
 if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
 
 _ANYTHING = SCAN_FILTER.replace("(", f"and workspaces (*{SUFFIX} ", 1)
-
-
-def _members(path: Path) -> list[Path]:
-    """A folder of results stands for its maps."""
-    with suppress(OSError):
-        if (path / "result.json").is_file():
-            return sorted(path.glob("*.nii.gz")) or [path]
-    return [path]
 
 
 def _read_table(path: Path, _task: Task) -> object:
@@ -39,63 +29,54 @@ def _read_table(path: Path, _task: Task) -> object:
 
 
 class Files(QObject):
-    reported = pyqtSignal(str)
-    warned = pyqtSignal(str)
-
-    def __init__(self, window: "MainWindow", workspace: Workspace) -> None:
+    def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
-        self._window = window
-        self._dialogs = Dialogs(window)
-        self.scan_loader = ScanLoader(window, workspace)
-        self.reader, self.writer = self.scan_loader.reader, Runner(self, keep_all=True)
-        self.workspace_file = WorkspaceFile(window, workspace, self._dialogs, self.reader, self.writer)
-        self.exports = Exports(window, self._dialogs, self.writer, self.workspace_file)
-        self.may_close, self.close_without_asking = (
-            self.workspace_file.may_close,
-            self.workspace_file.close_without_asking,
-        )
-        self.save_layer, self.save_outcome = self.exports.save_layer, self.exports.save_outcome
-        self.save_image, self.save_table = self.exports.save_image, self.exports.save_table
-        self.scan_loader.suggested.connect(self._take_suggestion)
-        for part in (self.workspace_file, self.exports):
-            part.reported.connect(self.reported)
-        for source in (self.scan_loader, self.workspace_file, self.exports):
-            source.warned.connect(self.warned)
+        self._window, self._dialogs = window, Dialogs(window)
+        self.reader, self.writer = Runner(self, keep_all=True), Runner(self, keep_all=True)
+        self.workspace_file = WorkspaceFile(window, self.reader, self.writer)
+        self.exports = Exports(window, self.writer, self.workspace_file)
+        self._scan_loader = ScanLoader(window, self.reader)
+        self._scan_loader.suggested.connect(self._take_suggestion)
 
-    def start(self, paths: list[Path], demo: str | None) -> None:
+    def start(self, paths: list[Path]) -> None:
         """What a crash left comes back, unless the user has asked for something else."""
-        if demo is None:
-            self.workspace_file.recover(paths, partial(self.open, paths))
-        else:
-            self._window.demo.start(demo)
+        self.reader.submit(
+            partial(read_first, paths),
+            lambda ready: self.workspace_file.recover(paths, partial(self.open, paths, ready)),
+        )
 
     def recover(self) -> None:
-        self.workspace_file.recover([], partial(self.reported.emit, "There is no unsaved work to recover."))
+        self.workspace_file.recover(
+            [], partial(self._window.status.notify, "There is no unsaved work to recover.")
+        )
 
     def locate(self) -> None:
         if not self.workspace_file.missing_files.offer():
-            self.reported.emit("No file is missing.")
+            self._window.status.notify("No file is missing.")
 
-    def open(self, paths: Iterable[Path]) -> None:
-        """Scans, DICOM folders, tables and one workspace, in any mixture."""
-        paths = [each for path in paths for each in _members(path)]
+    def open(self, paths: list[Path], ready: Mapping[Path, Opened] | None = None) -> None:
+        """Scans, DICOM folders, tables and one workspace, in any mixture. Some may be `ready` already."""
         for path in paths[-1:]:
-            self._dialogs.folder = path.parent
+            Dialogs.folder = path.parent
         workspaces = [path for path in paths if path.suffix.lower() == SUFFIX]
         # Anywhere else, a JSON file is a scan's sidecar and not a saved classifier.
         endings = (*TABLE_SUFFIXES, ".json") if self._window.task.command == "classify" else TABLE_SUFFIXES
         tables = [path for path in paths if path.suffix.lower() in endings]
         if workspaces:
             if len(workspaces) > 1:
-                self.warned.emit(f"A window holds one workspace, so only {workspaces[0].name} is opened.")
+                self._window.banner.tell(
+                    f"A window holds one workspace, so only {workspaces[0].name} is opened."
+                )
             rest = [path for path in paths if path not in workspaces]
             self.workspace_file.open(workspaces[0], partial(self.open, rest))
             return
         if scans := [path for path in paths if path not in tables]:
-            self.scan_loader.open(scans)
+            self._scan_loader.open(scans, ready or {})
         for path in tables:
             if scans and not hasattr(self._window.task, "take_table"):
-                self.warned.emit(f"{path.name} is not a scan. To use it as a table, drop it on its own.")
+                self._window.banner.tell(
+                    f"{path.name} is not a scan. To use it as a table, drop it on its own."
+                )
                 continue
             self.reader.submit(partial(_read_table, path), self._take_table)
 
@@ -114,9 +95,6 @@ class Files(QObject):
             if is_sure:
                 panel.run()
 
-    def show_task(self, title: str) -> None:
-        self._window.choose_task(self._window.tasks[title])
-
     def choose_to_open(self) -> None:
         self._dialogs.open_files("Open scans or a workspace", _ANYTHING, self.open)
 
@@ -125,6 +103,3 @@ class Files(QObject):
 
     def choose_workspace(self) -> None:
         self._dialogs.open_file("Open a workspace", WORKSPACE_FILTER, lambda path: self.open([path]))
-
-    def choose_image(self, title: str, on_chosen: Callable[[Path], object]) -> None:
-        self._dialogs.open_file(title, SCAN_FILTER, on_chosen)

@@ -42,8 +42,7 @@ class Batches(QObject):
         self._window = window
         self._dialogs = Dialogs(window)
         self.runner = Runner(self, keep_all=True)
-        self.runner.failed.connect(window.banner.tell)
-        window.status.watch(self.runner)
+        window.watch(self.runner)
 
     def _steps(self, outcomes: list[Outcome]) -> list[Step]:
         from mrviewer.batch.record import recorded_steps
@@ -58,7 +57,7 @@ class Batches(QObject):
         outcome, clipboard = self._window.task.outcome, QApplication.clipboard()
         if (steps := self._steps([outcome] if outcome else [])) and clipboard is not None:
             clipboard.setText((as_python if form == "Python" else as_commands)(steps))
-            self._window.files.reported.emit(f"Copied as {form}")
+            self._window.status.notify(f"Copied as {form}")
 
     def export(self) -> None:
         if steps := self._steps(self._window.workspace.outcomes):

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from PyQt6.QtCore import QBuffer, QObject, pyqtSignal
+from PyQt6.QtCore import QBuffer
 from PyQt6.QtGui import QImage
 from PyQt6.QtWidgets import QWidget
 
@@ -114,20 +114,11 @@ def _write_dicom(
     return folder, export_dicom(maps, scan, folder, task, pictures)
 
 
-class Exports(QObject):
-    reported = pyqtSignal(str)
-    warned = pyqtSignal(str)
-
-    def __init__(
-        self, window: "MainWindow", dialogs: Dialogs, writer: Runner, workspace_file: WorkspaceFile
-    ) -> None:
-        super().__init__(window)
-        self._window, self._dialogs, self._writer, self._workspace_file = (
-            window,
-            dialogs,
-            writer,
-            workspace_file,
-        )
+class Exports:
+    def __init__(self, window: "MainWindow", writer: Runner, workspace_file: WorkspaceFile) -> None:
+        self._window, self._dialogs = window, Dialogs(window)
+        self._writer, self._workspace_file = writer, workspace_file
+        self._warn = window.banner.tell
 
     def save_image(
         self,
@@ -142,7 +133,7 @@ class Exports(QObject):
 
     def save_layer(self, layer: Layer | None) -> None:
         if layer is None or is_lost(layer.volume):
-            self.warned.emit("Select a layer to save." if layer is None else f"{layer.name} has no data.")
+            self._warn("Select a layer to save." if layer is None else f"{layer.name} has no data.")
             return
         volume = layer.volume
         self.save_image("Save the layer", layer.name, lambda _: volume)
@@ -159,7 +150,7 @@ class Exports(QObject):
 
     def choose_table(self) -> None:
         if not (tables := list(self._tables())):
-            self.warned.emit("There is no table or plot to save yet.")
+            self._warn("There is no table or plot to save yet.")
             return
         self._dialogs.pick(
             "Save as CSV",
@@ -192,7 +183,7 @@ class Exports(QObject):
 
     def save_picture(self) -> None:
         if not self._window.workspace.layers:
-            self.warned.emit("Open a scan first.")
+            self._warn("Open a scan first.")
             return
         start = partial(self._start, partial(_write_picture, self._window.viewer.picture()))
         self._dialogs.save_file("Save a picture of the views", "view", {"PNG pictures (*.png)": "png"}, start)
@@ -200,7 +191,7 @@ class Exports(QObject):
     def save_report(self) -> None:
         contents = self._workspace_file.contents()
         if not (contents.layers or contents.outcomes):
-            self.warned.emit("There is nothing to report yet.")
+            self._warn("There is nothing to report yet.")
             return
         kinds = {"PDF (*.pdf)": "pdf", "Web page (*.html)": "html"}
         start = partial(self._start, partial(_write_report, contents))
@@ -220,9 +211,9 @@ class Exports(QObject):
             )
 
         def finish(written: tuple[Path, list[str]]) -> None:
-            self.reported.emit(f"Saved {written[0]}")
+            self._window.status.notify(f"Saved {written[0]}")
             for reason in written[1]:
-                self.warned.emit(reason)
+                self._warn(reason)
 
         self._writer.submit(partial(_dicom_target, contents, outcome), choose)
 
@@ -230,7 +221,7 @@ class Exports(QObject):
         def finish(written: Path | None) -> None:
             if on_saved is not None:
                 on_saved()
-            self.reported.emit(f"Saved {written or path}")
+            self._window.status.notify(f"Saved {written or path}")
 
         inputs = self._workspace_file.contents().files
         self._writer.submit(lambda task: write(path, inputs, task.stage("Saving", 0, 1)), finish)

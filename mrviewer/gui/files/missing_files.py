@@ -9,12 +9,11 @@ from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.dialogs import Dialogs, bullets
 from mrviewer.workspace.contents import Contents, Lost
 from mrviewer.workspace.model import Workspace
 
 _Item = Volume | Named
-_MOST_NAMED = 8
 
 
 def _search(lost: list[Lost], place: Path, task: Task) -> list[_Item | Lost]:
@@ -41,7 +40,7 @@ class MissingFiles(QObject):
 
     def offer(self) -> bool:
         if lost := self._lost():
-            listed = "\n".join(f"•  {source.name} {source.problem}." for _, source in lost[:_MOST_NAMED])
+            listed = bullets([f"{source.name} {source.problem}." for _, source in lost])
             self._dialogs.ask(
                 "Missing files",
                 f"{listed}\n\nThe ROIs, results and verdicts are intact. Locate the first file, and any"

@@ -1,12 +1,14 @@
 """Opening scans and DICOM folders in the window, off the UI thread."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import QObject, pyqtSignal
-from PyQt6.QtWidgets import QWidget
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
@@ -16,10 +18,10 @@ from mrviewer.gui.files.series_picker import SeriesPicker
 from mrviewer.io.formats.image_files import SUFFIXES
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer
-from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.suggestion import suggested_command
 
 if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
     from mrviewer.io.dicom.series import Series
 
 _ENDINGS = [*(suffix for suffixes in SUFFIXES.values() for suffix in suffixes), ".dcm", ".ima"]
@@ -37,6 +39,14 @@ class _Dropped:
     errors: list[str] = field(default_factory=list)
 
 
+def _members(path: Path) -> list[Path]:
+    """A folder of results stands for its maps."""
+    with suppress(OSError):
+        if (path / "result.json").is_file():
+            return sorted(path.glob("*.nii.gz")) or [path]
+    return [path]
+
+
 def _sort_out(paths: list[Path], task: Task) -> _Dropped:
     from mrviewer.io.addresses import folder_meant, split_address
     from mrviewer.io.dicom.choice import series_at, usable
@@ -46,7 +56,7 @@ def _sort_out(paths: list[Path], task: Task) -> _Dropped:
 
     task, dropped = task.stage("Looking for scans", 0, 1), _Dropped()
     whole: list[Path] = []
-    for path in paths:
+    for path in chain.from_iterable(map(_members, paths)):
         place, choice = split_address(path)
         try:
             if not is_dicom(place):
@@ -84,30 +94,39 @@ def _read_file(path: Path, task: Task) -> Opened:
     return _shown(load_all(path, task.stage(f"Opening {path.name}", 0, 1)))
 
 
+def read_first(paths: list[Path], task: Task) -> dict[Path, Opened]:
+    """The first file if it is NIfTI, ahead of time. Any fault is left to be met in its turn."""
+    with suppress(InputError):
+        return {path: _read_file(path, task) for path in paths[:1] if path.name.endswith((".nii", ".nii.gz"))}
+    return {}
+
+
 def _read_series(series: "Series", name: str, task: Task) -> Opened:
     return _shown([replace(series.read(task.stage(f"Opening {name}", 0, 1)), name=name)])
 
 
 class ScanLoader(QObject):
-    warned = pyqtSignal(str)
     # A command that suits what has just opened, and whether the headers leave no doubt of it.
     suggested = pyqtSignal(str, bool)
 
-    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+    def __init__(self, window: "MainWindow", reader: Runner) -> None:
         super().__init__(window)
-        self._window, self._workspace = window, workspace
-        self.reader = Runner(self, keep_all=True)
+        self._window, self._workspace, self._reader = window, window.workspace, reader
+        self._warn = window.banner.tell
 
-    def open(self, paths: list[Path]) -> None:
+    def open(self, paths: list[Path], ready: Mapping[Path, Opened]) -> None:
         """Image files open at once, and so does a DICOM folder that holds one series."""
-        self.reader.submit(partial(_sort_out, paths), self._take)
+        self._reader.submit(partial(_sort_out, paths), partial(self._take, ready))
 
-    def _take(self, dropped: _Dropped) -> None:
+    def _take(self, ready: Mapping[Path, Opened], dropped: _Dropped) -> None:
         for error in dropped.errors:
-            self.warned.emit(error)
+            self._warn(error)
         batch: list[Layer] = []
         for path in dropped.files:
-            self.reader.submit(partial(_read_file, path), partial(self._add, batch))
+            if path in ready:
+                self._add(batch, ready[path])
+            else:
+                self._reader.submit(partial(_read_file, path), partial(self._add, batch))
         if dropped.proposed is not None:
             SeriesPicker(self._window, dropped.series, dropped.proposed, self._open_series).show()
         elif dropped.series:
@@ -124,12 +143,10 @@ class ScanLoader(QObject):
             scan.acquisition.patient for scan in scans
         }
         if len(people - {""}) > 1:
-            self.warned.emit(
-                "The open scans are of different patients. They are compared only if you say so."
-            )
+            self._warn("The open scans are of different patients. They are compared only if you say so.")
         batch: list[Layer] = []
         for series, name in zip(chosen, layer_names(chosen, scans), strict=True):
-            self.reader.submit(partial(_read_series, series, name), partial(self._add, batch))
+            self._reader.submit(partial(_read_series, series, name), partial(self._add, batch))
         if len(people) == 1:
             self._suggest_when_open(batch, bool(like_against_like(chosen)))
 
@@ -140,15 +157,15 @@ class ScanLoader(QObject):
             if command and set(batch) <= set(self._workspace.layers):
                 self.suggested.emit(command, are_visits and command == "subtract")
 
-        def consider(_: None) -> None:
+        def consider() -> None:
             scans = [layer for layer in self._workspace.scans if layer in batch]
             if are_visits or batch == self._workspace.layers:
-                self.reader.submit(partial(suggested_command, scans, are_visits), announce)
+                self._reader.submit(partial(suggested_command, scans, are_visits), announce)
 
-        self.reader.submit(lambda _: None, consider)
+        self._reader.then(consider)
 
     def _add(self, batch: list[Layer], opened: Opened) -> None:
         for volume, display in opened:
             batch.append(layer := self._workspace.add(volume, display))
             for warning in volume.warnings:
-                self.warned.emit(f"{layer.name}: {warning}")
+                self._warn(f"{layer.name}: {warning}")

@@ -6,27 +6,25 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from PyQt6.QtCore import QObject, QTimer, pyqtSignal
+from PyQt6.QtCore import QObject, QTimer
 from PyQt6.QtWidgets import QMessageBox
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.dialogs import Dialogs, bullets
 from mrviewer.gui.files.autosaver import Autosaver, Claim, abandoned
 from mrviewer.gui.files.missing_files import MissingFiles
 from mrviewer.io.formats.dataclass_json import accepted, plain_fields
 from mrviewer.workspace.contents import SUFFIX, Contents
 from mrviewer.workspace.display import Display
 from mrviewer.workspace.layers import Layer, Outcome, Verdict
-from mrviewer.workspace.model import Workspace
 
 if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
 
 WORKSPACE_FILTER = f"mrviewer workspaces (*{SUFFIX})"
-_MOST_NAMED = 6
 
 Then = Callable[[], object]
 
@@ -76,23 +74,18 @@ def _recover(paths: list[Path], task: Task) -> tuple[_Recovered | None, list[str
 
 
 class WorkspaceFile(QObject):
-    reported = pyqtSignal(str)
-    warned = pyqtSignal(str)
-
-    def __init__(
-        self, window: "MainWindow", workspace: Workspace, dialogs: Dialogs, reader: Runner, writer: Runner
-    ) -> None:
+    def __init__(self, window: "MainWindow", reader: Runner, writer: Runner) -> None:
         super().__init__(window)
-        self._window, self._workspace, self._dialogs = window, workspace, dialogs
-        self._reader, self._writer = reader, writer
+        self._window, self._dialogs, self._reader, self._writer = window, Dialogs(window), reader, writer
+        self._workspace = workspace = window.workspace
         self.path: Path | None = None
         self._saved: WeakKeyDictionary[Result, dict[int, Verdict]] = WeakKeyDictionary()
         self._may_lose_work = False
-        self.missing_files = MissingFiles(self, workspace, dialogs, reader)
+        self.missing_files = MissingFiles(self, workspace, self._dialogs, reader)
         self.autosaver = Autosaver(self, lambda: (self.contents(), self.path) if self.unsaved() else None)
-        self.autosaver.warned.connect(self.warned)
+        self.autosaver.warned.connect(window.banner.tell)
         self.missing_files.located.connect(self._hand_over_results)
-        workspace.rois.changed.connect(self._on_changing)
+        workspace.rois.changed.connect(self.autosaver.soon)
         for signal in (workspace.rois.committed, workspace.verdicts_changed, workspace.layers_changed):
             signal.connect(self._on_changed)
 
@@ -116,9 +109,6 @@ class WorkspaceFile(QObject):
         self._saved.update({outcome.result: dict(outcome.verdicts) for outcome in contents.outcomes})
         self._on_changed()
 
-    def _on_changing(self) -> None:
-        self.autosaver.soon()
-
     def _on_changed(self) -> None:
         self.autosaver.now()
         name = f"{self.path.stem.replace('[*]', '[*][*]')}[*] – mrviewer" if self.path else "mrviewer[*]"
@@ -130,17 +120,25 @@ class WorkspaceFile(QObject):
 
     def save_as(self, then: Then = _nothing) -> None:
         name = self.path.stem if self.path else "workspace"
-        kinds = {WORKSPACE_FILTER: SUFFIX[1:]}
-        self._dialogs.save_file("Save the workspace", name, kinds, partial(self._save_to, then=then))
+
+        def take(chosen: Path) -> None:
+            # Qt takes "visit.2" for a whole name, so it did not ask before replacing the real one.
+            path = chosen if chosen.suffix.lower() == SUFFIX else chosen.with_name(chosen.name + SUFFIX)
+            save = partial(self._save_to, path, then)
+            if path != chosen and path.exists():
+                self._dialogs.ask("Save the workspace", f"{path.name} already exists.", {"Replace": save})
+            else:
+                save()
+
+        self._dialogs.save_file("Save the workspace", name, {WORKSPACE_FILTER: SUFFIX[1:]}, take)
 
     def _save_to(self, path: Path, then: Then) -> None:
-        path = path if path.suffix.lower() == SUFFIX else path.with_name(path.name + SUFFIX)
         contents = self.contents()
 
         def finish(_: None) -> None:
             self.path = path
             self.note_saved(contents)
-            self.reported.emit(f"Saved {path}")
+            self._window.status.notify(f"Saved {path}")
             then()
 
         self._writer.submit(partial(_write, contents, path), finish)
@@ -149,12 +147,10 @@ class WorkspaceFile(QObject):
         if self._writer.busy:  # It may be saving this very work.
             QTimer.singleShot(50, partial(self._ask_first, saved, discarded))
         elif names := self.unsaved():
-            more = [f"and {len(names) - _MOST_NAMED} more"] if len(names) > _MOST_NAMED else []
-            listed = "\n".join(f"•  {name}" for name in [*names[:_MOST_NAMED], *more])
             buttons = QMessageBox.StandardButton
             self._dialogs.ask(
                 "Unsaved work",
-                f"Save the workspace first? This is not saved:\n\n{listed}",
+                f"Save the workspace first? This is not saved:\n\n{bullets(names)}",
                 {buttons.Save: partial(self.save, saved), buttons.Discard: discarded},
             )
         else:
@@ -195,7 +191,7 @@ class WorkspaceFile(QObject):
             self._show(contents, origin)
             self._saved.clear()
             self.autosaver.inherit(claim)
-            self.warned.emit(
+            self._window.banner.tell(
                 "mrviewer did not close properly last time. Your unsaved work has been recovered."
             )
 
@@ -203,7 +199,7 @@ class WorkspaceFile(QObject):
             found, remarks = answer
             self._ask_first(partial(take, *found), partial(take, *found)) if found else otherwise()
             for remark in remarks:
-                self.warned.emit(remark)
+                self._window.banner.tell(remark)
 
         self._reader.submit(partial(_recover, paths), finish)
 
@@ -214,16 +210,14 @@ class WorkspaceFile(QObject):
         self.path, looks = path, {layer: layer.display for layer in contents.layers}
         self._workspace.rois.saved.clear()
         contents.put_into(self._workspace)
-        # One step at a time, so that the window is never held up for long.
-        for step in (
-            partial(self._hand_over_results, contents.view.selected),
-            partial(self._arrange, contents, looks),
-        ):
-            self._reader.submit(lambda _: None, partial(self._if_still_open, contents, step))
 
-    def _if_still_open(self, contents: Contents, step: Then, _: None) -> None:
-        if (contents.layers or contents.outcomes) and set(contents.layers) <= set(self._workspace.layers):
-            step()
+        def if_still_open(step: Callable[..., None], *arguments: object) -> None:
+            if (contents.layers or contents.outcomes) and set(contents.layers) <= set(self._workspace.layers):
+                step(*arguments)
+
+        # One step at a time, so that the window is never held up for long.
+        self._reader.then(partial(if_still_open, self._hand_over_results, contents.view.selected))
+        self._reader.then(partial(if_still_open, self._arrange, contents, looks))
 
     def _arrange(self, contents: Contents, looks: dict[Layer, Display]) -> None:
         window, workspace = self._window, self._workspace

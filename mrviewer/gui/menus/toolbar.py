@@ -5,8 +5,7 @@ from PyQt6.QtGui import QAction, QActionGroup
 from PyQt6.QtWidgets import QToolBar
 
 from mrviewer.gui.icons import icon
-from mrviewer.gui.menus.tools import TOOLS
-from mrviewer.gui.menus.view import LAYOUTS
+from mrviewer.gui.menus.commands import LAYOUTS, TOOLS
 from mrviewer.gui.tasks.pages import TaskPages
 from mrviewer.gui.widgets import holder, label, row
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import QObject
 
@@ -18,10 +19,13 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.files import Files
+from mrviewer.gui.dialogs import Dialogs
+from mrviewer.gui.files.scan_loader import SCAN_FILTER
 from mrviewer.workspace.drawing import Drawing
-from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry
+
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
 
 _Change = Callable[[Region, Task], Region]
 
@@ -56,18 +60,21 @@ def _morph(step: str, grid: Grid, region: Region, task: Task) -> Region:
 
 
 class RoiEdits(QObject):
-    def __init__(self, parent: QObject, workspace: Workspace, files: Files) -> None:
-        super().__init__(parent)
-        self._workspace, self._rois, self._files = workspace, workspace.rois, files
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window, self._workspace, self._rois = window, window.workspace, window.workspace.rois
         self.runner, self._previewer = Runner(self, keep_all=True), Runner(self)
-        self.runner.failed.connect(files.warned)
+        self._painter = Runner(self, keep_all=True)
+        self._painter.failed.connect(window.banner.tell)
+        window.watch(self.runner)
+        self._rois.stroked.connect(self._paint)
         self._rois.keep_wanted.connect(self.keep_lit)
         self._rois.seeded.connect(self._grow)
-        workspace.layers_changed.connect(self._drop_stale_light)
+        self._workspace.layers_changed.connect(self._drop_stale_light)
 
     def _selected(self) -> tuple[RoiEntry, Grid] | None:
         if self._rois.selected is None or self._workspace.grid is None:
-            self._files.reported.emit("Draw an ROI first, or choose one in the list.")
+            self._window.status.notify("Draw an ROI first, or choose one in the list.")
             return None
         return self._rois.selected, self._workspace.grid
 
@@ -128,6 +135,13 @@ class RoiEdits(QObject):
         if not self._workspace.layers:
             self._previewer.cancel()
 
+    def _paint(self, drawing: Drawing, is_last: bool) -> None:
+        """A large mask takes too long to copy between two frames, so its strokes follow a moment later."""
+        if drawing.is_slow or self._painter.busy:
+            self._painter.submit(drawing.stroked, partial(drawing.show, is_last=is_last))
+        else:
+            drawing.show(drawing.stroked(Task()), is_last=is_last)
+
     def _grow(self, seed: Seed | None) -> None:
         if seed is not None and not seed.is_final:
             self._previewer.submit(seed.preview, self._rois.light)
@@ -155,9 +169,9 @@ class RoiEdits(QObject):
                 self.runner.submit(partial(_read_masks, path, layer.volume), self._rois.add_all)
 
         if self._workspace.layers:
-            self._files.choose_image("Import a mask or labels as ROIs", read)
+            Dialogs(self._window).open_file("Import a mask or labels as ROIs", SCAN_FILTER, read)
         else:
-            self._files.warned.emit("Open a scan first, and then import its ROIs.")
+            self._window.banner.tell("Open a scan first, and then import its ROIs.")
 
     def import_layer(self) -> None:
         """The selected layer's labels, or what its threshold shows."""
@@ -173,11 +187,11 @@ class RoiEdits(QObject):
     def export_selected(self) -> None:
         if found := self._selected():
             roi, make = found[0].roi, partial(masks.label_image, [found[0].roi], found[1])
-            self._files.save_image(
+            self._window.files.exports.save_image(
                 "Save the ROI as a mask", roi.name, make, lambda: self._rois.saved.add(roi)
             )
 
     def export_all(self) -> None:
         if found := self._selected():
             make = partial(masks.label_image, [entry.roi for entry in self._rois.entries], found[1])
-            self._files.save_image("Save all ROIs as labels", "rois", make)
+            self._window.files.exports.save_image("Save all ROIs as labels", "rois", make)

@@ -10,7 +10,7 @@ from mrviewer.algorithms.regions.statistics import COLUMNS, statistics
 from mrviewer.core.result import number_text
 from mrviewer.core.table import Table
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.files import Files
+from mrviewer.gui.files.exports import Exports
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.widgets import OneLine, button, column, label, row, tooltip
 from mrviewer.workspace.model import Workspace
@@ -22,7 +22,7 @@ _NOTHING = Table(COLUMNS, ())
 class RoiStatistics(QDialog):
     """While the window is closed, only `line` is kept up: the scan on show."""
 
-    def __init__(self, parent: QWidget, workspace: Workspace, files: Files) -> None:
+    def __init__(self, parent: QWidget, workspace: Workspace, exports: Exports) -> None:
         super().__init__(parent, Qt.WindowType.Tool)
         self._workspace, self._rois = workspace, workspace.rois
         self._asked: object = None
@@ -32,7 +32,7 @@ class RoiStatistics(QDialog):
         self.view.setMinimumWidth(42 * self.fontMetrics().height())
         self.every_roi = QCheckBox("All ROIs")
         self.copy_button = button("Copy", self._copy)
-        self.save_button = button("Save…", lambda: files.save_table(self.view.table, "roi_statistics"))
+        self.save_button = button("Save…", lambda: exports.save_table(self.view.table, "roi_statistics"))
         for each in (self.copy_button, self.save_button):
             each.setAutoDefault(False)
         buttons = row(self.every_roi, None, self.copy_button, self.save_button)

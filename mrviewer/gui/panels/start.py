@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import Qt, QTimer
 from PyQt6.QtGui import QKeyEvent, QShowEvent
@@ -11,9 +12,11 @@ from PyQt6.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.files import Files
 from mrviewer.gui.widgets import button, column, holder, label, row, tooltip
 from mrviewer.workspace import demo
+
+if TYPE_CHECKING:
+    from mrviewer.gui.window import MainWindow
 
 _ACTION = Qt.ItemDataRole.UserRole
 
@@ -57,16 +60,18 @@ class _Choices(QListWidget):
 
 
 class StartScreen(QWidget):
-    def __init__(self, files: Files, start_demo: Callable[[str], object]) -> None:
+    def __init__(self, window: "MainWindow") -> None:
         super().__init__()
-        self._files, self._start_demo = files, start_demo
+        self._files, self._start_demo = files, start_demo = window.files, window.demo.start
         self._runner, self._pause = Runner(self), QTimer(self)
         self._pause.setSingleShot(True)
         self._pause.timeout.connect(self._refresh)
         self.open_button = button("Open scans…", files.choose_to_open, "primary")
         self.folder_button = button("Open a DICOM folder…", files.choose_folder)
         self.workspace_button = button("Open a workspace…", files.choose_workspace)
-        self.table_button = button("Classify a cohort table…", partial(files.show_task, "Classify"))
+        self.table_button = button(
+            "Classify a cohort table…", lambda: window.choose_task(window.tasks["Classify"])
+        )
         self.demo_button = button("Try the demo", partial(start_demo, demo.DEFAULT))
         self.demo_button.setToolTip(tooltip("The four analyses of the paper, one after another."))
         self.demos, self.recent = _Choices(), _Choices()

@@ -3,17 +3,21 @@
 import math
 from collections.abc import Callable
 
+from PyQt6.QtCore import QTimer
 from PyQt6.QtWidgets import QProgressBar, QStatusBar, QWidget
 
 from mrviewer.algorithms.geometry.planes import place_text
 from mrviewer.core.about import DISCLAIMER
 from mrviewer.core.result import number_text
+from mrviewer.core.threads import has_compiled
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.widgets import OneLine, button, label, row
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 
 _NOTICE_MILLISECONDS = 5000
+_POLL_MILLISECONDS = 250
+_COMPILING = " (first use: compiling, so slower this once)"
 
 
 class JobProgress(QWidget):
@@ -29,11 +33,14 @@ class JobProgress(QWidget):
         self.cancel = button("Cancel", self._cancel)
         self.cancel.setFixedHeight(self.fontMetrics().height() + 4)
         self.setLayout(row(self.stage, self.bar, self.cancel))
+        self._poll = QTimer(self)  # A compiler reports no progress.
+        self._poll.timeout.connect(self._refresh)
         self._refresh()
 
     def watch(self, runner: Runner) -> None:
         self._runners.append(runner)
         runner.changed.connect(self._refresh)
+        self._refresh()
 
     def _busy(self) -> Runner | None:
         return next((runner for runner in self._runners if runner.busy), None)
@@ -44,9 +51,12 @@ class JobProgress(QWidget):
 
     def _refresh(self) -> None:
         runner = self._busy()
+        if self.isHidden():
+            has_compiled.clear()
         self.setVisible(runner is not None)
+        self._poll.start(_POLL_MILLISECONDS) if runner else self._poll.stop()
         if runner is not None:
-            self.stage.setText(runner.stage)
+            self.stage.setText(runner.stage + _COMPILING * has_compiled.is_set())
             # Otherwise the bar would have the whole window painted at once, in the middle of other work.
             self.bar.setUpdatesEnabled(False)
             self.bar.setValue(round(100 * runner.fraction))
@@ -67,10 +77,6 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(label(f" {DISCLAIMER} ", "muted"))
         for signal in (workspace.cursor_moved, workspace.display_changed, workspace.layers_changed):
             signal.connect(self.read_out)
-
-    def watch(self, runner: Runner) -> None:
-        """Show this runner's progress, and let the user cancel it."""
-        self.progress.watch(runner)
 
     def notify(self, text: str) -> None:
         self.showMessage(text, _NOTICE_MILLISECONDS)

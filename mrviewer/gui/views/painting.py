@@ -9,12 +9,10 @@ from PyQt6.QtCore import QPointF
 from PyQt6.QtGui import QPainter, QPolygonF
 
 from mrviewer.algorithms.regions.brush import slices_spanned, stroke
-from mrviewer.algorithms.regions.masks import lattice_for
 from mrviewer.algorithms.regions.seeds import Seed, ranges_like
 from mrviewer.algorithms.regions.selection import Between
 from mrviewer.algorithms.regions.shapes import encloses_area, polygon_in
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.task import Task
 from mrviewer.gui.views.canvas import SliceCanvas
 from mrviewer.gui.views.gestures import Gesture, windowed_layer
 from mrviewer.gui.views.marks import MOST_HANDLES, draw_handle, draw_note, guide_pens
@@ -35,15 +33,15 @@ class Paint(Gesture):
         self._last = self.start
         self.follow()
 
-    def follow(self) -> None:
-        plane, brush, drawing = self.view.plane, self.rois.brush, self._drawing
-        lattice = lattice_for(drawing.region, plane.grid)
-        patch = stroke(lattice, plane, self._last, self.position, brush.diameter_mm, ball=brush.ball)
-        self._last = self.position
-        drawing.show(drawing.changed(drawing.region, patch, Task()))
+    def follow(self, *, is_last: bool = False) -> None:
+        start, self._last, brush = self._last, self.position, self.rois.brush
+        patch = stroke(
+            self._drawing.lattice, self.view.plane, start, self._last, brush.diameter_mm, ball=brush.ball
+        )
+        self._drawing.add(patch, is_last=is_last)
 
     def finish(self) -> None:
-        self._drawing.finish()
+        self.follow(is_last=True)
 
     def abandon(self) -> None:
         self.rois.revert()
@@ -86,9 +84,9 @@ class Draft:
         rois.last_outline = plane.to_world(points)
         self.clear()
         drawing = Drawing(rois, plane.grid, erase=erase, onto_shapes=erase)
-        slices = slices_spanned(lattice_for(drawing.region, plane.grid), plane)
-        drawing.show(drawing.changed(drawing.region, polygon_in("outline", plane, points, slices), Task()))
-        drawing.finish()
+        drawing.add(
+            polygon_in("outline", plane, points, slices_spanned(drawing.lattice, plane)), is_last=True
+        )
 
     def draw(self, painter: QPainter, pointer: QPointF | None) -> None:
         pixels = self.pixels

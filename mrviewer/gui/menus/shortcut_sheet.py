@@ -1,11 +1,11 @@
 """The sheet of gestures and keys. Its keys are read from the menus, so it cannot fall behind them."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QKeySequence
-from PyQt6.QtWidgets import QDialog, QMainWindow, QMenu, QTextBrowser
+from PyQt6.QtWidgets import QDialog, QMenu, QTextBrowser, QWidget
 
 from mrviewer.gui import theme
 from mrviewer.gui.widgets import column
@@ -57,12 +57,9 @@ def _table(title: str, rows: list[tuple[str, str]]) -> str:
 
 
 class ShortcutSheet(QDialog):
-    def __init__(self, window: QMainWindow) -> None:
+    def __init__(self, window: QWidget, menus: Mapping[str, QMenu]) -> None:
         super().__init__(window)
-        sections, bar = dict(_GESTURES), window.menuBar()
-        for action in bar.actions() if bar else ():
-            if (menu := action.menu()) and (rows := list(_keys(menu))):
-                sections[action.text().replace("&", "")] = rows
+        sections = _GESTURES | {title.replace("&", ""): list(_keys(menu)) for title, menu in menus.items()}
         columns: list[list[str]] = [[] for _ in range(_COLUMNS)]
         heights = [0] * _COLUMNS
         for title, rows in sections.items():
