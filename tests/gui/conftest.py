@@ -6,7 +6,7 @@ from PyQt6.QtCore import QEvent
 from mrviewer.gui.background.jobs import Job
 from mrviewer.gui.theme import apply_theme
 from mrviewer.gui.window import MainWindow
-from tests.gui.user import User
+from tests.gui.user import PATIENCE_MS, User
 
 
 @pytest.fixture(scope="session")
@@ -25,6 +25,7 @@ def user(themed, qtbot):
     window.activateWindow()
     qtbot.waitUntil(window.isActiveWindow)
     yield User(window, qtbot)
+    qtbot.waitUntil(lambda: not window.files.writer.busy, timeout=PATIENCE_MS)  # Closing waits for saves.
     window.files.workspace_file.close_without_asking()
     assert not [job for job in gc.get_objects() if type(job) is Job and job.isRunning()]
     themed.processEvents()

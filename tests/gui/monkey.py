@@ -62,7 +62,11 @@ class Monkey:
         self.avoid = (*NEVER, *avoid)
         self.faults: Counter[str] = Counter()
         self.done: Counter[str] = Counter()
-        for runner in self.window.findChildren(Runner):
+        self.listen(self.window)
+        self.window.tasks.built.connect(lambda panel: self.listen(panel))
+
+    def listen(self, part):
+        for runner in part.findChildren(Runner):
             runner.failed.connect(
                 lambda reason: "went wrong inside" in reason and self.faults.update([reason])
             )

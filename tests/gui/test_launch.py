@@ -49,14 +49,40 @@ def test_a_click_lands_on_its_voxel_at_any_screen_scale(tmp_path, scale):
     assert "Traceback" not in done.stderr
 
 
-def test_the_demo_shows_its_images_before_any_kernel_has_compiled(tmp_path):
-    driver = """
-import os, sys
+# The first compile never ends. Once the window owns up to it, this scrolls and says what it sees.
+STUCK_COMPILER = """
+import os, threading
+from numba.core import event
+from PyQt6.QtCore import QTimer
+import mrviewer.algorithms.kernel
 from mrviewer.cli import main
-from mrviewer.workspace.model import Workspace
-Workspace.reveal = lambda *_: os._exit(0)
+from mrviewer.gui.window import MainWindow
+from tests.gui.user import User
+
+class Stuck(event.Listener):
+    on_start = on_end = lambda *_: threading.Event().wait()
+
+def look(window):
+    if "compiling" in window.status.progress.stage.text():
+        user = User(window, None)
+        before = user.picture(user.axial)
+        user.scroll(user.axial, 5)
+        moved = user.picture(user.axial) != before
+        print(user.axial.isVisible(), (before > 60).mean() > 0.2, moved.mean() > 0.2, flush=True)
+        os._exit(0)
+    QTimer.singleShot(20, lambda: look(window))
+
+event.register("numba:compile", Stuck())
+show = MainWindow.show
+MainWindow.show = lambda window: (show(window), look(window))
 main(["demo"])
 """
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", driver], env=environment, timeout=120, check=True)
-    assert not list(tmp_path.rglob("*.nbc"))
+
+
+def test_a_first_demo_shows_and_scrolls_its_images_and_says_that_it_is_compiling(tmp_path):
+    command, environment = (
+        [sys.executable, "-c", STUCK_COMPILER],
+        os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)},
+    )
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, timeout=120)
+    assert done.stdout.split() == ["True"] * 3, done.stderr

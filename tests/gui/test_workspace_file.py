@@ -136,11 +136,20 @@ def test_missing_scans_are_located(user, saved, tmp_path):
     shutil.move(tmp_path / "scans", tmp_path / "archive")
     user.drop(saved)
     assert "before.nii.gz is missing" in answer(user, "Locate")
-    choose_file(user, tmp_path / "archive/second/after.nii.gz")
+    choose_file(user, write_marked(tmp_path / "unrelated.nii.gz"))
     assert "contents differ" in answer(user, "Choose another") and is_lost(user.workspace.layers[0].volume)
-    user.answer_file_dialog(tmp_path / "archive/first/before.nii.gz")
+    user.answer_file_dialog(tmp_path / "archive/second/after.nii.gz")
     assert_scans_are_back(user.workspace)
     assert user.window.task.state.text() == "" and user.workspace.outcomes[0].verdicts == {1: "real"}
+
+
+def test_a_name_with_a_dot_replaces_no_workspace_unasked(user, tmp_path):
+    (earlier := tmp_path / "visit.2.mrviewer").write_text("earlier work")
+    user.drop(write_marked(tmp_path / "scan.nii"))
+    user.window.commands["Save workspace"].trigger()
+    choose_file(user, tmp_path / "visit.2")
+    assert earlier.read_text() == "earlier work" and "already exists" in answer(user, "Replace")
+    assert earlier.read_bytes().startswith(b"PK")
 
 
 def test_a_kill_while_drawing_loses_nothing_and_a_living_window_keeps_its_own(user, saved, tmp_path, home):

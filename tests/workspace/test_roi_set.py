@@ -21,8 +21,8 @@ def state(rois):
 
 def draw(rois, patch, **options):
     drawing = Drawing(rois, GRID, onto_shapes=True, **options)
-    drawing.show(drawing.changed(drawing.region, patch, Task()))
-    drawing.finish()
+    drawing.add(patch)
+    drawing.show(drawing.stroked(Task()), is_last=True)
 
 
 @given(st.integers(0, 10_000))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.foreground import fill_holes
 from mrviewer.algorithms.geometry.masks import large_parts
 from mrviewer.algorithms.regions.masks import as_mask, empty_mask, lattice_box
 from mrviewer.core.arrays import Array, Mask
@@ -121,14 +122,13 @@ def eroded(mask: Volume, task: Task) -> Volume:
 
 def without_holes(mask: Volume, task: Task) -> Volume:
     """Cavities are filled, and so is any ring drawn on a slice whose neighbours are empty."""
-    outside = ndimage.label(np.pad(~mask.data, 1, constant_values=True))[0]
-    inside = (outside != outside[0, 0, 0])[1:-1, 1:-1, 1:-1]
+    inside = fill_holes(mask.data)
     for axis in range(3):
         stack = inside.swapaxes(0, axis)
         used = np.pad(stack.any(axis=(1, 2)), 1)
         for level in np.flatnonzero(used[1:-1] & ~used[:-2] & ~used[2:]):
             task.check()
-            stack[level] = ndimage.binary_fill_holes(stack[level])
+            stack[level] = fill_holes(stack[level])
     return as_mask(inside, mask.grid, mask.name)
 
 

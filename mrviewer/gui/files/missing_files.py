@@ -17,12 +17,14 @@ _Item = Volume | Named
 
 
 def _search(lost: list[Lost], place: Path, task: Task) -> list[_Item | Lost]:
-    """What is at `place`, in the stead of the first, then whichever of the others moved with it."""
+    """Each file, if it is at or near `place`. Failing that, the first gives way to what is at `place`."""
     from mrviewer.workspace.locating import find, places_near, read_again
 
     task.stage("Looking for the files", 0, 1)
-    first, *others = lost
-    return [read_again(first, place, task), *(find(each, places_near(each, place), task) for each in others)]
+    first, *others = (
+        find(each, [place] * (each is lost[0]) + places_near(each, place), task) for each in lost
+    )
+    return [read_again(lost[0], place, task) if isinstance(first, Lost) else first, *others]
 
 
 class MissingFiles(QObject):
@@ -43,7 +45,7 @@ class MissingFiles(QObject):
             listed = bullets([f"{source.name} {source.problem}." for _, source in lost])
             self._dialogs.ask(
                 "Missing files",
-                f"{listed}\n\nThe ROIs, results and verdicts are intact. Locate the first file, and any"
+                f"{listed}\n\nThe ROIs, results and verdicts are intact. Locate one of the files, and any"
                 " others that moved with it will be found too.",
                 {"Locate…": partial(self._choose, lost)},
                 no="Later",

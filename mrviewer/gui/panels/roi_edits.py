@@ -15,6 +15,7 @@ from mrviewer.algorithms.regions.selection import Selection
 from mrviewer.analyses.steps.checks import require_overlap
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
+from mrviewer.core.harmless_names import harmless_part
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
@@ -30,12 +31,17 @@ if TYPE_CHECKING:
 _Change = Callable[[Region, Task], Region]
 
 
+def _from_file(name: str) -> str:
+    """An ROI's name is saved as it stands, and a file's may hold the patient's."""
+    return harmless_part(name) or "Imported"
+
+
 def _read_masks(path: Path, scan: Volume, task: Task) -> list[Volume]:
     from mrviewer.io.images import load
 
     volume = load(path, task.stage("Importing ROIs", 0, 1))
     require_overlap(volume, scan)
-    return masks.split_labels(volume, task)
+    return masks.split_labels(replace(volume, name=_from_file(volume.name)), task)
 
 
 def _lit_mask(lit: Selection, task: Task) -> list[Volume]:
@@ -177,11 +183,12 @@ class RoiEdits(QObject):
         """The selected layer's labels, or what its threshold shows."""
         if (layer := self._workspace.selected) is None:
             return
-        volume, display = replace(self._workspace.placed(layer), name=layer.name), layer.display
+        name = layer.name if layer.group else _from_file(layer.name)
+        volume, display = replace(self._workspace.placed(layer), name=name), layer.display
         if display.kind == "labels" or display.threshold is None:
             self.runner.submit(partial(masks.split_labels, volume), self._rois.add_all)
         else:
-            shown = Selection(layer.name, (), (volume,), self._workspace.frame, display.shown)
+            shown = Selection(name, (), (volume,), self._workspace.frame, display.shown)
             self.runner.submit(partial(_lit_mask, shown), self._rois.add_all)
 
     def export_selected(self) -> None:

@@ -95,4 +95,6 @@ class StatusBar(QStatusBar):
         value = self._workspace.value_at_cursor(self._workspace.placed(layer))
         if not math.isfinite(value):
             return number_text(value)
+        if "fraction" in (layer.volume.kind, layer.volume.unit):
+            return f"{value:.3f}"
         return layer.volume.labels.get(round(value)) or f"{number_text(value)} {layer.volume.unit}".rstrip()

@@ -23,6 +23,12 @@ _SHORTEST_BAR = 50
 _SWATCH = 14
 
 
+def _ends(layer: Layer) -> list[str]:
+    return [
+        number_text(float(f"{level:.3g}") if abs(level) < 1000 else level) for level in layer.display.levels
+    ]
+
+
 def axis_name(layer: Layer) -> str:
     unit = layer.volume.unit
     return f"{layer.name} ({unit})" if unit else layer.name
@@ -90,7 +96,7 @@ class ColourBars(QWidget):
         if names:
             return sum(self._columns(names)) + _GAP
         across = self.fontMetrics().horizontalAdvance
-        ends = sum(across(number_text(level)) for level in layer.display.levels)
+        ends = sum(map(across, _ends(layer)))
         return min(max(across(self._bar_name(layer)) + 2, ends + _SHORTEST_BAR) + _GAP, _WIDEST)
 
     def paintEvent(self, event: QPaintEvent | None) -> None:
@@ -109,7 +115,7 @@ class ColourBars(QWidget):
         display, metrics, side = layer.display, self.fontMetrics(), Qt.AlignmentFlag
         spread = np.geomspace if display.kind == "p" and min(display.levels) > 0 else np.linspace
         colours = colour_table(display)[display.colour_indices(spread(*display.levels, COLOURS))]
-        low, high = map(number_text, display.levels)
+        low, high = _ends(layer)
         top = area.bottom() - (metrics.height() + _BAR_HEIGHT) // 2 + 1
         bar = QRect(area.left(), top, area.width(), _BAR_HEIGHT)
         bar.adjust(metrics.horizontalAdvance(low) + 4, 0, -metrics.horizontalAdvance(high) - 4, 0)
