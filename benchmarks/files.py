@@ -27,7 +27,8 @@ LENGTHENED = {
     "Philips classic": ("philips-4d/In/*/*/*01_01.dcm", 20, 60),
     "GE classic": ("ge-siemens-multiecho/In/GE/*/*.17", 192, 1),
     "Siemens mosaic": ("siemens-mosaic/In/*/ax/axasc35/*73", 1, 120),
-    "Diffusion, through dcm2niix": ("siemens-mosaic/In/*/ax/axasc35/*73", 1, 60),
+    "Diffusion mosaic": ("siemens-mosaic/In/*/ax/axasc35/*73", 1, 60),
+    "Diffusion, through dcm2niix": ("phantom-pd-t2/In/*/*/0001.dcm", 20, 30),
     "JPEG lossless mosaic": ("siemens-mosaic/In/*/*/*/jpg1.dcm", 1, 60),
     "Siemens enhanced": ("enhanced/In/*/*/6_1.dcm", 1, 200),
 }

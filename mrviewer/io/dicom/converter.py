@@ -27,7 +27,10 @@ def is_in_doubt(images: Sequence[Image], layout: Layout) -> bool:
     maker = images[0].header.text("Manufacturer").upper()
     if images[0].file.frames and any(other in maker for other in _OTHER_MAKERS):
         return True
-    return len(layout.frames) > 1 and _has_own_order(images)
+    # Where each volume has a file to itself, as a mosaic has, its slices cannot be mixed with another's.
+    files = [{image.file for image in frame.values()} for frame in layout.frames]
+    is_file_for_volume = len(files) == sum(map(len, files)) == len(set().union(*files))
+    return len(files) > 1 and not (is_file_for_volume and layout.shape[2] > 1) and _has_own_order(images)
 
 
 def _has_own_order(images: Sequence[Image]) -> bool:
@@ -48,12 +51,12 @@ def convert(paths: Sequence[str], task: Task) -> dict[str, Volume]:
         listed.write_bytes(b"".join(bytes(Path(path)) + b"\n" for path in paths))
         # With -g i, the user's saved defaults do not apply.
         command = [dcm2niix.bin, "-g", "i", "-s", "y", "-z", "n", "-f", "image", "-o", folder, listed]
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
             try:
                 while process.poll() is None:
                     task.check()
                     with suppress(subprocess.TimeoutExpired):
-                        process.wait(_POLL_SECONDS)
+                        process.communicate(timeout=_POLL_SECONDS)  # Unlike wait, it wakes at once.
             finally:
                 process.kill()
         made = sorted(Path(folder).glob("*.nii")) if process.returncode == 0 else []

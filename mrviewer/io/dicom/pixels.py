@@ -52,10 +52,14 @@ def is_cut_short(file: File) -> bool:
     return not file.pixels_at or not needed or (not file.compressed and file.pixel_bytes < needed / 8)
 
 
+def file_digests(paths: Iterable[str], task: Task) -> dict[str, bytes]:
+    return dict(task.map(lambda path: (path, hashlib.sha256(_content(path)).digest()), paths))
+
+
 def checksum(paths: Iterable[str], digests: Mapping[str, bytes], task: Task) -> str:
     """Of the files' contents, whatever their names and order. `digests` has those already read."""
-    unread = task.map(lambda path: hashlib.sha256(_content(path)).digest(), set(paths) - set(digests))
-    return hashlib.sha256(b"".join(sorted([*digests.values(), *unread]))).hexdigest()
+    unread = file_digests(set(paths) - set(digests), task)
+    return hashlib.sha256(b"".join(sorted([*digests.values(), *unread.values()]))).hexdigest()
 
 
 def _content(path: str) -> bytes:

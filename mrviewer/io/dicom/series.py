@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
@@ -14,7 +15,7 @@ from mrviewer.io.dicom.geometry import Unplaced
 from mrviewer.io.dicom.header import File
 from mrviewer.io.dicom.image import Image
 from mrviewer.io.dicom.layout import Layout, lay_out
-from mrviewer.io.dicom.pixels import checksum, is_cut_short, read_voxels, why_unreadable
+from mrviewer.io.dicom.pixels import checksum, file_digests, is_cut_short, read_voxels, why_unreadable
 from mrviewer.io.dicom.protocol import acquisition
 from mrviewer.io.formats.image_checks import checked_shape, require_memory, size_text
 from mrviewer.io.privacy.patients import IDENTIFIERS
@@ -51,12 +52,8 @@ class Series:
 
     @property
     def parts(self) -> list[str]:
-        return list(
-            filter(
-                None,
-                [f"e{self.echo}" if self.echo else "", self.component, f"i{self.view}" if self.view else ""],
-            )
-        )
+        parts = (f"e{self.echo}" if self.echo else "", self.component, f"i{self.view}" if self.view else "")
+        return list(filter(None, parts))
 
     @property
     def key(self) -> str:
@@ -168,17 +165,17 @@ class Series:
             raise InputError(f"{self.origin}: {self.problem}.")
         shape = checked_shape(self.origin, self.shape)
         require_memory(self.origin, shape)
-        layout, digests = self.layout, dict[str, bytes]()
+        layout, made, digests = self.layout, dict[str, Volume](), dict[str, bytes]()
+        if layout is None or is_in_doubt(self.images, layout):
+            jobs: tuple[Any, ...] = (convert, file_digests)
+            made, digests = task.map(lambda job: job(self.paths, task), jobs, report=False)
         if layout is None:
-            if (volume := sole_image(convert(self.paths, task), self.images)) is None:
+            if (volume := sole_image(made, self.images)) is None:
                 raise InputError(f"{self.origin}: {self._outcome}.")
             if volume.warnings:
                 volume = replace(volume, warnings=(f"{self._outcome}; {volume.warnings[0]}",))
         else:
-            data = None
-            if is_in_doubt(self.images, layout):
-                data = agreeing(convert(self.paths, task), self.images, layout, task)
-            if data is None:
+            if not made or (data := agreeing(made, self.images, layout, task)) is None:
                 data, digests = read_voxels(layout, task)
             volume = Volume(data, layout.stack.grid, timing=layout.timing)
         files = tuple(map(Path, self.paths))

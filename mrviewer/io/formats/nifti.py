@@ -3,9 +3,9 @@
 import io
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import chain
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +33,7 @@ from mrviewer.io.formats.nifti_meaning import read_meaning, write_meaning
 
 _MILLIMETRES = {1: 1000.0, 3: 0.001}
 _SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
+_WORTH_A_THREAD = 1 << 20
 _VOXELS_AT_ONCE = 1 << 18
 
 
@@ -41,7 +42,7 @@ def read(path: Path, task: Task) -> list[Volume]:
         image = nib.load(path, mmap=False)
         if not isinstance(image, nib.AnalyzeImage):
             raise InputError(f"{path}: it holds a surface or a matrix, not an image.")
-        header, proxy, is_nifti = image.header, image.dataobj, isinstance(image, nib.Nifti1Pair)
+        header, proxy = image.header, image.dataobj
         shape = checked_shape(path, image.shape)
         grid = checked_grid(path, shape, image.affine)
         parts = [
@@ -51,21 +52,23 @@ def read(path: Path, task: Task) -> list[Volume]:
             partial(voxels, path, parts[-1], proxy, task),
             partial(source_of, path, parts, task),
         ]
-        data, source = task.map(lambda job: job(), jobs, report=False)
+        is_small = math.prod(shape) < _WORTH_A_THREAD
+        data, source = map(call, jobs) if is_small else task.map(call, jobs, report=False)
         if _may_have_underflowed(data, proxy.dtype):
             exact = voxels(path, parts[-1], proxy, task, np.float64)
             data = exact if underflows(exact) else data
-        volume = Volume(data.reshape(shape, order="F"), grid, stem(path), source=source)
-        if not is_nifti:
-            return [with_sidecars(replace(volume, warnings=(NO_ORIENTATION,)))]
+        data, name = data.reshape(shape, order="F"), stem(path)
+        if not isinstance(image, nib.Nifti1Pair):
+            return [with_sidecars(Volume(data, grid, name, source=source, warnings=(NO_ORIENTATION,)))]
         is_whole = proxy.dtype.kind in "iu" and (proxy.slope, proxy.inter) == (1, 0)
-        meaning, data = read_meaning(header, volume.data, is_whole=is_whole)
+        meaning, data = read_meaning(header, data, is_whole=is_whole)
         millimetres = _MILLIMETRES.get(int(header["xyzt_units"]) & 0x07, 1.0)
-        volume = replace(
-            volume,
-            data=data,
-            grid=Grid(grid.shape, np.diag([millimetres] * 3 + [1]) @ grid.affine, image.ndim == 2),
-            timing=_timing(header, volume.frames),
+        volume = Volume(
+            data,
+            Grid(grid.shape, np.diag([millimetres] * 3 + [1]) @ grid.affine, image.ndim == 2),
+            name,
+            timing=_timing(header, math.prod(shape[3:])),
+            source=source,
             warnings=_about_position(header, grid),
             **dict(meaning),
         )
@@ -90,22 +93,16 @@ def voxels(origin: Path, path: Path, proxy: Any, task: Task, held: type = np.flo
     require_memory(origin, shape, np.dtype(held).itemsize)
     data: Array = np.empty(math.prod(shape), held)
     slope, intercept = np.float64(proxy.slope), np.float64(proxy.inter)
-    is_scaled = slope != 1 or intercept != 0
-    is_direct = proxy.dtype == data.dtype and not is_scaled
-    spare = np.empty(min(data.size, _VOXELS_AT_ONCE), proxy.dtype)
     try:
         with igzip.IGzipFile(path) if compressed else path.open("rb") as file, np.errstate(all="ignore"):
             file.seek(proxy.offset)
             for start in range(0, data.size, _VOXELS_AT_ONCE):
                 task.report(start / data.size)
                 part = data[start : start + _VOXELS_AT_ONCE]
-                stored = part if is_direct else spare[: part.size]
-                if file.readinto(stored.view(np.uint8).data) < stored.nbytes:
-                    raise truncated(origin)
-                if not is_direct:
-                    part[:] = stored * slope + intercept if is_scaled else stored
+                stored = np.frombuffer(file.read(part.size * proxy.dtype.itemsize), proxy.dtype, part.size)
+                part[:] = stored if slope == 1 and intercept == 0 else stored * slope + intercept
             file.read(1 << 20)  # gzip checks its CRC only on reaching the end.
-    except (igzip.BadGzipFile, igzip_lib.IsalError):
+    except (ValueError, igzip.BadGzipFile, igzip_lib.IsalError):
         raise truncated(origin) from None
     return data
 
@@ -115,7 +112,7 @@ def _about_position(header: Any, grid: Grid) -> tuple[str, ...]:
     if header["sform_code"] == 0 and header["qform_code"] == 0:
         return (NO_ORIENTATION,)
     if header["sform_code"] > 0 and header["qform_code"] > 0:
-        apart = np.linalg.norm(grid.corners - Grid(grid.shape, header.get_qform()).corners, axis=1).max()
+        apart = np.linalg.norm(Grid(grid.shape, grid.affine - header.get_qform()).corners, axis=1).max()
         if apart > 1:
             return (f"the header's sform and qform disagree by up to {apart:.0f} mm. The sform is used.",)
     return ()

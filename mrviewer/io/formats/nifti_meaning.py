@@ -49,7 +49,7 @@ def read_meaning(header: Any, data: Array, *, is_whole: bool) -> tuple[Meaning, 
     if meaning.kind in ("p", "fraction"):
         low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
         return Meaning() if low < -0.01 or high > 1.01 else meaning, data
-    if meaning == Meaning() and not is_whole and _are_nudged_labels(data):
+    if not is_whole and meaning == Meaning() and _are_nudged_labels(data):
         return Meaning(kind="labels"), np.rint(data) + 0  # Adding nothing turns -0 into 0.
     return meaning, data
 

@@ -9,7 +9,7 @@ import pytest
 
 from mrviewer import load
 from mrviewer.io.images import load_all
-from tests.dicoms import assert_same, store
+from tests.dicoms import assert_same, by_dcm2niix, store
 
 SETS = (
     "enhanced",
@@ -46,6 +46,16 @@ def test_every_series_matches_its_reference(data, name):
                 fields[key] if type(fields[key]) is str else pytest.approx(fields[key], 1e-5)
             )
         assert volume.warnings == ()
+
+
+def test_diffusion_mosaics_are_read_directly_as_dcm2niix_reads_them(data, tmp_path, monkeypatch):
+    images = [pydicom.dcmread(path) for path in (data / "dicom/siemens-mosaic/In").glob("*/ax/axasc35/MR*")]
+    for image in images:
+        image.ImageType.insert(2, "DIFFUSION")
+    (converted,) = by_dcm2niix(folder := store(tmp_path / "in", images), tmp_path / "out")
+    monkeypatch.delattr("mrviewer.io.dicom.series.convert")
+    assert converted.frames > 1
+    assert_same(load(folder), converted)
 
 
 @pytest.mark.parametrize("plane", ["ax/axasc35", "cor", "sag"])
