@@ -4,7 +4,7 @@ import numpy as np
 
 from mrviewer.core.arrays import Array
 
-_LEAST_P = float(np.finfo(np.float32).smallest_subnormal)
+_LEAST_P = np.float64(1e-300)
 
 
 def posteriors(log_likelihoods: Array, priors: Array) -> Array:
@@ -23,8 +23,11 @@ def least_risk(posterior: Array, costs: Array) -> tuple[Array, Array]:
 
     `costs` is (actions, hypotheses), and the risk of action a is Σ_h costs[a, h]·P(h | x).
     """
-    risks = posterior @ costs.T
-    return np.where(np.isnan(risks[:, 0]), -1, risks.argmin(axis=1)), risks
+    risks = costs @ posterior.T
+    # argmin is slow along so short an axis. NaN equals nothing, which leaves -1.
+    countdown = np.arange(len(costs), 0, -1, dtype=np.int8)[:, None]
+    from_end = ((risks == risks.min(axis=0)) * countdown).max(axis=0)
+    return (len(costs) + 1 - from_end) * (from_end > 0) - 1, risks.T
 
 
 def log_evidence_for(p: Array) -> Array:
@@ -33,7 +36,7 @@ def log_evidence_for(p: Array) -> Array:
     If it is true, p is flat. If not, p is given the density κ·p^(κ-1), with the strength κ unknown and
     flat on (0, 1). That averages to (1 - p + p·ln p) / (p·ln² p): 1/2 at p = 1, and 1.8 at p = 0.05.
     """
-    surprise = -np.log(np.clip(p, _LEAST_P, 1), dtype=float)
+    surprise = -np.log(np.clip(p, max(np.finfo(p.dtype).smallest_subnormal, _LEAST_P), 1), dtype=float)
     # The formula is 0/0 at p = 1.
     surprise = np.maximum(surprise, 1e-6)
     return -np.log((np.expm1(surprise) - surprise) / surprise**2)

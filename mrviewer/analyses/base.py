@@ -227,7 +227,9 @@ class Analysis(BaseModel):
         task = task or Task()
         with serial_blas():
             result = self.compute(task)
-        result = with_self_tests(result, {key: each for key, each in result.maps.items() if each.kind == "p"})
+        result = with_self_tests(
+            result, {key: each for key, each in result.maps.items() if each.kind == "p"}, task
+        )
         task.report(1)
         about_inputs = (
             f"{volume.name}: {warning}"

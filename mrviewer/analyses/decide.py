@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.algorithms.risk import least_risk, posteriors
+from mrviewer.algorithms.voxelwise import map_voxels, tally
 from mrviewer.analyses.base import Analysis, Image, TableFile, Use
 from mrviewer.analyses.steps import columns, stakes
 from mrviewer.analyses.steps.evidence import Evidence, Scale, from_maps, from_table
@@ -20,8 +21,6 @@ from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-
-_VOXELS_PER_CHUNK = 1 << 17
 
 
 class Decide(Analysis):
@@ -88,32 +87,29 @@ class Decide(Analysis):
         return None if self.scale == "auto" else self.scale
 
     def _voxels(self, maps: tuple[Volume, ...], costs: Costs, priors: Array, task: Task) -> Result:
-        evidence, weighed = task.reuse(_place, maps, costs.hypotheses, self._asked, self.null)
-        grid, count = maps[0].grid, len(evidence.log_likelihoods)
-        best = np.empty(count, np.uint8)
-        risks, beliefs = (np.empty((count, size), np.float32) for size in costs.values.shape)
+        evidence = task.reuse(from_maps, maps, costs.hypotheses, self._asked, self.null)
+        grid, labels = maps[0].grid, dict(enumerate(costs.actions, 1))
 
-        def weigh(part: slice) -> None:
-            beliefs[part] = posterior = posteriors(evidence.log_likelihoods[part], priors)
-            action, risk = least_risk(posterior, costs.values)
-            best[part], risks[part] = action + 1, risk
+        def weigh(log_likelihoods: Array) -> list[Array]:
+            posterior = posteriors(log_likelihoods.T, priors)
+            action, risks = least_risk(posterior, costs.values)
+            return [action + 1, *posterior.T, *risks.T]
 
-        task.map_chunks(weigh, count, _VOXELS_PER_CHUNK, report=False)
-        if not best.any():
+        blanks = [np.uint8(0), *[np.float32("nan")] * sum(costs.values.shape)]
+        best, *weighed = map_voxels(weigh, evidence.log_likelihoods, blanks, task.stage("Weighing", 0.4, 1))
+        voxels = tally(
+            lambda each: np.array([np.count_nonzero(each == n) for n in labels]), [best], task
+        ).tolist()
+        if not any(voxels):
             raise InputError(
                 f"{maps[0].origin}: in no voxel do the evidence and priors allow any hypothesis."
             )
-
-        labels = dict(enumerate(costs.actions, 1))
         made = {
-            "action": Volume(
-                _image(best, 0, evidence, grid), grid, "Least-risk action", "labels", labels=labels
-            ),
-            **weighed,
-            **_maps("posterior", costs.hypotheses, beliefs, evidence, grid, task),
-            **_maps("risk", costs.actions, risks, evidence, grid, task),
+            "action": Volume(best, grid, "Least-risk action", "labels", labels=labels),
+            **task.reuse(_log_likelihood_maps, evidence, costs.hypotheses, grid),
+            **_maps("posterior", costs.hypotheses, weighed[: len(priors)], grid),
+            **_maps("risk", costs.actions, weighed[len(priors) :], grid),
         }
-        voxels = np.bincount(best, minlength=len(labels) + 1)[1:].tolist()
         rows = [(label, labels[label], n, n * grid.voxel_ml) for label, n in enumerate(voxels, 1)]
         return Result(
             maps=made,
@@ -128,7 +124,7 @@ class Decide(Analysis):
 
     def _cases(self, tables: tuple[Table, ...], costs: Costs, priors: Array) -> Result:
         found = [from_table(table, costs.hypotheses, self._asked, self.null) for table in tables]
-        log_likelihoods = np.concatenate([evidence.log_likelihoods for evidence in found])
+        log_likelihoods = np.hstack([evidence.log_likelihoods for evidence in found]).T
         names = [
             f"{table.name}: " * (len(tables) > 1) + name
             for table in tables
@@ -157,32 +153,20 @@ class Decide(Analysis):
         )
 
 
-def _place(
-    maps: tuple[Volume, ...], hypotheses: tuple[str, ...], scale: Scale | None, null: str | None, task: Task
-) -> tuple[Evidence, dict[str, Volume]]:
-    evidence = from_maps(maps, hypotheses, scale, null, task)
-    return evidence, _maps(
-        "log_likelihood", hypotheses, evidence.log_likelihoods, evidence, maps[0].grid, task
-    )
-
-
-def _image(values: Array, outside: float, evidence: Evidence, grid: Grid) -> Array:
-    image = np.full(grid.canonical.shape, outside, values.dtype)
-    image[evidence.covered] = values
-    return grid.from_canonical(image)
-
-
-def _maps(
-    quantity: str, names: Sequence[str], values: Array, evidence: Evidence, grid: Grid, task: Task
+def _log_likelihood_maps(
+    evidence: Evidence, hypotheses: tuple[str, ...], grid: Grid, _: Task
 ) -> dict[str, Volume]:
-    def make(at: int) -> Volume:
-        title = f"{quantity.capitalize().replace('_', ' ')} of {names[at]}"
-        return Volume(
-            _image(values[:, at].astype(np.float32), np.nan, evidence, grid), grid, title, "parameter"
-        )
+    """Reused, so that the window sees the same maps while a prior is dragged."""
+    return _maps("log_likelihood", hypotheses, evidence.log_likelihoods, grid)
 
-    made = task.map(make, range(len(names)), report=False)
-    return {f"{quantity}_{key}": volume for key, volume in zip(_keys(names), made, strict=True)}
+
+def _maps(quantity: str, names: Sequence[str], images: Sequence[Array], grid: Grid) -> dict[str, Volume]:
+    return {
+        f"{quantity}_{key}": Volume(
+            image, grid, f"{quantity.capitalize().replace('_', ' ')} of {name}", "parameter"
+        )
+        for key, name, image in zip(_keys(names), names, images, strict=True)
+    }
 
 
 def _keys(names: Sequence[str]) -> list[str]:

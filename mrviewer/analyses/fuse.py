@@ -1,27 +1,29 @@
 """Fusion of p-value maps (the paper's equation 6), or of posteriors (appendix D)."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from mrviewer.algorithms.voxelwise import map_voxels, tally
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_overlap
+from mrviewer.analyses.steps.checks import region_voxels, require_3d
+from mrviewer.analyses.steps.placing import placed, require_probabilities, without_background
 from mrviewer.analyses.steps.self_test import LOWEST_BIN, with_self_tests
-from mrviewer.core.arrays import Array, Mask, underflows
+from mrviewer.core.arrays import LEAST_FLOAT32, Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Kind, Volume
+from mrviewer.core.volume import Volume
 
-# A map stored as scaled integers can overshoot its range by rounding.
-_ROUNDING = 1e-6
 _SAME_PRIOR = 1e-3
+_ENOUGH_SHARED_VOXELS = 250_000
+_NAN = np.float32("nan")
 
 
 class Fuse(Analysis):
@@ -61,32 +63,30 @@ class Fuse(Analysis):
     ] = None
 
     def compute(self, task: Task) -> Result:
-        prior = self._shared_prior()
-        reference = self.maps[0]
-        placed = task.stage("Placing the maps", 0, 0.4).map(
-            lambda volume: _place(volume, reference, task), self.maps
-        )
-        covered = np.logical_or.reduce([~np.isnan(p) for p in placed])
+        prior, grid = self._shared_prior(), self.maps[0].grid
+        stage = task.stage("Placing the maps", 0, 0.2)
+        maps = stage.map(lambda volume: _checked(volume, prior is None), self.maps)
+        images = task.map(lambda volume: placed(volume, maps[0], task), maps, report=False)
+        for volume, image in zip(maps, images, strict=True):
+            if not volume.grid.matches(grid) and np.isnan(image).all():
+                raise InputError(f"{volume.origin}: none of its values overlap {maps[0].origin} in space.")
         if self.mask is not None:
-            covered = region_voxels(self.mask, reference.grid.canonical, task, covered)
-
-        def volume(values: Array, name: str, kind: Kind) -> Volume:
-            held = np.float64 if kind == "p" and underflows(values) else np.float32
-            image = np.full(covered.shape, np.nan if kind in ("p", "parameter") else 0, dtype=held)
-            image[covered] = values
-            return Volume(reference.grid.from_canonical(image), reference.grid, name, kind)
-
+            inside = region_voxels(self.mask, grid.canonical, task, grid.to_canonical(_covered(images)))
+            images = [np.where(grid.from_canonical(inside), image, _NAN) for image in images]
         if prior is None:
-            inputs = {f"input_{number}": each for number, each in enumerate(self.maps, 1)}
-            return with_self_tests(self._fuse_p_values(placed, covered, volume, task), inputs)
+            result = self._fuse_p_values(images, task)
+            notes = tuple(
+                f"The zeros around {volume.name} were taken as no value."
+                for volume in maps
+                if volume not in self.maps
+            )
+            inputs = {f"input_{number}": each for number, each in enumerate(maps, 1)}
+            return with_self_tests(replace(result, notes=result.notes + notes), inputs, task)
         from mrviewer.algorithms.fusion.posteriors import fuse_posteriors
 
-        posteriors = np.array([p[covered] for p in placed])
-        fused = task.map_chunks(
-            lambda part: fuse_posteriors(posteriors[:, part], prior), posteriors.shape[1], 100_000
-        )
+        (fused,) = map_voxels(lambda each: [fuse_posteriors(each, prior)], images, [np.float32(0)], task)
         return Result(
-            maps={"p": replace(volume(np.concatenate(fused), "Fused posterior", "fraction"), prior=prior)},
+            maps={"p": Volume(fused, grid, "Fused posterior", "fraction", prior=prior)},
             measures={"prior": Measure("Shared prior, divided out", prior)},
             notes=(
                 "These are posteriors. They were fused as independent evidence under their shared prior.",
@@ -115,22 +115,31 @@ class Fuse(Analysis):
                 )
         return priors[0]
 
-    def _fuse_p_values(
-        self, placed: list[Array], covered: Mask, volume: Callable[[Array, str, Kind], Volume], task: Task
-    ) -> Result:
-        from mrviewer.algorithms.fusion.dependence import effective_count, estimate_dependence
-        from mrviewer.algorithms.fusion.fisher import combine, log_of_p
+    def _fuse_p_values(self, images: list[Array], task: Task) -> Result:
+        from mrviewer.algorithms.fusion.dependence import effective_count
+        from mrviewer.algorithms.fusion.fisher import combined, log_of_p
 
-        log_p = np.array(task.map(lambda p: log_of_p(p[covered]), placed, report=False))
-        found = estimate_dependence(log_p, covered, task.stage("Estimating dependence", 0.4, 0.7))
+        grid, counts = self.maps[0].grid, tally(_counts, images, task)
+        zeros, shared = counts[0], counts[1:]
+        found = _dependence(
+            list(map(grid.to_canonical, images)), shared, task.stage("Estimating dependence", 0.2, 0.4)
+        )
         used = np.eye(len(found)) if self.independent else found
-        fused = combine(log_p, used, task.stage("Fusing", 0.7, 1))
-        pairs = self._pairs(log_p, found)
+
+        def fused(p: Array) -> tuple[Array, ...]:
+            log_p = combined(log_of_p(p), used)
+            return np.exp(log_p), np.abs(log_p) / math.log(10), log_p < math.log(LOWEST_BIN)
+
+        task = task.stage("Fusing", 0.4, 1)
+        p, neg_log10_p, lowest_bin = map_voxels(fused, images, (_NAN, _NAN, np.uint8(0)), task)
+        if np.fmin.reduce(p, axis=None) < LEAST_FLOAT32:
+            (p,) = map_voxels(lambda each: fused(each)[:1], images, [np.float64("nan")], task)
+        pairs = self._pairs(shared, found)
         return Result(
             maps={
-                "p": volume(np.exp(fused), "Fused p", "p"),
-                "neg_log10_p": volume(np.abs(fused) / np.log(10), "Fused -log10 p", "parameter"),
-                "lowest_bin": volume(fused < np.log(LOWEST_BIN), f"Fused p below {LOWEST_BIN}", "labels"),
+                "p": Volume(p, grid, "Fused p", "p"),
+                "neg_log10_p": Volume(neg_log10_p, grid, "Fused -log10 p", "parameter"),
+                "lowest_bin": Volume(lowest_bin, grid, f"Fused p below {LOWEST_BIN}", "labels"),
             },
             measures={"effective_maps": Measure("Counted as independent maps", effective_count(used))},
             tables={"dependence": Table(("map", "other_map", "voxels", "correlation"), pairs)},
@@ -140,29 +149,26 @@ class Fuse(Analysis):
                 else "The dependence between the maps was estimated from their unremarkable voxels, and "
                 "allowed for.",
             ),
-            warnings=self._warnings([p[covered] for p in placed], pairs),
+            warnings=self._warnings(zeros, pairs),
         )
 
-    def _pairs(self, log_p: Array, dependence: Array) -> tuple[tuple[str, str, int, float], ...]:
+    def _pairs(self, shared: Array, dependence: Array) -> tuple[tuple[str, str, int, float], ...]:
         """Each two maps that share voxels: how many, and the correlation of their ln p."""
-        present = ~np.isnan(log_p)
         names = [volume.name for volume in self.maps]
         if len(set(names)) < len(names):
             names = [f"{name} (map {number})" for number, name in enumerate(names, 1)]
         return tuple(
-            (names[one], names[other], shared, round(float(dependence[one, other]), 3))
-            for one, other in combinations(range(len(log_p)), 2)
-            if (shared := int(np.count_nonzero(present[one] & present[other])))
+            (names[one], names[other], int(shared[one, other]), round(float(dependence[one, other]), 3))
+            for one, other in combinations(range(len(names)), 2)
+            if shared[one, other]
         )
 
-    def _warnings(
-        self, placed: list[Array], pairs: tuple[tuple[str, str, int, float], ...]
-    ) -> tuple[str, ...]:
+    def _warnings(self, zeros: Array, pairs: tuple[tuple[str, str, int, float], ...]) -> tuple[str, ...]:
         warnings = [
-            f"{volume.name}: {zeros} voxels are exactly 0, and were taken as the least p that can be stored. "
+            f"{volume.name}: {count} voxels are exactly 0, and were taken as the least p that can be stored. "
             'If they mean "no value", make them NaN or give a mask.'
-            for volume, p in zip(self.maps, placed, strict=True)
-            if (zeros := np.count_nonzero(p <= 0))
+            for volume, count in zip(self.maps, zeros, strict=True)
+            if count
         ]
         for one, other, _, correlation in pairs:
             if correlation == 1 and not self.independent:
@@ -178,29 +184,32 @@ class Fuse(Analysis):
         return tuple(warnings)
 
 
-def _place(volume: Volume, reference: Volume, task: Task) -> Array:
-    """A checked p-value map on the canonical form of the reference's grid."""
-    from mrviewer.algorithms.geometry.resample import resample
-
+def _checked(volume: Volume, is_p: bool) -> Volume:
     require_3d(volume)
     if volume.kind == "labels":
         raise InputError(f"{volume.origin}: it holds labels, not p-values.")
-    low, high = np.fmin.reduce(volume.data, axis=None), np.fmax.reduce(volume.data, axis=None)
-    if np.isnan(low):
-        raise InputError(f"{volume.origin}: no voxel holds a number, so there is nothing to fuse.")
-    if low < -_ROUNDING or high > 1 + _ROUNDING:
-        raise InputError(
-            f"{volume.origin}: its values run from {low:g} to {high:g}, but p-values lie between 0 and 1."
-        )
-    require_overlap(volume, reference)
-    grid = reference.grid.canonical
-    if underflows(volume.data):
-        # Resampling is in single precision, which holds the logarithm of any p.
-        with np.errstate(divide="ignore"):
-            logarithm = replace(volume, data=np.log(volume.data.clip(min=0)))
-        placed = np.exp(resample(logarithm, grid, task, nearest=True), dtype=np.float64)
-    else:
-        placed = resample(volume, grid, task, nearest=True)
-    if np.isnan(placed).all():
-        raise InputError(f"{volume.origin}: none of its values overlap {reference.origin} in space.")
-    return placed
+    require_probabilities(volume.data, volume.origin)
+    return without_background(volume) if is_p else volume
+
+
+def _covered(images: list[Array]) -> Mask:
+    return ~reduce(np.logical_and, map(np.isnan, images))
+
+
+def _counts(p: Array) -> Array:
+    """A row of each map's zeros, and then one for each map of the voxels that it shares with each."""
+    present = ~np.isnan(p)
+    shared = ([np.count_nonzero(one & other) for other in present] for one in present)
+    return np.array([[np.count_nonzero(each <= 0) for each in p], *shared])
+
+
+def _dependence(images: list[Array], shared: Array, task: Task) -> Array:
+    """From a lattice of voxels that is just fine enough for the two maps that share fewest."""
+    from mrviewer.algorithms.fusion.dependence import estimate_dependence
+    from mrviewer.algorithms.fusion.fisher import log_of_p
+
+    step = max(1, int(np.cbrt(shared[shared > 0].min() / _ENOUGH_SHARED_VOXELS)))
+    images = task.map(lambda image: np.ascontiguousarray(image[::step, ::step, ::step]), images, report=False)
+    covered = _covered(images)
+    log_p = np.array(task.map(lambda image: log_of_p(image[covered]), images, report=False))
+    return estimate_dependence(log_p, covered, task)

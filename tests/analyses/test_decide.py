@@ -68,6 +68,20 @@ def test_a_lone_p_map_tests_the_null_wherever_that_is_in_the_costs():
     assert np.isnan(result.maps["risk_report"].data[0, 0, -1]) and not result.warnings
 
 
+def test_an_unmarked_p_map_with_zeros_around_it_needs_no_warning_and_reports_no_air():
+    p = np.pad(np.random.default_rng(0).random((9, 9, 9)), 3)
+    result = mrviewer.decide(on_unit_grid(p), CHANGE)
+    np.testing.assert_array_equal(result.maps["action"].data > 0, p > 0)
+    assert not result.warnings
+    assert "not flat" in mrviewer.decide(on_unit_grid(p**3), CHANGE).warnings[0]
+
+
+def test_likelihoods_too_small_for_single_precision_still_decide():
+    tiny = [replace(each, data=each.data.astype(float) * 1e-200) for each in MAPS]
+    found, expected = (mrviewer.decide(maps, COSTS).maps["action"].data for maps in (tiny, MAPS))
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_an_unclear_null_is_pointed_out_and_can_be_named():
     costs, table = replace(CHANGE, columns=("action", "nodule", "cyst")), Table(("p",), ((1e-6,),))
     assert "--null" in mrviewer.decide(table, costs).warnings[0]
@@ -101,7 +115,7 @@ def test_rows_that_cannot_be_decided_are_named():
     ("evidence", "costs", "cause"),
     [
         (MAPS[:2], COSTS, "3 hypotheses"),
-        (MAPS[0], CHANGE, "p-values cannot"),
+        (MAPS[0], CHANGE, "between 0 and 1"),
         ([replace(each, data=-each.data) for each in MAPS], COSTS, "never negative"),
         ([replace(each, data=each.data * np.inf) for each in MAPS], COSTS, "infinite"),
         ([replace(MAPS[0], kind="p"), *MAPS[1:]], COSTS, "one kind of evidence"),

@@ -71,6 +71,24 @@ def test_tiny_and_zero_values_keep_their_ranking():
     assert "exactly 0" in result.warnings[0]
 
 
+@pytest.mark.parametrize("background", [0, 1])
+def test_a_background_of_zeros_or_ones_is_neither_a_finding_nor_dependence(background):
+    inner = p_maps(2)[:, 10:-10, 10:-10, 10:-10]
+    inner[0, 5, 5, 5] = 0
+    result = fuse(*np.pad(inner, [(0, 0), *[(10, 10)] * 3], constant_values=background))
+    p = result.maps["p"].data
+    np.testing.assert_array_equal(p[:10], 1 if background else np.nan)
+    assert p[15, 15, 15] < 1e-30 and result.measures["effective_maps"].value > 1.9
+    assert [warning[:28] for warning in result.warnings] == ["map0: 1 voxels are exactly 0"]
+
+
+def test_double_precision_survives_another_grid():
+    first, second = p_maps(2).astype(float)
+    first[30, 5, 5], second[10, 5, 5] = 1e-100, 1e-150
+    p = fuse(first, Volume(second, shifted(20.3)), independent=True).maps["p"].data
+    assert np.log(p[30, 5, 5]) == pytest.approx(np.log(stats.combine_pvalues([1e-100, 1e-150]).pvalue))
+
+
 def test_other_grids_are_placed_and_gaps_use_the_other_maps():
     first, second = p_maps(2)
     first[[0, 30]] = np.nan
@@ -89,7 +107,7 @@ def test_other_grids_are_placed_and_gaps_use_the_other_maps():
         (np.full(GRID.shape, 1.2), GRID, "between 0 and 1"),
         (np.full(GRID.shape, -0.1), GRID, "between 0 and 1"),
         (np.full(GRID.shape, np.inf), GRID, "between 0 and 1"),
-        (np.full(GRID.shape, np.nan), GRID, "no voxel holds a number"),
+        (np.full(GRID.shape, np.nan), GRID, "holds no number"),
         (np.full((*GRID.shape, 2), 0.5), GRID, "series of 2 frames"),
         (np.full(GRID.shape, 0.5), shifted(500), "does not overlap"),
         (np.where(np.indices(GRID.shape)[0] > 50, 0.5, np.nan), shifted(30), "none of its values overlap"),

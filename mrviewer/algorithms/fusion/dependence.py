@@ -12,12 +12,13 @@ from itertools import combinations
 import numpy as np
 from scipy import special
 
-from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 # Fewer unremarkable voxels than this say nothing about a pair of maps.
 _LEAST_VOXELS = 200
+# More than this would not move the estimate by one of its steps.
+_ENOUGH_VOXELS = 400_000
 
 _EDGES = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.27, 0.17, 0.1, 0.05, 0.025])
 _CELLS = len(_EDGES) - 1
@@ -28,6 +29,7 @@ _MARGIN_SWEEPS = 12
 _BLOCK_VOXELS = 8
 _LEAST_BLOCKS = 16
 _BUSY_SD = 4
+_CHUNK = 1 << 17
 # Keeps a few stray voxels from ruling out a strong dependence.
 _STRAY_SHARE = 1e-6
 
@@ -38,11 +40,10 @@ def estimate_dependence(log_p: Array, mask: Mask, task: Task) -> Array:
     The voxels are those of the 3D `mask`, and NaN marks a missing value. A pair with too little to go
     on gets 1, which is the safe assumption.
     """
-    log_p = np.ascontiguousarray(log_p, dtype=np.float32)
     if len(log_p) == 1:
         return np.eye(1)
-    busy = _busy(log_p, mask)
-    cells = task.map(lambda row: _cells(row, busy, np.log(_EDGES[1:])), log_p, report=False)
+    quiet = _quiet(log_p, mask, task)
+    cells = task.map(lambda row: _cells(row, quiet), log_p, report=False)
     pairs = list(combinations(range(len(log_p)), 2))
     _candidates()  # Built once, ahead of the threads.
     found = task.map(lambda pair: _best_match(_count(cells[pair[0]], cells[pair[1]])), pairs, report=False)
@@ -57,21 +58,44 @@ def effective_count(dependence: Array) -> float:
     return float(len(dependence) ** 2 / dependence.sum())
 
 
-def _busy(log_p: Array, mask: Mask) -> Mask:
-    """The voxels of blocks whose mean -ln p stands out from that of the quieter half of the blocks."""
+def _quiet(log_p: Array, mask: Mask, task: Task) -> Mask:
+    """All but the blocks whose mean -ln p stands out from that of the quieter half of the blocks."""
     x, y, z = (np.arange(size, dtype=np.int32) // _BLOCK_VOXELS for size in mask.shape)
     blocks = ((x[:, None, None] * (y[-1] + 1) + y[:, None]) * (z[-1] + 1) + z)[mask]
-    totals, counts = _block_totals(log_p, blocks)
+    size = (x[-1] + 1) * (y[-1] + 1) * (z[-1] + 1)
+
+    def sums(part: slice) -> list[Array]:
+        surprise, present = -np.fmin(log_p[:, part], 0).sum(axis=0), (log_p[:, part] < 0).sum(0, np.int32)
+        return [np.bincount(blocks[part], each, size) for each in (surprise, present)]
+
+    totals, counts = np.sum(task.map_chunks(sums, len(blocks), _CHUNK, report=False), axis=0)
     means = totals / counts.clip(min=1)
     full = means[counts > counts.max() / 2]
     if len(full) < _LEAST_BLOCKS:
-        return np.zeros(len(blocks), dtype=bool)
+        return np.ones(len(blocks), dtype=bool)
     one_sd_below, median = np.percentile(full, [16, 50])
-    return (means > median + _BUSY_SD * (median - one_sd_below))[blocks]
+    return (means <= median + _BUSY_SD * (median - one_sd_below)).take(blocks)
+
+
+def _cells(log_p: Array, quiet: Mask) -> Array:
+    """Each value's cell, from 1. It is 0 if the value is small, missing or not quiet.
+
+    So is a p of exactly 1, which is how some programs fill the background.
+    """
+    cells = np.zeros(len(log_p), np.uint8)
+    for edge in np.log(_EDGES[1:], dtype=np.float32):
+        cells += (log_p > edge).view(np.uint8)
+    return cells * (quiet & (log_p < 0))
+
+
+def _count(one: Array, other: Array) -> Array:
+    """The two-way table, in the order of `_EDGES`."""
+    stride = np.count_nonzero(np.minimum(one, other)) // _ENOUGH_VOXELS + 1
+    counts = np.bincount(one[::stride] * np.uint8(len(_EDGES)) + other[::stride], minlength=len(_EDGES) ** 2)
+    return counts.reshape(len(_EDGES), -1)[:0:-1, :0:-1].astype(float)
 
 
 def _best_match(counts: Array) -> float:
-    counts = counts[:_CELLS, :_CELLS].astype(float)
     if counts.sum() < _LEAST_VOXELS or counts.sum() == np.trace(counts):
         return 1.0
     tables, correlations = _candidates()
@@ -115,34 +139,3 @@ def _table(shape: float, correlation: float, edges: Array) -> Array:
     )
     cells = np.diff(special.gammainc(shape + extra[:, None], edges), axis=1)
     return (cells.T * np.exp(log_weights)) @ cells
-
-
-@kernel
-def _block_totals(log_p: Array, blocks: Array) -> tuple[Array, Array]:
-    totals, counts = np.zeros(blocks.max() + 1), np.zeros(blocks.max() + 1)
-    for row in range(len(log_p)):
-        for voxel in range(len(blocks)):
-            if not np.isnan(log_p[row, voxel]):
-                totals[blocks[voxel]] -= log_p[row, voxel]
-                counts[blocks[voxel]] += 1
-    return totals, counts
-
-
-@kernel
-def _cells(log_p: Array, busy: Mask, lower_edges: Array) -> Array:
-    """Each value's cell. Small, missing and busy values go to one past the last."""
-    cells = np.empty(len(log_p), dtype=np.uint8)
-    for voxel in range(len(log_p)):
-        cell = _CELLS
-        for edge in range(_CELLS):
-            cell -= log_p[voxel] > lower_edges[edge]
-        cells[voxel] = _CELLS if busy[voxel] else cell
-    return cells
-
-
-@kernel
-def _count(one: Array, other: Array) -> Array:
-    counts = np.zeros((_CELLS + 1, _CELLS + 1), dtype=np.int64)
-    for voxel in range(len(one)):
-        counts[one[voxel], other[voxel]] += 1
-    return counts

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
 _CHUNK = 65_536
-_RESCALE_ABOVE = 1e200
+_MOST_ALIKE = 1 - 1e-9
+_TERMS_BETWEEN_RESCALING = 16
+_LEAST_TERM = 1e-12
 
 
 def log_of_p(p: Array) -> Array:
@@ -24,70 +25,72 @@ def combine(log_p: Array, dependence: Array, task: Task) -> Array:
     `dependence` (maps, maps) is the correlation of ln p between maps where nothing is going on.
     The identity matrix gives equation 6 exactly.
     """
-    log_p = np.ascontiguousarray(log_p, dtype=np.float32)
-    dependence = np.ascontiguousarray(dependence, dtype=np.float64)
     out = np.empty(log_p.shape[1])
     task.map_chunks(
-        lambda part: _combine(log_p, dependence, part.start, out[part]), len(out), _CHUNK, report=False
+        lambda part: np.copyto(out[part], combined(log_p[:, part], dependence)),
+        len(out),
+        _CHUNK,
+        report=False,
     )
     return out
 
 
-@kernel
-def _combine(log_p: Array, dependence: Array, first: int, out: Array) -> None:
-    present = np.empty(len(log_p), dtype=np.int64)
-    for voxel in range(len(out)):
-        count, total, shared = 0, 0.0, 0.0
-        for row in range(len(log_p)):
-            value = log_p[row, first + voxel]
-            if not np.isnan(value):
-                for other in range(count):
-                    shared += dependence[row, present[other]]
-                present[count] = row
-                count += 1
-                total -= value
-        if count < 2:
-            out[voxel] = -total if count else np.nan
-        else:
-            out[voxel] = min(_log_tail(total, count, 2 * shared / (count * (count - 1))), 0.0)
+def combined(log_p: Array, dependence: Array) -> Array:
+    """`combine` for one piece."""
+    present = ~np.isnan(log_p)
+    counts = present.sum(axis=0, dtype=np.int32)
+    out = np.fmin(log_p, 0).sum(axis=0, dtype=float)
+    out[counts == 0] = np.nan
+    for count in range(max(counts.min(initial=len(log_p)), 2), len(log_p) + 1):
+        if (which := np.flatnonzero(counts == count)).size:
+            used = present.take(which[:1] if count == len(log_p) else which, axis=1).astype(float)
+            correlation = (((dependence @ used) * used).sum(axis=0) - count) / (count * (count - 1))
+            out[which] = np.minimum(_log_tail(-out[which], count, correlation), 0)
+    return out
 
 
-@kernel
-def _log_tail(total: float, count: int, correlation: float) -> float:
+def _log_tail(total: Array, count: int, correlation: Array) -> Array:
     """ln P(T > total), where T is a sum of `count` unit exponentials with a common correlation.
 
     With r = √correlation and m = count - 1, T is (1 + m·r) times one exponential plus (1 - r) times
     m independent others. With x = total / (1 - r) and q = 1 - (1 - r) / (1 + m·r), its tail is
     exp(-x) · (Σ_{i<m} xⁱ/i! + Σ_{i≥m} qⁱ⁻ᵐ·xⁱ/i!), which at r = 0 is equation 6.
     """
-    if correlation <= 0 or total <= 0:
+    if correlation.max() <= 0:
         return _log_equation_6(total, count)
-    m, r = count - 1, math.sqrt(correlation)
-    if r > 1 - 1e-9:
-        return -total / count
+    m, r = count - 1, np.sqrt(correlation.clip(0, _MOST_ALIKE))
     x, q = total / (1 - r), count * r / (1 + m * r)
-    if q * x > m:
-        rest = -total / (1 + m * r) - m * math.log(q) + math.log1p(-math.exp(_log_equation_6(q * x, m)))
-    else:
-        # Here the closed form above would subtract nearly equal numbers.
-        term, series, i = 1.0, 1.0, m
-        while term > 1e-12:
-            i += 1
-            term *= q * x / i
-            series += term
-        rest = -x + m * math.log(x) - math.lgamma(count) + math.log(series)
+    # The second sum has a closed form, which for a small q·x would subtract nearly equal numbers.
+    y = q * x
+    small, large = np.flatnonzero(y <= m), np.flatnonzero(y > m)
+    with np.errstate(divide="ignore"):
+        rest = -total / (1 + m * r) - m * np.log(q)
+        rest[large] += np.log(1 - np.exp(_log_equation_6(y[large], m).clip(-50)))
+        rest[small] = m * np.log(x[small]) - x[small] - math.lgamma(count) + np.log(_series(y[small], m))
     head = _log_equation_6(x, m)
-    return max(head, rest) + math.log1p(math.exp(-abs(head - rest)))
+    return np.maximum(head, rest) + np.log(1 + np.exp(-np.abs(head - rest).clip(max=50)))
 
 
-@kernel
-def _log_equation_6(total: float, count: int) -> float:
+def _series(y: Array, m: int) -> Array:
+    """Σ_j yʲ·m!/(m + j)!, for y up to m."""
+    factors = [1.0]
+    while factors[-1] > _LEAST_TERM:
+        factors.append(factors[-1] * m / (m + len(factors)))
+    share, total = y / m, np.zeros(len(y))
+    for factor in reversed(factors):
+        total *= share
+        total += factor
+    return total
+
+
+def _log_equation_6(total: Array, count: int) -> Array:
     """ln of P · Σ_{i<count} (-ln P)ⁱ/i!, for the product P = exp(-total)."""
-    term, series, log_scale = 1.0, 1.0, 0.0
+    log_tail, term, series = -total, np.ones(len(total)), np.ones(len(total))
     for i in range(1, count):
-        term *= total / i
+        term *= total * (1 / i)
         series += term
-        if series > _RESCALE_ABOVE:
-            log_scale += math.log(series)
-            term, series = term / series, 1.0
-    return log_scale + math.log(series) - total
+        if i % _TERMS_BETWEEN_RESCALING == 0 or i == count - 1:
+            log_tail += np.log(series)
+            term /= series
+            series[:] = 1
+    return log_tail

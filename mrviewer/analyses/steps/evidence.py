@@ -8,10 +8,12 @@ from typing import Literal
 import numpy as np
 
 from mrviewer.algorithms.risk import log_evidence_for
+from mrviewer.algorithms.voxelwise import map_voxels
 from mrviewer.analyses.steps import columns
-from mrviewer.analyses.steps.checks import require_overlap
 from mrviewer.analyses.steps.columns import listing, position_of
-from mrviewer.core.arrays import Array, Mask
+from mrviewer.analyses.steps.placing import placed, require_probabilities, span, without_background
+from mrviewer.analyses.steps.self_test import is_flat
+from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table, folded
 from mrviewer.core.task import Task
@@ -24,28 +26,23 @@ _NULL_NAMES = {
     *("unchanged", "nochange", "notchanged", "same", "stable", "null", "h0"),
     *("none", "nothing", "noise", "chance", "background", "absent", "negative", "nolesion", "noeffect"),
 }
-_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """`log_likelihoods` is (cases, hypotheses). For maps, the cases are the voxels of `covered`."""
+    """`log_likelihoods` has a column of cases, or an image, for each hypothesis."""
 
-    log_likelihoods: Array
+    log_likelihoods: Sequence[Array]
     notes: tuple[str, ...]
     warnings: tuple[str, ...] = ()
-    covered: Mask | None = None
 
 
 def from_maps(
     maps: tuple[Volume, ...], hypotheses: tuple[str, ...], asked: Scale | None, null: str | None, task: Task
 ) -> Evidence:
-    """The maps on the canonical form of the first one's grid, from their nearest voxels."""
-    from mrviewer.algorithms.geometry.resample import resample
-
+    """On the first map's grid, with NaN wherever any map has no value."""
     first, count = maps[0], sum(volume.frames for volume in maps)
     for volume in maps:
-        require_overlap(volume, first)
         if volume.kind in ("fraction", "labels"):
             held = (
                 "fractions or posteriors, with priors already in them"
@@ -73,32 +70,35 @@ def from_maps(
         for n in range(volume.frames)
     ]
     owners, warnings = _owners([frame.name for frame in frames], hypotheses, null, first.origin)
-    if asked is None and scale == "p" and first.kind != "p":
-        warnings += (f"{first.name} does not say what it holds, and was taken as p-values.",)
+    for frame in frames:
+        _require_scale(frame.data, scale, frame.origin)
+    frames = task.map(without_background, frames, report=False) if scale == "p" else frames
+    if asked is None and scale == "p" and first.kind != "p" and not is_flat(frames[0], task):
+        warnings += (f"{first.name} was taken as p-values, but does not say so and is not flat as they are.",)
     warnings += tuple(
         f"{volume.name} is flat whatever happened, so its small values are not evidence. Use a pooled map."
         for volume in maps
         if volume.flat_by_construction
     )
-    placed = task.map(lambda frame: resample(frame, first.grid.canonical, task, nearest=True), frames)
-    covered = np.logical_and.reduce([~np.isnan(values) for values in placed])
-    if not covered.any():
+    images = task.map(lambda frame: placed(frame, first, task), frames, report=False)
+    blanks = [np.float32("nan")] * len(hypotheses)
+    log_likelihoods = map_voxels(
+        lambda each: _logarithms(each, scale, owners, len(blanks)), images, blanks, task
+    )
+    if np.isnan(np.fmin.reduce(log_likelihoods[0], axis=None)):
         raise InputError(f"{first.origin}: no voxel has a value in every map.")
-    log_likelihoods = np.zeros((np.count_nonzero(covered), len(hypotheses)))
-    for owner, frame, values in zip(owners, frames, placed, strict=True):
-        task.check()
-        log_likelihoods[:, owner] = _logarithm(values[covered], scale, frame.origin)
-    notes = _account(scale, [frame.name for frame in frames], owners, hypotheses)
-    return Evidence(log_likelihoods, notes, warnings, covered)
+    return Evidence(
+        log_likelihoods, _account(scale, [frame.name for frame in frames], owners, hypotheses), warnings
+    )
 
 
 def from_table(table: Table, hypotheses: tuple[str, ...], asked: Scale | None, null: str | None) -> Evidence:
     scale, names, owners, warnings = _columns(table, hypotheses, asked, null)
     values = columns.measurements(table, names)
-    log_likelihoods = np.zeros((len(values), len(hypotheses)))
-    for owner, name, column in zip(owners, names, values.T, strict=True):
-        log_likelihoods[:, owner] = _logarithm(column, scale, f"{table.origin}, column {name}")
+    for name, column in zip(names, values.T, strict=True):
+        _require_scale(column, scale, f"{table.origin}, column {name}")
     warnings += columns.gap_warnings(table, columns.gaps(table, np.isnan(values), names), "were not decided")
+    log_likelihoods = _logarithms(values.T, scale, owners, len(hypotheses))
     return Evidence(log_likelihoods, _account(scale, names, owners, hypotheses), warnings)
 
 
@@ -163,25 +163,29 @@ def _owners(
     return [next(free) if at is None else at for at in named], ()
 
 
-def _logarithm(values: Array, scale: Scale, origin: str) -> Array:
-    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if np.isnan(low):
-        raise InputError(f"{origin}: it holds no number.")
+def _require_scale(values: Array, scale: Scale, origin: str) -> None:
+    if scale == "p":
+        require_probabilities(values, origin)
+        return
+    low, high = span(values, origin)
     if high == np.inf:
         raise InputError(f"{origin}: it holds infinite values, which cannot be weighed.")
-    if scale == "log-likelihood":
-        return values
-    if scale == "p":
-        if low < -_ROUNDING or high > 1 + _ROUNDING:
-            raise InputError(f"{origin}: its values run from {low:g} to {high:g}, which p-values cannot.")
-        return log_evidence_for(values)
-    if low < 0:
+    if scale == "likelihood" and low < 0:
         raise InputError(
             f"{origin}: it goes down to {low:g}, but a likelihood is never negative. For logarithms, choose"
             " that scale (--scale log-likelihood)."
         )
+
+
+def _logarithms(values: Array, scale: Scale, owners: list[int], count: int) -> list[Array]:
+    """Each hypothesis's ln likelihood, from the rows of `values` that it owns. One with none has 0."""
+    found = np.zeros((count, values.shape[1]))
     with np.errstate(divide="ignore"):
-        return np.log(values, dtype=float)
+        found[owners] = {"p": log_evidence_for, "likelihood": np.log, "log-likelihood": np.asarray}[scale](
+            values
+        )
+    found[:, np.isnan(values).any(axis=0)] = np.nan
+    return list(found)
 
 
 def _account(

@@ -6,11 +6,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from mrviewer.algorithms.voxelwise import tally
 from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.names import unique
 from mrviewer.core.result import Result
 from mrviewer.core.table import Cell, Table
+from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 LOWEST_BIN = 0.02
@@ -19,12 +21,13 @@ _COLUMNS = ("key", "map", "voxels", "lowest_bin_over_chance", "distance_from_fla
 # Neighbouring voxels are not independent, so a test of significance would fail every real map.
 _FLAT_ENOUGH = 0.015
 _EXCESS = 1.4
+_NOT_FLAT = "Not flat"
 _counted: WeakKeyDictionary[Volume, Array] = WeakKeyDictionary()
 
 
-def with_self_tests(result: Result, maps: Mapping[str, Volume]) -> Result:
+def with_self_tests(result: Result, maps: Mapping[str, Volume], task: Task) -> Result:
     """`result` with a row of the table `self_test`, and a chart, for each of these maps."""
-    counts = {key: _histogram(volume) for key, volume in maps.items()}
+    counts = {key: _histogram(volume, task) for key, volume in maps.items()}
     tested = {key: maps[key] for key in maps if counts[key].any()}
     if not tested:
         return result
@@ -39,15 +42,20 @@ def with_self_tests(result: Result, maps: Mapping[str, Volume]) -> Result:
     return replace(result, tables=result.tables | tables, charts=result.charts | charts)
 
 
-def _histogram(volume: Volume) -> Array:
+def is_flat(volume: Volume, task: Task) -> bool:
+    """But for the lowest bin."""
+    return _judge(_histogram(volume, task), volume)[-1] != _NOT_FLAT
+
+
+def _histogram(volume: Volume, task: Task) -> Array:
     if volume not in _counted:
-        p = volume.data.ravel(order="K")
-        counts = np.zeros(_BINS, dtype=np.int64)
-        for part in np.array_split(p, p.size // 500_000 + 1):
-            bins = (part[~np.isnan(part)] * _BINS).clip(0, _BINS - 1).astype(np.intp)
-            counts += np.bincount(bins, minlength=_BINS)
-        _counted[volume] = counts
+        _counted[volume] = tally(_count, [volume.data], task)
     return _counted[volume]
+
+
+def _count(p: Array) -> Array:
+    bins = np.fmin((p * _BINS).clip(0, _BINS - 1), _BINS).astype(np.uint8)  # NaN goes past the last.
+    return np.bincount(bins[bins < _BINS], minlength=_BINS)
 
 
 def _judge(counts: Array, volume: Volume) -> tuple[int, float, float, str]:
@@ -58,7 +66,7 @@ def _judge(counts: Array, volume: Volume) -> tuple[int, float, float, str]:
     if volume.flat_by_construction:
         outcome = "Flat by construction"
     elif distance > _FLAT_ENOUGH + 1.63 / np.sqrt(total):
-        outcome = "Not flat"
+        outcome = _NOT_FLAT
     elif ratio > _EXCESS + 3 / np.sqrt(LOWEST_BIN * total):
         outcome = "Excess below 0.02"
     else:
