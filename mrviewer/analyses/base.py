@@ -56,6 +56,7 @@ class Parameter:
     help: str
     role: Role
     many: bool
+    most: int | None  # Of many.
     choices: tuple[str, ...]
     required: bool
     default: Any
@@ -97,6 +98,7 @@ def _describe(name: str, field: FieldInfo) -> Parameter:
         help=field.description or "",
         role=next((role for kind, role in _ROLES.items() if kind in leaves), "choice"),
         many=get_origin(field.annotation) is tuple,
+        most=next((each.max_length for each in field.metadata if hasattr(each, "max_length")), None),
         choices=tuple(leaf for leaf in leaves if isinstance(leaf, str)),
         required=field.is_required(),
         default=None if field.is_required() else field.default,

@@ -32,7 +32,12 @@ class Measure:
 
     @property
     def text(self) -> str:
-        return f"{number_text(self.value)} {self.unit}".rstrip()
+        """A small value has fewer figures, since the rest would be noise."""
+        size = abs(self.value)
+        value = float(f"{self.value:.{2 if size < 0.1 else 3}g}") if size < 1 else self.value
+        if self.unit in ("ml", "mm", "%", "°"):
+            value = round(value, 3) + 0  # Adding turns -0 into 0.
+        return f"{number_text(value)} {self.unit}".rstrip()
 
 
 @dataclass(frozen=True, eq=False)

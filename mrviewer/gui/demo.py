@@ -73,13 +73,7 @@ class Demo(QObject):
             return
         self._step = item
         panel = self._tasks.for_command(item.command)
-        values = dict(item.values)
-        for parameter in panel.declaration.parameters():
-            if parameter.is_input and parameter.name in values:
-                values[parameter.name] = parameter.mapped(
-                    values[parameter.name], lambda key: self._known.get(key, key)
-                )
-        panel.form.fill(values)
+        panel.form.fill_with(item.values, self._known)
         panel.run()
         if not panel.runner.busy:  # The user closed one of its inputs.
             self._stop()

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from PyQt6.QtCore import QAbstractTableModel, QModelIndex, Qt, pyqtSignal
-from PyQt6.QtWidgets import QAbstractItemView, QHeaderView, QTableView
+from PyQt6.QtWidgets import QAbstractItemView, QHeaderView, QScrollBar, QTableView
 
 from mrviewer.core.numerals import parse_number
 from mrviewer.core.result import number_text
@@ -64,12 +64,12 @@ class _Model(QAbstractTableModel):
 
 
 class TableView(QTableView):
-    """It is as tall as its rows, up to `most_rows`. If `editable`, each number can be typed over.
+    """It is as tall as its rows, up to `most_rows`, or with None as tall as there is room for.
 
-    With `blanks`, emptying a cell enters NaN.
+    If `editable`, each number can be typed over. With `blanks`, emptying a cell enters NaN.
     """
 
-    def __init__(self, *, editable: bool = False, blanks: bool = False, most_rows: int = 8) -> None:
+    def __init__(self, *, editable: bool = False, blanks: bool = False, most_rows: int | None = 8) -> None:
         super().__init__()
         self._model, self._most_rows = _Model(editable, blanks), most_rows
         self.edited = self._model.edited
@@ -87,10 +87,13 @@ class TableView(QTableView):
         down.setMinimumSectionSize(self._row_height)
         down.setDefaultSectionSize(self._row_height)
         self._across.setMinimumSectionSize(20)
-        self._across.setResizeContentsPrecision(most_rows)
+        self._across.setResizeContentsPrecision(most_rows or 50)
         self._across.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self._across.setStretchLastSection(True)
         self._across.setHighlightSections(False)
+        self._scroll_bar = QScrollBar(Qt.Orientation.Horizontal)
+        self.setHorizontalScrollBar(self._scroll_bar)
+        self._scroll_bar.rangeChanged.connect(self._fit_height)
         self._fit_height()
 
     @property
@@ -107,6 +110,7 @@ class TableView(QTableView):
             self._fit_height()
 
     def _fit_height(self) -> None:
-        # One row more leaves room for a scroll bar.
-        rows = min(len(self.table.rows), self._most_rows) + 1
-        self.setFixedHeight(self._across.sizeHint().height() + rows * self._row_height)
+        if self._most_rows is not None:
+            rows = min(len(self.table.rows), self._most_rows) * self._row_height
+            bar = self._scroll_bar.sizeHint().height() if self._scroll_bar.maximum() else 0
+            self.setFixedHeight(self._across.sizeHint().height() + rows + bar + 2 * self.frameWidth())

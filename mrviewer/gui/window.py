@@ -80,7 +80,7 @@ class MainWindow(QMainWindow):
         self.settings.events.tool.connect(self._on_tool_changed, max_args=1)
         self.settings.events.layout.connect(self.status.read_out, max_args=0)
         workspace.layers_changed.connect(self._on_layers_changed)
-        self.task = self.first_task = self.tasks[next(iter(self.tasks.kinds))]
+        self.task = self.first_task = self.tasks[next(iter(self.tasks.catalogue))]
         self._present(self.task)
 
     def watch(self, runner: Runner) -> None:

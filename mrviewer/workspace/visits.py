@@ -50,11 +50,23 @@ def in_order_of_time(layers: Sequence[Layer]) -> list[Layer]:
     )
 
 
+def _last_two(scans: Sequence[Layer]) -> tuple[Layer, Layer]:
+    """Named alike if any are, so that a T1 with gadolinium is not taken for the plain T1's next visit."""
+
+    def stem(layer: Layer) -> str:
+        """Without what tells of a visit. Pre and post stay, since they may tell of gadolinium."""
+        return re.sub(rf"\d+|(?!pre(?!v)|post)({_EARLIER}|{_LATER})", "", layer.name.lower())
+
+    ordered = in_order_of_time(scans)
+    alike = in_order_of_time([layer for layer in scans if stem(layer) == stem(ordered[-1])])
+    *_, earlier, later = alike if len(alike) > 1 else ordered
+    return earlier, later
+
+
 def like_pairs(layers: Sequence[Layer]) -> list[tuple[Layer, Layer]]:
     """The last two scans of each contrast that has two, as (earlier, later)."""
     groups = ([layer for layer in layers if contrast_of(layer.volume) == name] for name in CONTRASTS)
-    ordered = (in_order_of_time(group) for group in groups if len(group) > 1)
-    return [(group[-2], group[-1]) for group in ordered]
+    return [_last_two(group) for group in groups if len(group) > 1]
 
 
 def proposed_visits(layers: Sequence[Layer]) -> tuple[list[Layer], list[Layer]]:

@@ -121,7 +121,7 @@ class Monkey:
 
     def run_task(self):
         if self.random.random() < 0.7:
-            self.window.choose_task(self.window.tasks[self.random.choice([*self.window.tasks.kinds])])
+            self.window.choose_task(self.window.tasks[self.random.choice([*self.window.tasks.catalogue])])
         self.window.task.run_button.click()
         self.pause()
 

@@ -20,7 +20,7 @@ def test_clicking_a_k_shows_its_segmentation_whose_classes_become_rois(user, tmp
     QTest.mouseClick(plot.viewport(), LEFT, pos=plot.getViewBox().mapViewToScene(QPointF(1, -1)).toPoint())
     user.wait()
     labels = panel.outcome.layers["labels"].volume.data
-    assert labels.max() == 2 and panel.mixture.chart.title == "The mixture of 2"
+    assert labels.max() == 2 and user.window.plots.figures.chart.title == "The mixture of 2"
     assert panel.factors.table.rows[1][::2] == ("3", "very strong, for 3")
 
     user.click(panel.roi_button)

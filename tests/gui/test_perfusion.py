@@ -5,6 +5,7 @@ import pytest
 from PyQt6.QtCore import QPointF
 
 from mrviewer.core.roi import Roi
+from tests.scans import write
 
 
 @pytest.fixture
@@ -16,7 +17,7 @@ def panel(user, simulated):
 
 
 def drag_line(user, panel, name, seconds):
-    plot = panel.bolus.view.plot
+    plot = panel.bolus.plot
     box = plot.getViewBox()
     height = np.mean(box.viewRange()[1])
     ends = (panel.bolus.lines[name].value(), seconds)
@@ -52,12 +53,18 @@ def test_the_reference_is_edited_as_an_roi_whose_curve_is_fitted(user, panel):
 
     user.click(panel.buttons["aif"])
     assert user.workspace.value_at_cursor(panel.outcome.result.maps["aif"]) == 1
-    assert panel.bolus.view.chart.title == "Arterial input"
+    assert panel.bolus.chart.title == "Arterial input"
     user.workspace.rois.edit(plot.chooser.value, Roi.sphere("Vessel", tuple(user.workspace.cursor), 1))
     user.wait()
     assert panel.outcome.result.measures["reference_rcbv"].value > 4 * level
     user.click(panel.buttons["rcbv_corrected"])
     assert [pane.title for pane in user.workspace.panes] == ["Uncorrected", "Corrected", "K2"]
+
+
+def test_visits_are_ordered_by_their_names_whichever_is_opened_first(user, tmp_path):
+    user.drop(*(write(tmp_path / f"dsc_{visit}.nii", np.ones((4, 4, 4, 9))) for visit in ("after", "before")))
+    values = user.task("Perfusion change").form.values
+    assert (values["before"].name, values["after"].name) == ("dsc_before", "dsc_after")
 
 
 def test_the_carotid_story_and_a_result_without_its_fits(user, panel, simulated):

@@ -84,7 +84,7 @@ def test_a_lasso_lights_its_voxels_and_becomes_an_roi_that_lights_the_plot(user,
     trace(user, clouds.plot, [(105, 200), (150, 200), (203, 200)])
     assert is_lit(user, (30, 8, 5)) and not is_lit(user, (8, 8, 5))
     trace(user, clouds.plot, [(203, 200), (150, 200), (105, 200)])
-    user.click(clouds.footer.keep)
+    user.click(clouds.keep)
     user.wait()
     inside = region_mask(user.workspace.rois.selected.roi, user.workspace.grid, Task())
     assert inside.sum() == inside[CUBE].sum() == 400 and user.workspace.rois.lit is None

@@ -9,7 +9,7 @@ from PyQt6.QtWidgets import QLineEdit
 
 import mrviewer
 from mrviewer.algorithms.simulate.phantom import Phantom
-from mrviewer.gui.tasks.qa.verdicts import LimitsEditor
+from mrviewer.gui.tasks.qa.limits import LimitsEditor
 from mrviewer.workspace.qa_site import QaSite
 from tests import dicoms
 from tests.gui.user import LEFT

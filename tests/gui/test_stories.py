@@ -85,7 +85,7 @@ def test_a_clinician_asks_what_could_have_been_missed(user, simulated):
 
     user.task("What could I miss?").form.fill({"repeats": 2})
     user.run("What could I miss?")
-    largest = user.window.plots.chart.chart.series[-1].y
+    largest = user.window.plots.figures.chart.series[-1].y
     assert largest[0] < largest[-1] == 100
 
 
@@ -104,7 +104,7 @@ def test_a_researcher_asks_how_much_of_a_result_is_the_roi(user, simulated, tmp_
         scattergram.plot,
         [model.means[0, :2] + reach * corner for corner in ((-1, -1), (1, -1), (1, 1), (-1, 1))],
     )
-    user.click(scattergram.footer.keep)
+    user.click(scattergram.keep)
     user.wait()
     cloud, csf = workspace.rois.selected.roi, tissue.outcome.result.maps["csf"]
     inside = csf.grid.to_voxel(cloud.grid.to_world(np.argwhere(cloud.data))).round().astype(int)

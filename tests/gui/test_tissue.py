@@ -37,13 +37,13 @@ def test_figure_2_follows_the_fit_and_can_be_replayed(opened):
     row, column = np.unravel_index(figure.image.image.argmax(), figure.image.image.shape)
     peak = figure.image.mapToView(QPointF(column + 0.5, row + 0.5))
     assert np.abs((peak.x(), peak.y()) / details.model.means[1:] - 1).max(axis=1).min() < 0.05
-    assert figure.charts.chart == panel.outcome.result.charts["histogram_1"]
+    assert figure.fit.chart == panel.outcome.result.charts["histogram_1"]
 
     QTest.keyClick(figure.slider, Qt.Key.Key_Home)
     opened.pick(figure.which, "Likelihood")
     opened.wait()
     assert tuple(figure.marks.handles[0].pos()) == pytest.approx(details.history[0].model.means[0])
-    assert figure.charts.chart.title == "Progress of the fit"
+    assert figure.fit.chart.title == "Progress of the fit"
     opened.task("Mask")
     assert not any(tag.isVisible() for tag in figure.marks.tags)
 

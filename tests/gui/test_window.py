@@ -26,7 +26,7 @@ def test_everything_fits_a_laptop(user, tmp_path):
     user.drop(write_marked(tmp_path / "scan.nii"))
     window = user.window
     assert window.toolbar.sizeHint().width() <= 1366
-    for title in window.tasks.kinds:
+    for title in window.tasks.catalogue:
         user.task(title)
         for layout in LAYOUTS:
             window.viewer.choose_layout(layout)

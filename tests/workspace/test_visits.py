@@ -29,6 +29,8 @@ def proposed(names, years=None):
         ),
         ("flair_after t2 flair_before", "flair_before", "flair_after"),
         ("T1POST T1", "T1", "T1POST"),
+        ("v2_T1 v2_T1_gd v1_T1 v1_T1_gd", "v1_T1_gd", "v2_T1_gd"),
+        ("t1post_after t1_after t1_before t1post_before", "t1_before", "t1_after"),
         ("new old", "old", "new"),
         ("zebra apple", "zebra", "apple"),
         ("flair_03-2024 flair_11-2023", "flair_03-2024", "flair_11-2023"),

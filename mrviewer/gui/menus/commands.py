@@ -45,6 +45,13 @@ TOOLS: dict[str, tuple[str, str]] = {
     "ruler": ("Ruler", "Drag to measure a distance"),
 }
 _TOOL_KEYS = "12345678E90M"
+_PLOTS = {
+    "scattergram": "Scattergram",
+    "histogram": "Histogram",
+    "second_histogram": "Second histogram",
+    "curve": "Time course",
+    "figures": "The result's charts and tables",
+}
 
 
 def menus(window: "MainWindow") -> dict[str, Entries]:
@@ -150,9 +157,8 @@ def _view(window: "MainWindow") -> Entries:
         name = PLANE_NAMES[axis]
         return Entry(name, choose, (f"Shift+{name[0]}",), lambda: settings.axis == axis)
 
-    def plot(position: int, text: str) -> Entry:
-        panel = plots.panels[position]
-        return Entry(text, partial(plots.toggle, panel), (), lambda: not panel.isHidden())
+    def plot(name: str, text: str) -> Entry:
+        return Entry(text, partial(plots.toggle, name), (), partial(plots.is_shown, name))
 
     def with_pair(use: Callable[[Layer, Layer], None]) -> None:
         pair = window.task.flicker_pair()
@@ -196,9 +202,7 @@ def _view(window: "MainWindow") -> Entries:
         switch("Smooth scans", settings, "smooth"),
         switch("Neurological (left on the left)", settings, "neurological"),
         None,
-        Submenu(
-            "Plots", [*map(plot, range(4), ("Scattergram", "Time course", "Second histogram", "Histogram"))]
-        ),
+        Submenu("Plots", [plot(*each) for each in _PLOTS.items()]),
         Entry("Images only", window.toggle_images_only, ("F11",), lambda: window.images_only),
         Entry("Reset the panels' sizes", window.reset_sizes),
         Entry("Copy the views as a picture", copy_picture, ("Ctrl+Shift+C",)),

@@ -8,13 +8,14 @@ import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QKeyEvent, QMouseEvent
-from PyQt6.QtWidgets import QWidget
+from PyQt6.QtWidgets import QLayout, QWidget
 
 from mrviewer.core.grid import Grid
 from mrviewer.core.result import number_text
-from mrviewer.gui.widgets import OneLine, button, row, tooltip
+from mrviewer.gui.widgets import Chooser, OneLine, button, column, holder, label, row, say, tooltip
 from mrviewer.workspace.layers import Layer
-from mrviewer.workspace.rois import RoiSet
+from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.rois import RoiEntry, RoiSet
 
 _MOST_ZOOM = 2000
 LIT = "#ff4dff"  # Voxels picked by their values, in the plots and in the slices. No colour map has it.
@@ -36,6 +37,7 @@ class Plot(pg.PlotWidget):
             self.getAxis(side).enableAutoSIPrefix(False)
             self.getAxis(side).setStyle(maxTickLevel=1, maxTextLevel=0)
             self.getAxis(side).setTickDensity(1.3)
+        self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 2)
 
     def name_axes(self, x: str, y: str) -> None:
         self.setLabel("bottom", html.escape(x))
@@ -100,7 +102,6 @@ class SelectingPlot(Plot):
         super().__init__(box)
         self._rois = rois
         self.traced = box.traced
-        self.getAxis("bottom").setHeight(2 * self.fontMetrics().height() + 2)
         self.setCursor(Qt.CursorShape.CrossCursor)
         rois.lit_changed.connect(self._stop_if_put_out)
 
@@ -123,25 +124,56 @@ class SelectingPlot(Plot):
             event.ignore()
 
 
-class Footer(QWidget):
-    """A plot's line of text, and its offer to keep the lit voxels. The plot never moves to make room."""
+class PlotPanel(QWidget):
+    """A heading, a plot and a line of text, which line up with those of the panels beside it."""
 
-    def __init__(self, rois: RoiSet) -> None:
+    def __init__(self, plot: Plot, *heading: QWidget) -> None:
         super().__init__()
-        self.summary = OneLine()
-        self.keep = button("Keep as ROI", rois.keep_wanted.emit)
-        self.keep.setToolTip(tooltip("Make an ROI of the lit voxels (Enter). Esc puts them out."))
-        self.keep.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        layout = row(self.summary, self.keep)
-        layout.setStretch(0, 1)
+        self.plot, self.summary = plot, OneLine()
+        self.heading, self.footer = row(*heading), row(self.summary)
+        self._hint = label(tone="muted", wrap=True)
+        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._hint.hide()
+        self.body = column(plot, self._hint)
+        top = _band(self.heading, Chooser().sizeHint().height())
+        layout = column(top, self.body, _band(self.footer, self.fontMetrics().height() + 4))
+        layout.setStretch(1, 1)
         self.setLayout(layout)
-        for widget in (self, self.keep):
-            widget.setFixedHeight(self.fontMetrics().height() + 4)
-        self.keep.hide()
 
     def say(self, text: str, more: str = "") -> None:
-        self.summary.setText(text)
+        """`more` is added in the tooltip."""
+        say(self.summary, text)
         self.summary.setToolTip(tooltip(f"{text} {more}".strip()))
+
+    def show_hint(self, text: str) -> None:
+        """Words in the plot's place, or with none the plot."""
+        self.plot.setVisible(not text)
+        say(self._hint, text)
+
+
+def _band(layout: QLayout, height: int) -> QWidget:
+    band = holder(layout)
+    band.setMinimumHeight(height)
+    return band
+
+
+class SelectingPanel(PlotPanel):
+    """A plot of layers' values, in which voxels are lit and then kept as an ROI."""
+
+    def __init__(self, workspace: Workspace, plot: SelectingPlot, *heading: QWidget) -> None:
+        super().__init__(plot, *heading)
+        self._workspace, self._rois = workspace, workspace.rois
+        tip = "Make an ROI of the lit voxels (Enter). Esc puts them out."
+        self.keep = button("Keep as ROI", self._rois.keep_wanted.emit, tip=tip)
+        self.keep.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.keep.setFixedHeight(self.fontMetrics().height() + 4)  # The plot must not move to make room.
+        self.keep.hide()
+        self.footer.addWidget(self.keep)
+        self.footer.setStretch(0, 1)
+
+    @property
+    def _shown_roi(self) -> RoiEntry | None:
+        return self._rois.selected if self._rois.selected in self._rois.shown else None
 
 
 def size_text(voxels: int, grid: Grid) -> str:

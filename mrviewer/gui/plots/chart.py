@@ -1,6 +1,7 @@
 """Any `Chart`, drawn."""
 
 import html
+from itertools import cycle
 
 import numpy as np
 import pyqtgraph as pg
@@ -10,60 +11,56 @@ from PyQt6.QtWidgets import QWidget
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.chart_layout import bar_layout, limits
 from mrviewer.gui import theme
-from mrviewer.gui.plots.base import Plot
-from mrviewer.gui.widgets import OneLine, column, label, say, tooltip
+from mrviewer.gui.plots.base import Plot, PlotPanel
+from mrviewer.gui.widgets import OneLine, label, say, tooltip
 from mrviewer.workspace.colours import CATEGORIES
 
 _MARKS = {"line": "━", "dashed": "╍", "points": "●", "joined": "●", "bars": "■", "backdrop": "■"}
 
 
-class ChartPanel(QWidget):
-    def __init__(self, empty: str = "Run the task to see its plot.") -> None:
-        super().__init__()
+class ChartPanel(PlotPanel):
+    """It says `empty` while it has no chart. A `heading` takes the place of the chart's title."""
+
+    def __init__(self, empty: str = "", *heading: QWidget) -> None:
+        self._title = OneLine()
+        super().__init__(Plot(), *(heading or [self._title]))
         self.chart: Chart | None = None
+        self._empty = empty or " "
         self._items: list[pg.GraphicsObject] = []
-        self.title, self.plot = OneLine(), Plot()
         self.legend = label(tone="muted", wrap=True)
         self.legend.setTextFormat(Qt.TextFormat.RichText)
-        self._hint = label(empty, "muted", wrap=True)
-        self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        layout = column(self.title, self.plot, self.legend, self._hint, margin=2)
-        layout.setStretch(1, 1)
-        layout.setStretch(3, 1)
-        self.setLayout(layout)
-        self._show_parts()
-
-    def _show_parts(self) -> None:
-        for part in (self.title, self.plot, self.legend):
-            part.setVisible(self.chart is not None)
-        self._hint.setVisible(self.chart is None)
+        self.footer.insertWidget(0, self.legend)
+        self.say("")
+        self.show_hint(self._empty)
 
     def show_chart(self, chart: Chart | None) -> None:
         """Items that the caller added to `plot` stay."""
+        self.show_hint("" if chart else self._empty)
         if chart == self.chart:
             return
         self.chart = chart
         for item in self._items:
             self.plot.removeItem(item)
-        self._items = []
-        self._show_parts()
-        if chart is None:
-            return
-        self.title.setText(chart.title)
-        self.title.setToolTip(tooltip(chart.title))
-        keys = []
-        self.plot.name_axes(chart.x_label, chart.y_label)
-        self.plot.getAxis("bottom").setTicks([list(enumerate(chart.x_names))] if chart.x_names else None)
-        for series, colour in zip(chart.series, np.resize(CATEGORIES, len(chart.series)), strict=True):
-            item = _bars(chart, series, str(colour)) if series.style == "bars" else _line(series, str(colour))
-            self._items.append(item)
-            self.plot.addItem(item)
-            if series.name and len(chart.series) > 1:
-                shade = theme.MUTED if series.style == "backdrop" else colour
-                name = html.escape(series.name).replace(" ", "&nbsp;")
-                keys.append(f'<span style="color: {shade}">{_MARKS[series.style]}</span>&nbsp;{name}')
+        self._items, keys = [], []
+        self._title.setText(chart.title if chart else "")
+        self._title.setToolTip(tooltip(self._title.text()))
+        if chart is not None:
+            self.plot.name_axes(chart.x_label, chart.y_label)
+            self.plot.getAxis("bottom").setTicks([list(enumerate(chart.x_names))] if chart.x_names else None)
+            for series, colour in zip(chart.series, cycle(CATEGORIES)):
+                item = _bars(chart, series, colour) if series.style == "bars" else _line(series, colour)
+                self._items.append(item)
+                self.plot.addItem(item)
+                if series.name and len(chart.series) > 1:
+                    keys.append(_key(series, colour))
+            self.plot.frame(*limits(chart))
         say(self.legend, " &nbsp; ".join(keys))
-        self.plot.frame(*limits(chart))
+
+
+def _key(series: Series, colour: str) -> str:
+    shade = theme.MUTED if series.style == "backdrop" else colour
+    name = html.escape(series.name).replace(" ", "&nbsp;")
+    return f'<span style="color: {shade}">{_MARKS[series.style]}</span>&nbsp;{name}'
 
 
 def _bars(chart: Chart, series: Series, colour: str) -> pg.BarGraphItem:

@@ -8,7 +8,6 @@ import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF
 from PyQt6.QtGui import QShowEvent
-from PyQt6.QtWidgets import QWidget
 
 from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart, Series
@@ -17,8 +16,8 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui import theme
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.base import Plot
-from mrviewer.gui.widgets import Chooser, OneLine, column, label, row, tooltip
+from mrviewer.gui.plots.base import Plot, PlotPanel
+from mrviewer.gui.widgets import Chooser, label, tooltip
 from mrviewer.workspace.layers import Outcome
 from mrviewer.workspace.model import Workspace
 
@@ -59,15 +58,15 @@ def _of_region(
     return _Raw(series, np.sum(sums, axis=0) / len(curves), reason)
 
 
-class CurvePanel(QWidget):
+class CurvePanel(PlotPanel):
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
+        self.chooser = Chooser()
+        super().__init__(Plot(), label("Time course", "heading"), self.chooser)
         self._workspace = workspace
         self._times: Array = np.empty(0)
         self._asked: object = None
         self.chart: Chart | None = None
         self.runner = Runner(self)
-        self.plot = Plot()
         self.plot.setMouseEnabled(x=False, y=False)
         self.used = pg.ScatterPlotItem(size=5, pen=None, brush=theme.ACCENT)
         self.unused = pg.ScatterPlotItem(size=5, pen=theme.MUTED, brush=None)
@@ -86,13 +85,11 @@ class CurvePanel(QWidget):
             (self.residual, "Residual"),
         ):
             self._legend.addItem(item, name)
-        self.chooser, self.summary = Chooser(), OneLine()
         self.chooser.setToolTip(tooltip("The voxel at the crosshair, or the mean signal of an ROI."))
-        self.setLayout(column(row(label("Time course", "heading"), self.chooser), self.plot, self.summary))
 
         self.plot.clicked.connect(self._go_to_time)
         self.chooser.activated.connect(self._refresh)
-        self.runner.failed.connect(self.summary.setText)
+        self.runner.failed.connect(self.say)
         changes = (workspace.cursor_moved, workspace.layers_changed, workspace.display_changed)
         for signal in (*changes, workspace.rois.changed):
             signal.connect(self._refresh)
@@ -156,8 +153,7 @@ class CurvePanel(QWidget):
             text = subject.reason
         else:
             text = self._draw_fit(subject)
-        self.summary.setText(text)
-        self.summary.setToolTip(tooltip(text))
+        self.say(text)
 
     def _draw_fit(self, curve: "Curve") -> str:
         self._draw_points(curve.times, curve.measured, curve.used, curve.residual)

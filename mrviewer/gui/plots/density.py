@@ -27,6 +27,18 @@ def _shades(values: Array, top: float) -> Array:
     return np.where(values > 0, 1 + shade * (COLOURS - 1), 0).astype(np.uint8)
 
 
+def _column_shades(joint: Joint) -> Array:
+    # A column with a few voxels has shares near 1, which must not set the scale.
+    usual = np.average(joint.column_shares.max(axis=0), weights=joint.marginals[0] + 1e-9) or 1
+    return _shades(joint.column_shares * (_SHARES_SHOWN / usual), _SHARES_SHOWN)
+
+
+def show_shades(item: pg.ImageItem, shades: Array, x_edges: Array, y_edges: Array, table: Array) -> None:
+    """Entries of a colour `table`, by (y, x), from the first edge to the last."""
+    item.setImage(shades, levels=None, autoLevels=False, lut=table)
+    item.setRect(QRectF(x_edges[0], y_edges[0], x_edges[-1] - x_edges[0], y_edges[-1] - y_edges[0]))
+
+
 def _tints(colour: str) -> Array:
     """From a faint colour to nearly white."""
     rgb = QColor(colour).getRgb()[:3]
@@ -86,22 +98,15 @@ class DensityPlot(SelectingPlot):
         layers = [(joint, f"#a0{theme.MUTED[1:]}")] if joint else []
         if joint is None:
             self.image.clear()
-        elif by_column:
-            # A column with a few voxels has shares near 1, which must not set the scale.
-            peaks = joint.column_shares.max(axis=0)
-            usual = np.average(peaks, weights=joint.marginals[0] + 1e-9) or 1
-            shades = _shades(joint.column_shares * (_SHARES_SHOWN / usual), _SHARES_SHOWN)
-            self._place(self.image, joint, shades, named_colours("Inferno"))
         else:
-            self._place(
-                self.image, joint, _shades(joint.counts, joint.counts.max()), named_colours("Inferno")
-            )
+            shades = _column_shades(joint) if by_column else _shades(joint.counts, joint.counts.max())
+            show_shades(self.image, shades, joint.x_edges, joint.y_edges, named_colours("Inferno"))
         if roi is not None and roi[0].counts.any():
             part, colour = roi
             shades = _shades(part.counts, part.counts.max())
             if np.count_nonzero(shades) < _FEW_CELLS:
                 shades = sliding_window_view(np.pad(shades, 1), (3, 3)).max(axis=(2, 3))
-            self._place(self.roi_image, part, shades, _tints(colour))
+            show_shades(self.roi_image, shades, part.x_edges, part.y_edges, _tints(colour))
             layers.append((part, f"#b0{colour[1:]}"))
         else:
             self.roi_image.clear()
@@ -115,9 +120,3 @@ class DensityPlot(SelectingPlot):
     def _update_margins(self) -> None:
         for margin in self.margins:
             margin.update()
-
-    @staticmethod
-    def _place(item: pg.ImageItem, joint: Joint, shades: Array, table: Array) -> None:
-        x, y = joint.x_edges, joint.y_edges
-        item.setImage(shades, levels=None, autoLevels=False, lut=table)
-        item.setRect(QRectF(x[0], y[0], x[-1] - x[0], y[-1] - y[0]))

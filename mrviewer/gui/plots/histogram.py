@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtGui import QShowEvent
-from PyQt6.QtWidgets import QCheckBox, QWidget
+from PyQt6.QtWidgets import QCheckBox
 
 from mrviewer.algorithms.histograms import Distribution, bin_edges
 from mrviewer.algorithms.regions.masks import Region, values_in
@@ -19,9 +19,9 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Kind, Volume
 from mrviewer.gui import theme
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.base import LIT, Footer, SelectingPlot, layer_options, size_text
+from mrviewer.gui.plots.base import LIT, SelectingPanel, SelectingPlot, layer_options, size_text
 from mrviewer.gui.views.colour_bars import axis_name
-from mrviewer.gui.widgets import Chooser, column, label, row, tooltip
+from mrviewer.gui.widgets import Chooser, label, tooltip
 from mrviewer.workspace.display import robust_range
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
@@ -30,6 +30,7 @@ from mrviewer.workspace.ranges import light_range, lit_range
 _P_BINS = 50  # The paper's, so that the first bin is 0 to 0.02.
 _BINS = 100
 _P_DECADES = 8
+_MOST_Z = 10  # Lesions reach far beyond, and would squeeze the noise into a spike.
 _NOISE_ALONE = (
     "The dashed line and the count by chance are what noise alone gives on average. Neighbouring voxels"
     " rise and fall together, so a modest excess is no proof of change."
@@ -67,7 +68,7 @@ def _count(layer: Layer, volume: Volume, kind: Kind, frame: int, task: Task) -> 
         edges = np.arange(0.5, min(distribution.values[-1:].max(initial=1), 1000) + 1)
     else:
         low, high = robust_range(sample, 0.5 if kind == "parameter" else 0.05)
-        reach = max(-low, high)
+        reach = min(max(-low, high), _MOST_Z if volume.unit == "z" else math.inf)
         edges = bin_edges(sample, (-reach, reach) if kind == "signed" else (low, high), _BINS)
     return _Counted(layer, volume, kind, distribution, edges)
 
@@ -83,21 +84,19 @@ def _chance_text(count: int, expected: float) -> str:
     return f"{count:,} voxels; {figure} expected by chance"
 
 
-class HistogramPanel(QWidget):
+class HistogramPanel(SelectingPanel):
     def __init__(self, workspace: Workspace, *, follows_selection: bool) -> None:
-        super().__init__()
-        self._workspace, self._rois = workspace, workspace.rois
+        self.chooser, self.logarithmic = Chooser(), QCheckBox("Log")
+        plot = SelectingPlot(workspace.rois)
+        super().__init__(workspace, plot, label("Histogram", "heading"), self.chooser, self.logarithmic)
         self._asked: object = None
         self._asked_roi: object = None
         self._counted: _Counted | None = None
         self._in_roi: Distribution | None = None
         self.runner, self._roi_runner = Runner(self), Runner(self)
-        self.chooser = Chooser()
-        self.logarithmic = QCheckBox("Log")
         self.logarithmic.setToolTip(
             tooltip("Spread out the small p-values, or the small counts of any other layer.")
         )
-        self.plot = SelectingPlot(self._rois)
         self.plot.setMouseEnabled(x=True, y=False)
         self.bars = pg.PlotCurveItem(
             pen=pg.mkPen(theme.ACCENT), brush=pg.mkBrush("#5cb3ff55"), antialias=False
@@ -118,17 +117,13 @@ class HistogramPanel(QWidget):
         self._roi_name = pg.TextItem(anchor=(1, 0))
         self._roi_name.setParentItem(self.plot.getViewBox())
         self.plot.getViewBox().sigResized.connect(lambda box: self._roi_name.setPos(box.width(), 0))
-        self.footer = Footer(self._rois)
-        self.summary = self.footer.summary
-        heading = row(label("Histogram", "heading"), self.chooser, self.logarithmic)
-        self.setLayout(column(heading, self.plot, self.footer))
 
         self.chooser.currentIndexChanged.connect(self._ask)
         self.logarithmic.toggled.connect(self._draw)
         self.line.sigDragged.connect(self._drag_threshold)
-        self.plot.traced.connect(lambda path: self._light(*sorted(path[[0, -1], 0])))
+        plot.traced.connect(lambda path: self._light(*sorted(path[[0, -1], 0])))
         self.range.sigRegionChanged.connect(self._drag_range)
-        self.runner.failed.connect(self.footer.say)
+        self.runner.failed.connect(self.say)
         workspace.layers_changed.connect(self._offer_layers)
         workspace.cursor_moved.connect(self._ask)
         workspace.cursor_moved.connect(self._mark_cursor)
@@ -139,6 +134,8 @@ class HistogramPanel(QWidget):
         self._rois.lit_changed.connect(self._show_limits)
         if follows_selection:
             workspace.selection_changed.connect(self._follow_selection)
+        self._offer_layers()
+        self._follow_selection()
 
     @property
     def chart(self) -> Chart | None:
@@ -179,8 +176,7 @@ class HistogramPanel(QWidget):
         if (request := (layer, layer.volume, *values)) != self._asked:
             self._asked = request
             self.runner.submit(partial(_count, *request), self._receive)
-        entry = self._rois.selected if self._rois.selected in self._rois.shown else None
-        placed = self._workspace.placed(layer)
+        entry, placed = self._shown_roi, self._workspace.placed(layer)
         asked = entry and (entry.roi, entry.colour, placed, *values)
         if asked != self._asked_roi and not self._rois.is_mid_stroke:
             self._asked_roi = asked
@@ -225,9 +221,9 @@ class HistogramPanel(QWidget):
 
     def _draw(self) -> None:
         if (counted := self._counted) is None:
-            for item in (*self._items, self._roi_name, self.footer.keep):
+            for item in (*self._items, self._roi_name, self.keep):
                 item.hide()
-            self.footer.say("")
+            self.say("")
             self.plot.name_axes("", "")
             return
         edges, positions = self._edges()
@@ -239,6 +235,8 @@ class HistogramPanel(QWidget):
         heights, floor = height(counted.distribution.counts(edges)), float(height(np.zeros(1))[0])
         self.bars.setData(positions, heights, stepMode="center", fillLevel=floor)
         top = max(heights.max(), 1)
+        if counted.kind == "scan" and not logarithmic:  # The air around a head would flatten its tissues.
+            top = min(top, 1.5 * heights[len(heights) // 10 :].max() or top)
         if (chance := counted.by_chance(edges)) is not None:
             self.chance.setData((positions[1:] + positions[:-1]) / 2, height(chance))
             top = max(top, height(chance).max())
@@ -296,7 +294,7 @@ class HistogramPanel(QWidget):
         elif not self.line.moving:
             self.line.setValue(self._position(threshold))
         self.range.setVisible(between is not None)
-        self.footer.keep.setVisible(between is not None)
+        self.keep.setVisible(between is not None)
         if between is not None:
             if not self._range_is_held():
                 first, last = self._edges()[1][[0, -1]]
@@ -305,7 +303,7 @@ class HistogramPanel(QWidget):
             self._tell(counted, between.text, between)
         elif threshold is None:
             total = counted.distribution.values.size
-            self.footer.say(f"{total:,} voxels. Drag the line, or across a range.")
+            self.say("Drag the line, or across a range.", f"It counts {total:,} voxels.")
         elif counted.kind == "p":
             self._tell(counted, f"p ≤ {number_text(threshold)}", Between(-math.inf, threshold))
         elif counted.kind == "signed" and threshold > 0:
@@ -319,8 +317,8 @@ class HistogramPanel(QWidget):
         count = sum(counted.distribution.between(each.low, each.high) for each in ranges)
         chance = counted.by_chance(np.array([(each.low, each.high) for each in ranges]).ravel())
         if chance is None:
-            self.footer.say(f"{title}: {size_text(count, counted.volume.grid)}")
+            self.say(f"{title}: {size_text(count, counted.volume.grid)}")
         elif counted.volume.flat_by_construction:
-            self.footer.say(f"{title}: {_chance_text(count, chance[::2].sum())} (always so)", _ALWAYS_FLAT)
+            self.say(f"{title}: {_chance_text(count, chance[::2].sum())} (always so)", _ALWAYS_FLAT)
         else:
-            self.footer.say(f"{title}: {_chance_text(count, chance[::2].sum())}", _NOISE_ALONE)
+            self.say(f"{title}: {_chance_text(count, chance[::2].sum())}", _NOISE_ALONE)

@@ -8,7 +8,7 @@ import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import pyqtSignal
 from PyQt6.QtGui import QShowEvent
-from PyQt6.QtWidgets import QCheckBox, QWidget
+from PyQt6.QtWidgets import QCheckBox
 
 from mrviewer.algorithms.histograms import Joint, Range, bin_edges
 from mrviewer.algorithms.regions.masks import Region, values_in
@@ -20,10 +20,10 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui import theme
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.base import LIT, Footer, layer_options, size_text
+from mrviewer.gui.plots.base import LIT, SelectingPanel, layer_options, size_text
 from mrviewer.gui.plots.density import DensityPlot
 from mrviewer.gui.views.colour_bars import axis_name
-from mrviewer.gui.widgets import Chooser, column, label, row, tooltip
+from mrviewer.gui.widgets import Chooser, label, tooltip
 from mrviewer.workspace.display import foreground_sample, robust_range
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
@@ -98,12 +98,14 @@ def _detail(
     return joint, Joint.of(x, y, joint.x_edges, joint.y_edges, task)
 
 
-class ScattergramPanel(QWidget):
+class ScattergramPanel(SelectingPanel):
+    plot: DensityPlot
     redrawn = pyqtSignal()  # The density, the axes or what was analysed changed.
 
     def __init__(self, workspace: Workspace) -> None:
-        super().__init__()
-        self._workspace, self._rois = workspace, workspace.rois
+        self.across, self.up, self.by_column = Chooser(), Chooser(), QCheckBox("Columns")
+        heading = (label("Scattergram", "heading"), self.across, self.up, self.by_column)
+        super().__init__(workspace, DensityPlot(workspace.rois), *heading)
         self._analysed: Analysed | None = None
         self._asked: object = None
         self._asked_detail: object = None
@@ -115,31 +117,23 @@ class ScattergramPanel(QWidget):
         self.shown: Joint | None = None
         self.roi_counts: Joint | None = None
         self.runner, self._detail_runner, self._counter = Runner(self), Runner(self), Runner(self)
-        self.across, self.up = Chooser(), Chooser()
         self.across.setToolTip("The layer along the bottom")
         self.up.setToolTip("The layer up the side")
-        self.by_column = QCheckBox("Columns")
         self.by_column.setToolTip(
             tooltip(
                 "Scale each column to a total of 1. It then shows how likely each value up the side is,"
                 " given the value along the bottom, even for rare tissues."
             )
         )
-        self.plot = DensityPlot(self._rois)
         self._marker = pg.ScatterPlotItem(symbol="o", size=9, pen=pg.mkPen(theme.ACCENT, width=2), brush=None)
         self._lasso = pg.PlotCurveItem(pen=pg.mkPen(LIT, width=2), shadowPen=pg.mkPen("black", width=5))
         for item in (self._lasso, self._marker):
             item.setZValue(10)
             self.plot.addItem(item, ignoreBounds=True)
-        self.footer = Footer(self._rois)
-        self.summary = self.footer.summary
-        heading = row(label("Scattergram", "heading"), self.across, self.up, self.by_column)
-        self.setLayout(column(heading, self.plot, self.footer))
 
         for chooser in (self.across, self.up):
-            chooser.setMinimumWidth(
-                3 * self.fontMetrics().height()
-            )  # Three plots may share a laptop's screen.
+            # Three plots may share a laptop's screen.
+            chooser.setMinimumWidth(3 * self.fontMetrics().height())
             chooser.currentIndexChanged.connect(self._ask)
             chooser.activated.connect(self._note_pick)
         self.by_column.toggled.connect(self._paint)
@@ -156,6 +150,7 @@ class ScattergramPanel(QWidget):
         self._rois.changed.connect(self._ask_for_detail)
         self._rois.committed.connect(self._ask_for_detail)
         self._rois.lit_changed.connect(self._show_lasso)
+        self._offer_layers()
 
     @property
     def table(self) -> Table | None:
@@ -188,6 +183,10 @@ class ScattergramPanel(QWidget):
         self._analysed = analysed
         self._ask()
         self.redrawn.emit()
+
+    def put_out_lasso(self) -> None:
+        if self._own_lasso():
+            self._rois.light(None)
 
     def _note_pick(self) -> None:
         self._picked = True
@@ -230,7 +229,7 @@ class ScattergramPanel(QWidget):
         self.runner.memo.clear()
         self.plot.name_axes("", "")
         self._follow_density()
-        self.footer.say(reason)
+        self.say(reason)
 
     def _draw(self, sources: tuple[Volume, ...], names: tuple[str, ...], density: Density) -> None:
         if density is not self.density:
@@ -252,7 +251,7 @@ class ScattergramPanel(QWidget):
         if self.density is None or not self.isVisible() or self._rois.is_mid_stroke:
             return
         x, y = self.plot.getViewBox().viewRange()
-        entry = self._rois.selected if self._rois.selected in self._rois.shown else None
+        entry = self._shown_roi
         window = ((x[0], x[1]), (y[0], y[1])) if self.plot.is_zoomed else None
         request = (self.density, window, entry.roi if entry else None)
         if (asked := (request, entry and entry.colour)) != self._asked_detail:
@@ -297,17 +296,18 @@ class ScattergramPanel(QWidget):
     def _show_lasso(self) -> None:
         lasso, lit = self._own_lasso(), self._rois.lit
         self._lasso.setData(*(np.vstack([lasso.points, lasso.points[:1]]).T if lasso else ([], [])))
-        self.footer.keep.setVisible(lasso is not None)
+        self.keep.setVisible(lasso is not None)
         if lasso and lit:
             grid = lit.volumes[0].grid
-            self._counter.submit(lit.count, lambda count: self.footer.say(f"Lasso: {size_text(count, grid)}"))
+            self._counter.submit(lit.count, lambda count: self.say(f"Lasso: {size_text(count, grid)}"))
             return
         self._counter.cancel()
         if self.density is not None:
-            state = " as analysed" if self.density.as_analysed else ""
-            scale = "share of each column (log)" if self.by_column.isChecked() else "log density"
             hint = "Choose two different layers." if len(set(self._sources)) == 1 else "Drag to lasso."
-            self.footer.say(f"{self.density.padded.sum():,} voxels{state}; {scale}. {hint}")
+            state = " Shown as analysed." if self.density.as_analysed else ""
+            scale = "share of each column" if self.by_column.isChecked() else "count"
+            more = f"It holds {self.density.padded.sum():,} voxels. Brightness is the log of the {scale}."
+            self.say(hint + state, more)
 
     def _mark_cursor(self) -> None:
         point = list(map(self._workspace.value_at_cursor, self.density.volumes if self.density else ()))

@@ -3,6 +3,8 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from mrviewer import analyses
+
 if TYPE_CHECKING:
     from mrviewer.gui.tasks.panel import TaskPanel
 
@@ -11,7 +13,8 @@ class Tab(NamedTuple):
     group: str  # The task on the toolbar.
     title: str
     command: str
-    panel: str = "panel:TaskPanel"  # By name, so that starting imports only the first.
+    # By name, so that starting imports only the first. The default is made from the declaration alone.
+    panel: str = "panel:TaskPanel"
 
     @property
     def panel_class(self) -> "type[TaskPanel]":
@@ -21,7 +24,7 @@ class Tab(NamedTuple):
 _PLACED = (
     Tab("Tissue", "Tissue", "segment", "tissue.segment:TissuePanel"),
     Tab("Tissue", "Priors", "compare-priors", "tissue.compare_priors:PriorsPanel"),
-    Tab("Tissue", "Mask", "mask", "tissue.mask:MaskPanel"),
+    Tab("Tissue", "Mask", "mask"),
     Tab("Tissue", "Align", "register", "tissue.register:AlignPanel"),
     Tab("Change", "Change", "subtract", "change.subtract:ChangePanel"),
     Tab("Change", "What could I miss?", "sensitivity", "change.sensitivity:SensitivityPanel"),
@@ -37,4 +40,7 @@ _PLACED = (
 
 
 def all_tabs() -> list[Tab]:
-    return list(_PLACED)
+    """An analysis that has not been given a place is under More."""
+    placed = {tab.command for tab in _PLACED}
+    rest = (command for command in analyses.COMMANDS if command not in placed)
+    return [*_PLACED, *(Tab("More", command.replace("-", " ").capitalize(), command) for command in rest)]

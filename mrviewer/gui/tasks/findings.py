@@ -5,19 +5,16 @@ from collections import Counter
 from functools import partial
 from typing import Any, ClassVar, get_args
 
-from PyQt6.QtCore import QModelIndex, QSignalBlocker, Qt
+from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QSlider
 
-from mrviewer.analyses.base import Parameter
 from mrviewer.core.result import p_text
 from mrviewer.core.table import Table
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tables import TableView
-from mrviewer.gui.tasks.form import Editor
+from mrviewer.gui.tasks.editors import Editor
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import button, column, holder, label, row, tooltip
-from mrviewer.workspace.layers import Verdict
-from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.layers import Layer, Outcome, Verdict
 
 _STOPS = (1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 _KEYS = {"real": "Y", "artefact": "F", "unsure": "U"}
@@ -25,14 +22,13 @@ _NONE = Table(("finding", "side", "volume_ml", "direction", "p"), ())
 
 
 class _Significance(Editor):
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
+    def set_up(self) -> None:
         self.slider, self.text = QSlider(Qt.Orientation.Horizontal), label()
         self.slider.setRange(0, len(_STOPS) - 1)
         self.slider.setPageStep(1)
         self.slider.valueChanged.connect(lambda stop: self.edited.emit(_STOPS[stop]))
         self.text.setMinimumWidth(self.fontMetrics().horizontalAdvance("p ≤ 0.0001"))
-        self.rows.addLayout(row(self.slider, self.text))
+        self.parts.addLayout(row(self.slider, self.text))
 
     def show_value(self, value: Any) -> None:
         self.text.setText(f"p ≤ {value:g}")
@@ -43,9 +39,9 @@ class _Significance(Editor):
 class FindingsPanel(TaskPanel):
     editors: ClassVar[dict[str, type[Editor]]] = {"significance": _Significance}
     live_fields = frozenset({"significance"})
+    outlined = "findings"
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
+    def set_up(self) -> None:
         self.headline, self.list = label(tone="heading", wrap=True), TableView()
         self.list.setToolTip(
             tooltip("p is how often chance alone gives such a finding anywhere in the brain.")
@@ -57,19 +53,25 @@ class FindingsPanel(TaskPanel):
         }
         self._hint = label("N: next. Space: flicker.", "muted")
         self._review = holder(column(self.list, row(*self.verdict_buttons.values())))
-        self.report_button = button("PDF…", self.report_requested.emit)
-        self.report_button.setToolTip(tooltip("Save a report with the findings and their images (Ctrl+P)."))
-        self.own.addWidget(self.headline)
-        self.own.addWidget(self._review)
-        self.own.addLayout(row(self._hint, None, self.report_button))
-        self.list.pressed.connect(self._on_pressed)
-        self.outcome_changed.connect(self._show_findings)
-        workspace.verdicts_changed.connect(self._show_findings)
-        self._show_findings()
+        tip = "Save a report with the findings and their images (Ctrl+P)."
+        self.report_button = button("PDF…", self.report_requested.emit, tip=tip)
+        self.summary.above.addLayout(
+            column(self.headline, self._review, row(self._hint, None, self.report_button))
+        )
+        self.list.pressed.connect(lambda index: self._go_to(index.row()))
+        self.workspace.verdicts_changed.connect(self._show_findings)
 
     @property
     def findings(self) -> Table:
-        return self.outcome.result.tables.get("findings", _NONE) if self.outcome else _NONE
+        return self.result.tables.get("findings", _NONE)
+
+    def outcome_title(self, sources: tuple[Layer, ...]) -> str:
+        """The first scan of each visit."""
+        return f"{sources[0].name} → {sources[len(sources) // 2].name}"
+
+    def show_outcome(self, outcome: Outcome) -> None:
+        super().show_outcome(outcome)
+        self._show_findings()
 
     def step(self, by: int) -> None:
         if count := len(self.findings.rows):
@@ -84,9 +86,6 @@ class FindingsPanel(TaskPanel):
                 self.outcome, number, None if self.outcome.verdicts.get(number) == verdict else verdict
             )
 
-    def _on_pressed(self, index: QModelIndex) -> None:
-        self._go_to(index.row())
-
     def _go_to(self, position: int) -> None:
         self.list.selectRow(position)
         self.workspace.move_cursor([self.findings.numbers(f"{axis}_mm")[position] for axis in "xyz"])
@@ -95,26 +94,15 @@ class FindingsPanel(TaskPanel):
 
     def _show_findings(self) -> None:
         table, verdicts = self.findings, self.outcome.verdicts if self.outcome else {}
+        numbers, volumes, chances = (table.numbers(name).tolist() for name in ("finding", "volume_ml", "p"))
         rows = tuple(
-            (
-                f"{number:.0f}",
-                side[:1].upper(),
-                float(f"{ml:.2g}"),
-                way,
-                p_text(p),
-                verdicts.get(int(number), ""),
-            )
+            (f"{number:.0f}", side[:1].upper(), float(f"{ml:.2g}"), way, p_text(p), verdicts.get(number, ""))
             for number, side, ml, way, p in zip(
-                table.numbers("finding"),
-                table.texts("side"),
-                table.numbers("volume_ml").tolist(),
-                table.texts("direction"),
-                table.numbers("p"),
-                strict=True,
+                numbers, table.texts("side"), volumes, table.texts("direction"), chances, strict=True
             )
         )
         position = self.list.currentIndex().row()
-        self.list.show_table(Table(("#", "", "ml", "Change", "p", "Verdict"), rows))
+        self.list.show_table(Table(("#", "Side", "ml", "Change", "p", "Verdict"), rows))
         if 0 <= position < len(rows):
             self.list.selectRow(position)
         for each in self.verdict_buttons.values():
@@ -123,11 +111,8 @@ class FindingsPanel(TaskPanel):
             f"{count} {verdict}" for verdict, count in Counter(filter(None, (r[-1] for r in rows))).items()
         )
         found = f"{len(rows)} finding{'s' * (len(rows) != 1)}" + (f": {judged}" if judged else "")
-        measures = self.outcome.result.measures if self.outcome else {}
-        if rows and not judged and (by_chance := measures.get("findings_by_chance")):
+        if rows and not judged and (by_chance := self.result.measures.get("findings_by_chance")):
             found += f" ({by_chance.value:.2g} by chance)"
         self.headline.setText(found if rows else "Nothing is beyond chance.")
-        for part in (self.headline, self.report_button):
-            part.setVisible(self.outcome is not None)
         self._review.setVisible(bool(rows))
         self._hint.setVisible(bool(rows))

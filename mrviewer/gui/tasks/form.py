@@ -7,144 +7,21 @@ from typing import Any
 
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QShowEvent
-from PyQt6.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QToolButton, QWidget
+from PyQt6.QtWidgets import QFormLayout, QToolButton, QWidget
 
-from mrviewer.analyses.base import Analysis, Parameter
+from mrviewer.analyses.base import Analysis
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.plots.base import layer_options
-from mrviewer.gui.widgets import Chooser, NumberEdit, column, label, tooltip
+from mrviewer.gui.tasks.editors import DRAW, OPEN, Editor, editor_class
+from mrviewer.gui.widgets import column, label, tooltip
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry
 
-_DRAW, _OPEN = object(), object()
 _FILES = "Tables and models (*.csv *.tsv *.txt *.xlsx *.json);;All files (*)"
-
-
-def _blank(parameter: Parameter) -> str:
-    return "Choose…" if parameter.required else "Automatic" if parameter.automatic else "None"
-
-
-class Editor(QWidget):
-    """One field. It shows a value and reports edits; the form keeps the values."""
-
-    edited = pyqtSignal(object)
-
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__()
-        self.parameter, self.workspace = parameter, workspace
-        self.setToolTip(tooltip(parameter.help))
-        self.rows = column()
-        self.rows.setSpacing(2)
-        self.setLayout(self.rows)
-
-    def show_value(self, value: Any) -> None:
-        raise NotImplementedError
-
-
-class _Flag(Editor):
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.box = QCheckBox(parameter.label)
-        self.box.clicked.connect(self.edited.emit)
-        self.rows.addWidget(self.box)
-
-    def show_value(self, value: Any) -> None:
-        self.box.setChecked(value)
-
-
-class _Number(Editor):
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.box = NumberEdit(
-            blank=_blank(parameter).lower() if parameter.default is None and not parameter.required else ""
-        )
-        self.box.entered.connect(self.edited)
-        self.rows.addWidget(self.box)
-
-    def show_value(self, value: Any) -> None:
-        self.box.show_number(value)
-
-
-class _Text(Editor):
-    """A name, or several with commas between them."""
-
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.box = QLineEdit()
-        self.box.editingFinished.connect(self._enter)
-        self.rows.addWidget(self.box)
-
-    def _enter(self) -> None:
-        text = self.box.text().strip()
-        self.box.setModified(False)
-        names = tuple(filter(None, map(str.strip, text.split(","))))
-        self.edited.emit(names if self.parameter.many else text or None)
-
-    def show_value(self, value: Any) -> None:
-        if not self.box.isModified():
-            self.box.setText(", ".join(self.parameter.listed(value)))
-
-
-def _options(parameter: Parameter, workspace: Workspace, chosen: list[Any]) -> list[tuple[str, Any]]:
-    """All that a field could take."""
-    options: list[tuple[str, Any]] = [(choice.capitalize(), choice) for choice in parameter.choices]
-    if parameter.role == "region":
-        options += [("Draw a new ROI…", _DRAW), *((entry.title, entry) for entry in workspace.rois.entries)]
-    if parameter.role == "file":
-        options += [(item.name or "Edited", item) for item in chosen if isinstance(item, Named)]
-        options.append(("Open a file…", _OPEN))
-    return options + (layer_options(workspace.layers) if Volume in parameter.accepts else [])
-
-
-class _OneOf(Editor):
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.box = Chooser()
-        self.box.activated.connect(self._on_chosen)
-        self.rows.addWidget(self.box)
-
-    def _on_chosen(self) -> None:
-        self.edited.emit(self.box.value)
-
-    def show_value(self, value: Any) -> None:
-        parameter = self.parameter
-        blank = [(_blank(parameter), None)] if parameter.default is None else []
-        self.box.offer([*blank, *_options(parameter, self.workspace, [value])])
-        self.box.choose(value)
-
-
-class _Several(Editor):
-    """A chooser for each input in order, and a spare one to add with."""
-
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.boxes: list[Chooser] = []
-
-    def _on_chosen(self) -> None:
-        self.edited.emit([box.value for box in self.boxes if box.value is not None])
-
-    def show_value(self, value: Any) -> None:
-        chosen = self.parameter.listed(value)
-        while len(self.boxes) <= len(chosen):
-            self.boxes.append(Chooser())
-            self.boxes[-1].activated.connect(self._on_chosen)
-            self.rows.addWidget(self.boxes[-1])
-        options = _options(self.parameter, self.workspace, chosen)
-        for position, box in enumerate(self.boxes):
-            layer = chosen[position] if position < len(chosen) else None
-            box.offer([("Leave out" if layer else "Add…", None), *options])
-            box.choose(layer)
-            box.setVisible(position <= len(chosen))
-
-
-def _editor(parameter: Parameter, workspace: Workspace) -> Editor:
-    kinds: dict[str, type[Editor]] = {"flag": _Flag, "number": _Number, "integer": _Number, "text": _Text}
-    return kinds.get(parameter.role, _Several if parameter.many else _OneOf)(parameter, workspace)
 
 
 def _read(path: Path, task: Task) -> Named:
@@ -179,7 +56,7 @@ class Form(QWidget):
         self._chosen_rois: dict[str, RoiEntry] = {}  # Kept while deleted, in case of an undo.
         self.values: dict[str, Any] = {parameter.name: parameter.default for parameter in self._parameters}
         self.editors = {
-            p.name: editors.get(p.name, _editor)(p, workspace)
+            p.name: editors.get(p.name, editor_class(p))(p, workspace)
             for p in self._parameters
             if p.name not in hidden
         }
@@ -229,6 +106,16 @@ class Form(QWidget):
         self._chosen_rois = {name: value for name, value in chosen.items() if isinstance(value, RoiEntry)}
         self._refresh()
 
+    def fill_with(self, values: Mapping[str, Any], stand_ins: Mapping[Any, Any]) -> None:
+        """`fill`, with each input replaced by its stand-in if it has one."""
+        inputs = (p for p in self._parameters if p.is_input and p.name in values)
+        replaced = {p.name: p.mapped(values[p.name], lambda item: stand_ins.get(item, item)) for p in inputs}
+        self.fill({name: value for name, value in {**values, **replaced}.items() if name in self.values})
+
+    def inputs(self, *, required_only: bool = False) -> list[Any]:
+        fields = (p for p in self._parameters if p.is_input and (p.required or not required_only))
+        return [item for field in fields for item in field.listed(self.values[field.name])]
+
     def propose(self, values: dict[str, Any]) -> None:
         """Fill in the inputs that nobody has chosen, or whose choice has been closed."""
         self.values |= {
@@ -245,14 +132,14 @@ class Form(QWidget):
         items = self.editors[name].parameter.listed(value)
 
         def complete(item: object) -> None:
-            done = [item if each in (_DRAW, _OPEN) else each for each in items]
+            done = [item if each in (DRAW, OPEN) else each for each in items]
             self.fill({name: done if isinstance(value, list) else done[0]})
 
-        if _DRAW in items:
+        if DRAW in items:
             self._awaiting_roi = complete
             self._refresh()
             self.drawing_requested.emit()
-        elif _OPEN in items:
+        elif OPEN in items:
             self._refresh()
             title = self.editors[name].parameter.label
             Dialogs(self).open_file(
@@ -271,9 +158,7 @@ class Form(QWidget):
         if listed != self._listed_rois:
             self._listed_rois = listed
             self._refresh()
-        elif any(
-            isinstance(item, RoiEntry) for p in self._parameters for item in p.listed(self.values[p.name])
-        ):
+        elif any(isinstance(item, RoiEntry) for item in self.inputs()):
             self.changed.emit()
 
     def _refresh(self) -> None:

@@ -19,12 +19,12 @@ class TaskPages(QWidget):
 
     def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
         super().__init__()
-        self._workspace, self._plots = workspace, plots
-        self.kinds = {kind.title: kind for kind in all_tabs()}
-        self.titles = {kind.command: title for title, kind in self.kinds.items()}
+        self.workspace, self.plots = workspace, plots
+        self.catalogue = {tab.title: tab for tab in all_tabs()}
+        self.titles = {tab.command: title for title, tab in self.catalogue.items()}
         self.groups: dict[str, list[str]] = {}
-        for title, kind in self.kinds.items():
-            self.groups.setdefault(kind.group, []).append(title)
+        for title, tab in self.catalogue.items():
+            self.groups.setdefault(tab.group, []).append(title)
         self.panels: dict[str, TaskPanel] = {}  # Those built so far.
         self.tabs, self._stack = QTabBar(), QStackedWidget()
         self.tabs.setDrawBase(False)
@@ -34,9 +34,9 @@ class TaskPages(QWidget):
 
     def __getitem__(self, title: str) -> TaskPanel:
         if title not in self.panels:
-            panel = self.panels[title] = self.kinds[title].panel_class(self._workspace, self._plots)
+            tab = self.catalogue[title]
+            panel = self.panels[title] = tab.panel_class(tab, self)
             self._stack.addWidget(panel)
-            panel.join(self)
             self.built.emit(panel)
         return self.panels[title]
 
@@ -44,7 +44,7 @@ class TaskPages(QWidget):
         return self[self.titles[command]]
 
     def summary(self, title: str) -> str:
-        return tooltip(declaration(self.kinds[title].command).summary())
+        return tooltip(declaration(self.catalogue[title].command).summary())
 
     def show_panel(self, panel: TaskPanel) -> None:
         titles = self.groups[panel.group]

@@ -2,10 +2,11 @@
 
 import re
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
+from itertools import islice
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFrame, QScrollArea
+from PyQt6.QtWidgets import QFrame, QScrollArea, QWidget
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Analysis
@@ -14,18 +15,16 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.strip import PlotStrip
-from mrviewer.gui.tasks.form import Editor, Form
+from mrviewer.gui.tasks.catalogue import Tab
+from mrviewer.gui.tasks.editors import Editor
+from mrviewer.gui.tasks.form import Form
 from mrviewer.gui.tasks.summary import Summary
 from mrviewer.gui.widgets import button, column, holder, label, row, say
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer, Outcome, Verdict, contents
-from mrviewer.workspace.model import Workspace
 
 if TYPE_CHECKING:
     from mrviewer.gui.tasks.pages import TaskPages
-
-Panel = TypeVar("Panel", bound="TaskPanel")
 
 
 def _analyse(analysis: Analysis, task: Task) -> tuple[Result, dict[str, Display]]:
@@ -34,27 +33,25 @@ def _analyse(analysis: Analysis, task: Task) -> tuple[Result, dict[str, Display]
 
 
 class TaskPanel(QScrollArea):
-    """A subclass names its analysis, proposes inputs, and says how a result is first shown."""
+    """Everything comes from the declaration. A subclass adds widgets, and shows a result its own way."""
 
-    group: ClassVar[str]  # The task on the toolbar. Its panels are tabs, by `title`.
-    title: ClassVar[str]
-    order: ClassVar[int]
-    command: ClassVar[str]
     first_map: ClassVar[str] = ""
+    first_figure: ClassVar[str] = ""
+    outlined: ClassVar[str] = "mask"  # This map is shown as an outline, which leaves its edge to be judged.
     editors: ClassVar[dict[str, type[Editor]]] = {}  # For fields that need more than the usual one.
     hidden_fields: ClassVar[frozenset[str]] = frozenset()  # The panel edits these in its own way.
     # Changing only these repeats the analysis at once, because it can reuse its fit.
     live_fields: ClassVar[frozenset[str]] = frozenset()
 
     published = pyqtSignal(Outcome)
-    outcome_changed = pyqtSignal()  # Run, opened, selected or closed.
     place_shown = pyqtSignal()  # The cursor was put on something to look at closely.
     save_requested = pyqtSignal(Outcome)
     report_requested = pyqtSignal()
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+    def __init__(self, tab: Tab, pages: "TaskPages") -> None:
         super().__init__()
-        self.workspace, self.plots = workspace, plots
+        self.group, self.title, self.command = tab.group, tab.title, tab.command
+        self.pages, self.workspace, self.plots = pages, pages.workspace, pages.plots
         self.declaration = declaration(self.command)
         self.outcome: Outcome | None = None
         self.active = False
@@ -62,7 +59,7 @@ class TaskPanel(QScrollArea):
         self._present_next = False
         self._values_at_message: dict[str, Any] = {}
         self.runner = Runner(self)
-        self.form = Form(self.declaration, workspace, self.editors, self.hidden_fields)
+        self.form = Form(self.declaration, self.workspace, self.editors, self.hidden_fields)
         self.run_button = button("Run", self.run, "primary")
         self.cancel_button = button("Cancel", self.runner.cancel)
         self.message = label(tone="error", wrap=True)
@@ -71,7 +68,7 @@ class TaskPanel(QScrollArea):
         self.save_button = button("Save results…", lambda: self.save_requested.emit(self.outcome))
         self._about = label(self.declaration.summary(), "muted", wrap=True)
         buttons = row(self.run_button, self.cancel_button, None, self.save_button)
-        self.own = column()  # For a subclass's widgets.
+        self.own = column()  # For a subclass's widgets that need no result.
         parts = (self._about, self.form, buttons, self.message, self.state, self.own, self.summary)
         layout = column(*parts, None, margin=8)
         layout.setSpacing(8)
@@ -82,37 +79,69 @@ class TaskPanel(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.message.hide()
 
-        self.outcome_changed.connect(
-            lambda: self.summary.show_outcome(self.outcome) if self.outcome else None
-        )
         self.summary.self_test_wanted.connect(self._show_self_test)
         self.form.changed.connect(self._on_form_changed)
         self.runner.changed.connect(self._show_state)
         self.runner.failed.connect(self._on_failed)
         self.form.reader.failed.connect(self._on_failed)
         self.runner.cancelled.connect(self._on_cancelled)
-        workspace.layers_changed.connect(self._on_layers_changed)
-        workspace.selection_changed.connect(self._follow_selection)
-        self._show_state()
-
-    def proposed_inputs(self) -> dict[str, Any]:
-        raise NotImplementedError
-
-    def join(self, pages: "TaskPages") -> None:
-        """A panel is built when first wanted, so scans may be open already."""
-        self._pages = pages
+        self.workspace.layers_changed.connect(self._on_layers_changed)
+        self.workspace.selection_changed.connect(self._follow_selection)
+        self.set_up()
         self.form.propose(self.proposed_inputs())
 
-    def sibling(self, kind: type[Panel]) -> Panel:
-        """Another task's panel."""
-        return cast(Panel, self._pages[kind.title])
+    @property
+    def result(self) -> Result:
+        """The result on show, or an empty one."""
+        return self.outcome.result if self.outcome else Result()
+
+    @property
+    def layers(self) -> dict[str, Layer]:
+        """The result's maps that are still open."""
+        return self.outcome.layers if self.outcome else {}
+
+    @property
+    def busy(self) -> bool:
+        return self.runner.busy
+
+    def set_up(self) -> None:
+        """Add widgets to `own` and to `summary`."""
+
+    def proposed_inputs(self) -> dict[str, Any]:
+        """The required images take the open scans, in order."""
+        scans = iter(self.workspace.still_scans)
+        return {
+            field.name: list(islice(scans, field.most)) if field.many else next(scans, None)
+            for field in self.declaration.parameters()
+            if field.required and field.role == "image"
+        }
 
     def outcome_title(self, sources: tuple[Layer, ...]) -> str:
         return " of ".join(filter(None, [self.title, ", ".join(layer.name for layer in sources)]))
 
+    def show_outcome(self, outcome: Outcome) -> None:
+        """Fill the summary in, for a result that was run, opened or selected."""
+        self.summary.show_result(outcome.title, outcome.result)
+
+    def arrange_views(self) -> None:
+        """Show the first map over its scan."""
+        self.workspace.compare()
+        if self.outcome is None or (first := self._first_layer) is None:
+            return
+        under, outline = self.background(self.outcome), self.layers.get(self.outlined)
+        shown = [layer for layer in (under, first, outline) if layer and layer in self.workspace.layers]
+        self.workspace.look_along(shown[0].volume.grid)
+        self.workspace.show_only(shown)
+        self.workspace.select(first)
+        if outline is not None:
+            self.workspace.outline(outline, True)
+
     def arrange_plots(self) -> None:
-        """Set the plots up for this task, and for `self.outcome` if there is one."""
-        raise NotImplementedError
+        """The result's charts and tables, and the histogram unless it would only count labels."""
+        wanted: list[QWidget] = [self.plots.figures] if self.result.charts or self.result.tables else []
+        if not wanted or (self._first_layer and self._first_layer.volume.kind != "labels"):
+            wanted.append(self.plots.histogram)
+        self.plots.show_only(*wanted)
 
     def update_plots(self) -> None:
         """Follow a new result without rearranging anything."""
@@ -138,16 +167,8 @@ class TaskPanel(QScrollArea):
 
     def present(self) -> None:
         """Arrange the window for this task."""
-        self.workspace.compare()
-        if (outcome := self.outcome) and outcome.layers:
-            first = outcome.layers.get(self.first_map) or next(iter(outcome.layers.values()))
-            under = self.background(outcome)
-            shown = [under, first] if under is not None and under in self.workspace.layers else [first]
-            self.workspace.look_along(shown[0].volume.grid)
-            self.workspace.show_only(shown)
-            self.workspace.select(first)
-        self.arrange_plots()
-        self.update_plots()
+        self.arrange_views()
+        self._show_plots(arrange=True)
 
     def run(self) -> None:
         try:
@@ -162,45 +183,45 @@ class TaskPanel(QScrollArea):
         """Answer a change to a live field, after the answer that is on its way."""
         self._submit(analysis, interrupt=False)
 
-    @property
-    def busy(self) -> bool:
-        return self.runner.busy
-
     def adopt(self, outcome: Outcome) -> None:
         """Take up a result that was opened, not run. Its `details` are None."""
         items: dict[Any, Any] = {layer.volume: layer for layer in self.workspace.layers}
         items |= {entry.roi: entry for entry in self.workspace.rois.entries}
-        values = dict(outcome.analysis)
-        for parameter in self.declaration.parameters():
-            if parameter.is_input:
-                values[parameter.name] = parameter.mapped(
-                    values[parameter.name], lambda item: items.get(item, item)
-                )
         self._asked = None
-        self.form.fill({name: values[name] for name in self.form.values})
-        self.outcome, self._asked = outcome, outcome.analysis
-        self.outcome_changed.emit()
+        self.form.fill_with(dict(outcome.analysis), items)
+        self._asked = outcome.analysis
+        self._take(outcome)
+        self._show_plots(arrange=True)
+
+    @property
+    def _first_layer(self) -> Layer | None:
+        return self.layers.get(self.first_map) or next(iter(self.layers.values()), None)
+
+    def _take(self, outcome: Outcome | None) -> None:
+        self.outcome = outcome
+        if outcome is not None:
+            self.show_outcome(outcome)
         self._show_state()
+
+    def _show_plots(self, *, arrange: bool) -> None:
         if self.active:
-            self.arrange_plots()
+            self.plots.offer_figures({**self.result.charts, **self.result.tables}, self.first_figure)
+            if arrange:
+                self.arrange_plots()
             self.update_plots()
 
     def _request(self) -> Analysis:
         replaced = self.workspace.outcome_of(self.command, self._sources())
-        for layer in replaced.layers.values() if replaced else ():
-            if layer in self.form.values.values():
+        for item in self.form.inputs():
+            if replaced and item in replaced.layers.values():
                 raise InputError(
-                    f"{layer.name} would be replaced by this run. Save it and open the file to use it."
+                    f"{item.name} would be replaced by this run. Save it and open the file to use it."
                 )
         values = {name: value for name, value in self.form.values.items() if value is not None}
         return self.declaration.build(values, contents)
 
     def _sources(self) -> tuple[Layer, ...]:
-        required = (p for p in self.declaration.parameters() if p.required and p.is_input)
-        items = (
-            item for parameter in required for item in parameter.listed(self.form.values[parameter.name])
-        )
-        return tuple(item for item in items if isinstance(item, Layer))
+        return tuple(item for item in self.form.inputs(required_only=True) if isinstance(item, Layer))
 
     def _submit(self, analysis: Analysis, *, interrupt: bool) -> None:
         self._asked = analysis
@@ -212,28 +233,30 @@ class TaskPanel(QScrollArea):
     def _publish(
         self, analysis: Analysis, sources: tuple[Layer, ...], answer: tuple[Result, dict[str, Display]]
     ) -> None:
-        self.outcome = self.workspace.publish(
+        outcome = self.workspace.publish(
             self.outcome_title(sources), sources, analysis, *answer, reopen=self._present_next
         )
         say(self.message, "")
-        self.outcome_changed.emit()
-        if self.active:
-            (self.present if self._present_next else self.update_plots)()
+        self._take(outcome)
+        if self.active and self._present_next:
+            self.present()
+        else:
+            self._show_plots(arrange=False)
         self._present_next = False
-        self.published.emit(self.outcome)
+        self.published.emit(outcome)
 
     def _show_self_test(self, key: str) -> None:
         """The map's histogram, and its lowest bin over the scan. The map may be an input."""
         assert self.outcome is not None
         inputs = {f"input_{number}": layer for number, layer in enumerate(self.outcome.sources, 1)}
-        layer = (inputs | self.outcome.layers).get(key)
+        layer = (inputs | self.layers).get(key)
         if layer is not None and layer in self.workspace.layers:
             self.workspace.restyle(
                 layer, kind="p", colour_map="Plasma", levels=(1e-6, 1.0), threshold=LOWEST_BIN
             )
             self.workspace.reveal(layer)
-        self.plots.chart.show_chart(self.outcome.result.charts.get(f"self_test_{key}"))
-        self.plots.show_beside_histogram(self.plots.chart)
+        self.plots.show_only(self.plots.figures, self.plots.histogram)
+        self.plots.figures.chooser.choose(f"self_test_{key}")
 
     def _on_failed(self, reason: str) -> None:
         self._values_at_message = dict(self.form.values)
@@ -265,11 +288,10 @@ class TaskPanel(QScrollArea):
 
     def _on_layers_changed(self) -> None:
         if self.outcome is not None and self.outcome not in self.workspace.outcomes:
-            self.outcome = self._asked = None
+            self._asked = None
             self.runner.memo.clear()
-            self.outcome_changed.emit()
-            if self.active:
-                self.update_plots()
+            self._take(None)
+            self._show_plots(arrange=False)
         self.form.propose(self.proposed_inputs())
 
     def _follow_selection(self) -> None:
@@ -279,12 +301,8 @@ class TaskPanel(QScrollArea):
                 and self.workspace.selected in outcome.layers.values()
             )
             if is_mine and outcome is not self.outcome:
-                self.outcome = outcome
-                self.outcome_changed.emit()
-                self._show_state()
-                if self.active:
-                    self.arrange_plots()
-                    self.update_plots()
+                self._take(outcome)
+                self._show_plots(arrange=True)
 
     def _show_state(self) -> None:
         outcome, busy = self.outcome, self.busy

@@ -1,6 +1,5 @@
 """The panel for the Parzen classifier."""
 
-from functools import cached_property
 from typing import Any
 
 import pyqtgraph as pg
@@ -9,13 +8,11 @@ from mrviewer.algorithms.atrophy.profile import REDUCED_KEYS
 from mrviewer.analyses.steps.columns import SIMULATED, first_column
 from mrviewer.core.table import Document, Table
 from mrviewer.gui.plots.chart import ChartPanel
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.tasks.atrophy.columns import ColumnPicking, OneName, SeveralNames
 from mrviewer.gui.tasks.fusion.deciding import DecidingPanel
-from mrviewer.gui.widgets import label, say
-from mrviewer.workspace.layers import Layer
-from mrviewer.workspace.model import Workspace
+from mrviewer.gui.widgets import column, label, say
+from mrviewer.workspace.layers import Layer, Outcome
 
 
 class _Overview(ChartPanel):
@@ -29,29 +26,16 @@ class _Overview(ChartPanel):
 
 
 class ClassifyPanel(DecidingPanel):
-    group, title = "Atrophy", "Classify"
-    order = 61
-    command = "classify"
     editors = {**dict.fromkeys(("label", "age", "normal", "subject"), OneName), "features": SeveralNames}  # noqa: RUF012
     live_fields = frozenset({"priors", "costs", "significance", "cases"})
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
+    def set_up(self) -> None:
+        super().set_up()
         self._picking = ColumnPicking(self.form, "cohort")
         self._heading, self.confusion = label(tone="heading", wrap=True), TableView()
-        if header := self.confusion.horizontalHeader():
-            header.setStretchLastSection(False)
-        self.own.addWidget(self._heading)
-        self.own.addWidget(self.confusion)
-        self.outcome_changed.connect(self._show_confusion)
-        self._show_confusion()
-
-    @cached_property
-    def overview(self) -> _Overview:
-        """Made on first use, since a plot would slow the window's start."""
-        overview = _Overview()
-        self.board.put_below(overview)
-        return overview
+        self.summary.above.addLayout(column(self._heading, self.confusion))
+        self.overview = _Overview()
+        self.board.put_below(self.overview)
 
     def take_table(self, table: Table | Document) -> None:
         """A dropped table is the new cases if it has the chosen features, but not the column of classes."""
@@ -74,18 +58,13 @@ class ClassifyPanel(DecidingPanel):
     def outcome_title(self, sources: tuple[Layer, ...]) -> str:
         return "Classifier"
 
-    def present(self) -> None:
-        self.arrange_plots()
-        self.update_plots()
-
     def case_tables(self) -> dict[str, str]:
         has_new = self.outcome is not None and dict(self.outcome.analysis)["cases"] is not None
         return {**({"cases": ""} if has_new else {}), "held_out": " (left out)"}
 
     def update_plots(self) -> None:
         super().update_plots()
-        if self.outcome is not None:
-            self.overview.show_chart(self.outcome.result.charts["overview"])
+        self.overview.show_chart(self.result.charts.get("overview"))
 
     def show_case(self) -> None:
         super().show_case()
@@ -94,13 +73,14 @@ class ClassifyPanel(DecidingPanel):
                 pos=[(cells["overview_x"], cells["overview_y"])] if cells["action"] else []
             )
 
-    def _show_confusion(self) -> None:
-        counts = self.outcome.result.tables.get("confusion") if self.outcome else None
+    def show_outcome(self, outcome: Outcome) -> None:
+        super().show_outcome(outcome)
+        counts = outcome.result.tables.get("confusion")
         self.confusion.setVisible(counts is not None)
-        if self.outcome is None or counts is None:
+        if counts is None:
             say(self._heading, "")
             return
-        simulated = SIMULATED in self.outcome.result.tables["held_out"].columns
+        simulated = SIMULATED in outcome.result.tables["held_out"].columns
         say(self._heading, "Truth (rows) against answer" + ", SIMULATED" * simulated)
         # The panel is too narrow for the names twice, so the columns go by number.
         numbers = tuple(str(number) for number in range(1, len(counts.rows) + 1))

@@ -6,49 +6,37 @@ from typing import Any
 from PyQt6.QtCore import QSignalBlocker, Qt
 from PyQt6.QtWidgets import QListWidget, QListWidgetItem
 
-from mrviewer.analyses.base import Parameter
 from mrviewer.analyses.steps import columns
 from mrviewer.core.table import Table
-from mrviewer.gui.tasks.form import Editor, Form
-from mrviewer.gui.widgets import Chooser, tooltip
-from mrviewer.workspace.model import Workspace
+from mrviewer.gui.tasks.editors import Editor, OneOf
+from mrviewer.gui.tasks.form import Form
+from mrviewer.gui.widgets import tooltip
 
 _MOST_OFFERED = 50
 _ROWS_SHOWN = 6
 
 
 class Picker(Editor):
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.names: Sequence[str] = ()
+    names: Sequence[str] = ()
 
     def offer(self, names: Sequence[str], value: Any) -> None:
         self.names = names
         self.setEnabled(bool(names))
         self.show_value(value)
 
-    def _with(self, value: Any) -> list[str]:
+    def options(self, chosen: list[Any]) -> list[tuple[str, Any]]:
         """A choice made elsewhere is shown even if it is not on offer."""
-        return list(dict.fromkeys([*self.names, *self.parameter.listed(value)]))
+        return [(name, name) for name in dict.fromkeys([*self.names, *chosen])]
 
 
-class OneName(Picker):
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
-        self.box = Chooser()
-        self.box.activated.connect(lambda: self.edited.emit(self.box.value))
-        self.rows.addWidget(self.box)
-
-    def show_value(self, value: Any) -> None:
-        self.box.offer([("None", None), *((name, name) for name in self._with(value))])
-        self.box.choose(value)
+class OneName(Picker, OneOf):
+    pass
 
 
 class SeveralNames(Picker):
     """A click anywhere on a row ticks it."""
 
-    def __init__(self, parameter: Parameter, workspace: Workspace) -> None:
-        super().__init__(parameter, workspace)
+    def set_up(self) -> None:
         self.box = QListWidget()
         self.box.setSelectionMode(QListWidget.SelectionMode.MultiSelection)
         self.box.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -57,10 +45,11 @@ class SeveralNames(Picker):
         self.box.itemSelectionChanged.connect(
             lambda: self.edited.emit(tuple(name for name, item in self._items.items() if item.isSelected()))
         )
-        self.rows.addWidget(self.box)
+        self.parts.addWidget(self.box)
 
     def show_value(self, value: Any) -> None:
-        names, chosen = self._with(value), self.parameter.listed(value)
+        chosen = self.parameter.listed(value)
+        names = [name for name, _ in self.options(chosen)]
         with QSignalBlocker(self.box):
             if is_new := names != list(self._items):
                 self.box.clear()

@@ -7,11 +7,9 @@ from mrviewer.core.roi import Roi
 from mrviewer.gui.background.pacing import PacedCall
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.scattergram import Analysed
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.findings import FindingsPanel
 from mrviewer.gui.widgets import button
 from mrviewer.workspace.layers import Layer, Outcome, Pane
-from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.visits import proposed_visits
 
 _PLANTED_RADIUS_MM = 4.0
@@ -19,45 +17,32 @@ _ROOM_FOR_THREE_PLOTS = 1100
 
 
 class ChangePanel(FindingsPanel):
-    group = title = "Change"
-    order = 20
-    command = "subtract"
     first_map = "evidence"
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
+    def set_up(self) -> None:
+        super().set_up()
         self.column = ChartPanel("After a run, click in the brain to see how its p-value came about.")
-        self.column.setParent(plots)
-        self.column.hide()
         self.plant_button = button(
-            "Plant a lesion at the cursor",
+            "",
             self._plant,
             tip="Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.",
         )
-        self.own.addWidget(self.plant_button)
+        self.summary.above.addWidget(self.plant_button)
         self._column_turn = PacedCall(self, self._show_column)
-        workspace.cursor_moved.connect(self._column_turn.ask)
+        self.workspace.cursor_moved.connect(self._column_turn.ask)
         self.form.changed.connect(self._name_plant_button)
-        self.outcome_changed.connect(self._name_plant_button)
-        self._name_plant_button()
 
     def proposed_inputs(self) -> dict[str, Any]:
         before, after = proposed_visits(self.workspace.still_scans)
         return {"before": before, "after": after}
 
-    def outcome_title(self, sources: tuple[Layer, ...]) -> str:
-        return f"{sources[0].name} → {sources[len(sources) // 2].name}"
-
     def background(self, outcome: Outcome) -> Layer:
         return outcome.layers.get("planted") or outcome.sources[len(outcome.sources) // 2]
 
-    def present(self) -> None:
-        super().present()
+    def arrange_views(self) -> None:
+        super().arrange_views()
         outcome, workspace = self.outcome, self.workspace
         if outcome is not None:
-            if findings := outcome.layers.get("findings"):
-                workspace.outline(findings, True)
-                workspace.restyle(findings, visible=True)
             scans = self.flicker_pair()
             if scans is not None and "before_aligned" in outcome.layers:
                 workspace.match_windows(*scans)
@@ -69,19 +54,19 @@ class ChangePanel(FindingsPanel):
             workspace.compare(Pane("Before", scans[0], False), Pane("After", scans[1], False), *change)
 
     def arrange_plots(self) -> None:
-        wanted = (self.plots.scattergram, self.column, self.plots.histogram)
+        scattergram, histogram = self.plots.scattergram, self.plots.histogram
         if self.outcome is None:
-            self.plots.show_beside_histogram(self.plots.scattergram)
-        else:
-            self.plots.show_only(*wanted[self.plots.width() < _ROOM_FOR_THREE_PLOTS :])
-        if self.outcome is not None:
-            sources = self.outcome.sources
-            self.plots.scattergram.choose(sources[0], sources[len(sources) // 2])
+            self.plots.show_only(scattergram, histogram)
+            return
+        is_roomy = self.plots.width() >= _ROOM_FOR_THREE_PLOTS
+        self.plots.show_only(*[scattergram] * is_roomy, self.column, histogram)
+        sources = self.outcome.sources
+        scattergram.choose(sources[0], sources[len(sources) // 2])
 
     def update_plots(self) -> None:
         analysed = None
-        if self.outcome is not None and (details := self.outcome.result.details) is not None:
-            inputs = self.outcome.result.inputs
+        if (details := self.result.details) is not None:
+            inputs = self.result.inputs
             analysed = Analysed(
                 (*inputs["before"], *inputs["after"]), lambda: (*details.before, *details.after)
             )
@@ -95,7 +80,7 @@ class ChangePanel(FindingsPanel):
 
     def _show_column(self) -> None:
         if self.active:
-            details = self.outcome.result.details if self.outcome else None
+            details = self.result.details
             self.column.show_chart(details.column_at(self.workspace.cursor) if details else None)
 
     def _plant(self) -> None:
@@ -111,6 +96,5 @@ class ChangePanel(FindingsPanel):
     def _name_plant_button(self) -> None:
         is_planted = self.form.values.get("plant") is not None
         self.plant_button.setText(
-            "Take the planted lesion out" if is_planted else "Plant a lesion at the cursor"
+            "Take the planted lesion out" if is_planted else "Plant a lesion at the crosshair"
         )
-        self.plant_button.setVisible(self.outcome is not None)

@@ -8,26 +8,22 @@ import numpy as np
 from mrviewer.analyses.steps.stakes import Costs, priors_table
 from mrviewer.core.arrays import Array
 from mrviewer.core.table import Table
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.fusion.deciding import DecidingPanel
+from mrviewer.gui.tasks.fusion.fuse import opened_p_maps, scan_behind
 from mrviewer.gui.tasks.fusion.weighing import Case
 from mrviewer.workspace.layers import Layer, Outcome
-from mrviewer.workspace.model import Workspace
 
 _CHANGE = ("Unchanged", "Changed")
 _RARELY = np.array([0.999, 0.001])
 
 
 class DecidePanel(DecidingPanel):
-    group, title = "Fusion", "Decide"
-    order = 45
-    command = "decide"
     first_map = "action"
     live_fields = frozenset({"priors", "costs"})
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
-        workspace.cursor_moved.connect(lambda: self.show_case() if self.active else None)
+    def set_up(self) -> None:
+        super().set_up()
+        self.workspace.cursor_moved.connect(lambda: self.show_case() if self.active else None)
 
     def take_table(self, table: Table) -> None:
         """A dropped table goes by its columns."""
@@ -41,8 +37,7 @@ class DecidePanel(DecidingPanel):
         fused = [
             o.layers["p"] for o in self.workspace.outcomes if o.analysis.command == "fuse" and "p" in o.layers
         ]
-        opened = [layer for layer in self.workspace.layers if not layer.group and layer.display.kind == "p"]
-        return {"evidence": [*opened, *fused][-1:]}
+        return {"evidence": [*opened_p_maps(self.workspace), *fused][-1:]}
 
     def run(self) -> None:
         values = self.form.values
@@ -54,20 +49,12 @@ class DecidePanel(DecidingPanel):
         return "Decision" + "".join(f" from {layer.name}" for layer in sources[:1])
 
     def background(self, outcome: Outcome) -> Layer | None:
-        """The scan that the evidence came from, however many steps back."""
-        grid, sources = outcome.result.maps["action"].grid, outcome.sources
-        for earlier in reversed(self.workspace.outcomes):
-            if sources and sources[0] in earlier.layers.values():
-                sources = earlier.sources
-        scans = (layer for layer in reversed(sources) if not layer.display.is_overlay)
-        return next(
-            (layer for layer in scans if layer.volume.grid.matches(grid)), self.workspace.top(overlay=False)
-        )
+        return scan_behind(self.workspace, outcome)
 
-    def present(self) -> None:
-        super().present()
-        if self.outcome and (layer := self.outcome.layers.get("action")) and layer.display.threshold is None:
-            voxels = self.outcome.result.tables["actions"].numbers("voxels")
+    def arrange_views(self) -> None:
+        super().arrange_views()
+        if (layer := self.layers.get("action")) and layer.display.threshold is None:
+            voxels = self.result.tables["actions"].numbers("voxels")
             if voxels[0] > 0.9 * voxels.sum():  # It would paint over the whole scan.
                 self.workspace.restyle(layer, threshold=1.5, opacity=0.9)
 
@@ -75,8 +62,7 @@ class DecidePanel(DecidingPanel):
         return {"decisions": ""}
 
     def show_case(self) -> None:
-        maps = self.outcome.result.maps if self.outcome else {}
-        if not maps:
+        if not (maps := self.result.maps):
             super().show_case()
             return
 
@@ -90,8 +76,8 @@ class DecidePanel(DecidingPanel):
             return
         self.board.weighing.show_case(Case(here("log_likelihood_"), None, posteriors, risks))
         action = maps["action"].labels.get(int(np.nan_to_num(here("action")[0])))
-        self.board.verdict.setText(
-            f"At the cursor, least risk: {action}." if action else "There is no evidence at the cursor."
+        self.board.say(
+            f"At the crosshair, least risk: {action}." if action else "There is no evidence at the crosshair."
         )
 
 

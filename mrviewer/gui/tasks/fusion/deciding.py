@@ -10,11 +10,9 @@ from mrviewer.analyses.classify import LIKE_NONE
 from mrviewer.analyses.steps.columns import SIMULATED
 from mrviewer.analyses.steps.stakes import Costs
 from mrviewer.core.arrays import Array
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.fusion.weighing import Case, Weighing
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import Chooser, OneLine, column, label, row, say, tooltip
-from mrviewer.workspace.model import Workspace
 
 _ROOMY_LINES = 26
 
@@ -22,8 +20,8 @@ _ROOMY_LINES = 26
 class Board(QWidget):
     """The case on show, what it comes to, and the weighing behind that."""
 
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
+    def __init__(self) -> None:
+        super().__init__()
         self.cases, self.verdict, self.weighing = Chooser(), OneLine(), Weighing()
         self.simulated = label(tone="warning")
         self.cases.setMaximumWidth(14 * self.fontMetrics().height())
@@ -33,7 +31,10 @@ class Board(QWidget):
         self._rows = column(top, self.weighing, margin=4)
         self._below: QWidget | None = None
         self.setLayout(self._rows)
-        self.hide()
+
+    def say(self, verdict: str) -> None:
+        self.verdict.setText(verdict)
+        self.verdict.setToolTip(tooltip(verdict))
 
     def put_below(self, widget: QWidget) -> None:
         """It shows only under a weighing, and while the board is tall enough for both."""
@@ -58,9 +59,8 @@ class Board(QWidget):
 class DecidingPanel(TaskPanel):
     """Priors are dragged and costs typed on a board in the plots' place, and the result follows."""
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
-        self.board = Board(self)
+    def set_up(self) -> None:
+        self.board = Board()
         self.costs = Costs((), (), np.empty((0, 0)))
         self._options: list[tuple[str, tuple[str, int]]] = []
         self.board.weighing.priors_edited.connect(lambda table: self.form.fill({"priors": table}))
@@ -75,7 +75,7 @@ class DecidingPanel(TaskPanel):
         self.plots.show_only(self.board)
 
     def update_plots(self) -> None:
-        board, tables = self.board, self.outcome.result.tables if self.outcome else {}
+        board, tables = self.board, self.result.tables
         listed = {key: suffix for key, suffix in self.case_tables().items() if key in tables}
         options = [
             (name + suffix, (key, at))
@@ -106,12 +106,12 @@ class DecidingPanel(TaskPanel):
         if self.outcome is None or self.board.cases.value is None:
             return {}
         key, at = self.board.cases.value
-        table = self.outcome.result.tables[key]
+        table = self.result.tables[key]
         return dict(zip(table.columns, table.rows[at], strict=True))
 
     def show_case(self) -> None:
         if not (cells := self.chosen_case()):
-            self.board.verdict.setText("Run the task to weigh evidence, priors and costs here.")
+            self.board.say("Run the task to weigh evidence, priors and costs here.")
             return
 
         def each(quantity: str, names: tuple[str, ...] = self.costs.hypotheses) -> Array:
@@ -125,5 +125,4 @@ class DecidingPanel(TaskPanel):
         verdict = ". ".join(f"{words} {cells[name]}" for name, words in said.items() if cells.get(name))
         if cells.get("like") == LIKE_NONE:
             verdict = f"Like {LIKE_NONE}, so do not rely on the posteriors or risks"
-        self.board.verdict.setText(f"{verdict}." if cells["action"] else "Its evidence is incomplete.")
-        self.board.verdict.setToolTip(tooltip(self.board.verdict.text()))
+        self.board.say(f"{verdict}." if cells["action"] else "Its evidence is incomplete.")

@@ -1,6 +1,6 @@
 """One case's way to a decision, left to right: evidence, priors, posteriors, costs and risks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -35,7 +35,9 @@ class Case:
 
 
 def _figure(value: float) -> str:
-    return "–" if np.isnan(value) else f"{value:.0e}" if 0 < abs(value) < 1e-3 else f"{value:.3g}"
+    if np.isnan(value):
+        return "–"
+    return f"{value:.0e}".replace("e-0", "e-") if 0 < abs(value) < 1e-3 else f"{value:.3g}"
 
 
 class Bar(QLabel):
@@ -172,7 +174,8 @@ class Weighing(QScrollArea):
             grid.addWidget(name, 1, _FIRST_COST_COLUMN + action)
             grid.addWidget(risk, len(self.rows) + 2, _FIRST_COST_COLUMN + action)
             grid.setColumnStretch(_FIRST_COST_COLUMN + action, 2)
-        self.add_button = _small_button("+", "Add an action.", self._add_action, em)
+        self.add_button = button("+", self._add_action, tip="Add an action.")
+        self.add_button.setFixedWidth(3 * em // 2)
         grid.addWidget(self.add_button, 1, _FIRST_COST_COLUMN + actions)
         for position in (1, 3, 5):
             grid.setColumnStretch(position, 2)
@@ -227,9 +230,3 @@ def _heading(text: str, tip: str, tone: str = "heading") -> QLabel:
     heading = label(text, tone)
     heading.setToolTip(tooltip(tip))
     return heading
-
-
-def _small_button(text: str, tip: str, on_click: Callable[[], None], em: int) -> QWidget:
-    made = button(text, on_click, tip=tip)
-    made.setFixedWidth(3 * em // 2)
-    return made

@@ -5,61 +5,56 @@ from collections.abc import Mapping
 import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import pyqtSignal
-from PyQt6.QtWidgets import QTabBar, QWidget
+from PyQt6.QtWidgets import QTabBar
 
 from mrviewer.core.chart import Chart
 from mrviewer.gui import theme
 from mrviewer.gui.plots.chart import ChartPanel
-from mrviewer.gui.widgets import OneLine, button, column, row, tooltip
+from mrviewer.gui.widgets import button
 
 _TABS = {"bolus": "Bolus", "motion": "Motion", "aif": "Artery"}
 
 
-class BolusPanel(QWidget):
+class BolusPanel(ChartPanel):
     # The field (`baseline_start` or `arrival`) and its new time in seconds.
     dragged = pyqtSignal(str, float)
     reset_wanted = pyqtSignal()
 
-    def __init__(self, parent: QWidget) -> None:
-        super().__init__(parent)
-        self._charts: Mapping[str, Chart] = {}
-        self._timed = False
+    def __init__(self) -> None:
         self.tabs = QTabBar()
+        super().__init__("", self.tabs)
+        self._charts: Mapping[str, Chart] = {}
+        self._timed, self._text = False, ""
         self.tabs.setDrawBase(False)
         self.tabs.setExpanding(False)
         for title in _TABS.values():
             self.tabs.addTab(title)
-        self.view, self.summary = ChartPanel(), OneLine()
-        self.view.plot.setMouseEnabled(x=False, y=False)
+        self.plot.setMouseEnabled(x=False, y=False)
         self._baseline = pg.LinearRegionItem(movable=False, brush="#5cb3ff22", pen=pg.mkPen(None))
         self.lines = {
-            "baseline_start": self._line("Baseline", theme.ACCENT, 0.3),
-            "arrival": self._line("Arrival", theme.WARNING, 0.1),
+            "baseline_start": self._line("Baseline", theme.ACCENT, 0),
+            "arrival": self._line("Arrival", theme.WARNING, 1),
         }
         for item in (self._baseline, *self.lines.values()):
-            self.view.plot.addItem(item, ignoreBounds=True)
+            self.plot.addItem(item, ignoreBounds=True)
         for name, line in self.lines.items():
             line.sigPositionChangeFinished.connect(lambda _, name=name: self._drop(name))
         self.reset_button = button(
             "Reset", self.reset_wanted.emit, tip="Go back to the baseline and arrival that were found."
         )
-        self.setLayout(column(row(self.tabs, None, self.reset_button), self.view, self.summary))
+        self.heading.addStretch()
+        self.heading.addWidget(self.reset_button)
         self.tabs.currentChanged.connect(self._draw)
-        self.show_check({}, "")
-        self.hide()
 
     @staticmethod
-    def _line(name: str, colour: str, height: float) -> pg.InfiniteLine:
+    def _line(name: str, colour: str, side: int) -> pg.InfiniteLine:
         line = pg.InfiniteLine(
             movable=True,
             pen=pg.mkPen(colour, width=2),
             hoverPen=pg.mkPen("white", width=4),
             label=name,
-            labelOpts={
-                "color": colour,
-                "position": height,
-                "anchors": [(0, 0.5) if height > 0.2 else (1, 0.5)] * 2,
-            },
+            # Along the line, since the two can be close together.
+            labelOpts={"color": colour, "position": 0, "rotateAxis": (1, 0), "anchors": [(0, side)] * 2},
         )
         line.addMarker("<|>", position=0.6, size=9)
         line.setZValue(10)
@@ -69,9 +64,7 @@ class BolusPanel(QWidget):
         self, charts: Mapping[str, Chart], text: str, marks: tuple[float, float, float, float] | None = None
     ) -> None:
         """`marks` are the times of the baseline's first and last frames, the arrival and the peak."""
-        self._charts, self._timed = charts, marks is not None
-        self.summary.setText(text)
-        self.summary.setToolTip(tooltip(text))
+        self._charts, self._text, self._timed = charts, text, marks is not None
         for position, key in enumerate(_TABS):
             self.tabs.setTabEnabled(position, position == 0 or key in charts)
         if marks is not None:
@@ -88,9 +81,11 @@ class BolusPanel(QWidget):
         self.tabs.setCurrentIndex(list(_TABS).index(key))
 
     def _draw(self) -> None:
-        self.view.show_chart(self._charts.get(list(_TABS)[self.tabs.currentIndex()]))
+        key = list(_TABS)[self.tabs.currentIndex()]
+        self.show_chart(self._charts.get(key))
+        self.say(self._text if self.legend.isHidden() else "")
         for item in (self._baseline, *self.lines.values()):
-            item.setVisible(self._timed and self.tabs.currentIndex() == 0)
+            item.setVisible(self._timed and key == "bolus")
 
     def _drop(self, name: str) -> None:
         times, line = np.array(self._charts["bolus"].series[0].x), self.lines[name]

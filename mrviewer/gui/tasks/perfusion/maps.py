@@ -11,12 +11,10 @@ from mrviewer.analyses.steps import dsc
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.tasks.perfusion.bolus import BolusPanel
-from mrviewer.gui.widgets import button, holder, label, row, say
+from mrviewer.gui.widgets import button, label, row, say
 from mrviewer.workspace.layers import Layer, Outcome, Pane, contents
-from mrviewer.workspace.model import Workspace
 
 if TYPE_CHECKING:
     from mrviewer.algorithms.perfusion.survey import Survey
@@ -31,19 +29,15 @@ def _check(analysis: Perfusion, task: Task) -> tuple["Survey", str]:
 
 
 class PerfusionPanel(TaskPanel):
-    group = title = "Perfusion"
-    order = 30
-    command = "perfusion"
     first_map = "rcbv"
     live_fields = frozenset({"aif_roi", "reference_roi", "scale", "haematocrit_factor", *_TIMES})
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
+    def set_up(self) -> None:
         self._checked: dict[str, Any] = {}
         self._survey: Survey | None = None
         self.checker = Runner(self)
         self.checker.memo = self.runner.memo  # So that Run does not repeat the check.
-        self.bolus, self.check_text = BolusPanel(plots), label(tone="muted", wrap=True)
+        self.bolus, self.check_text = BolusPanel(), label(tone="muted", wrap=True)
         self.buttons = {
             "rcbv_corrected": button(
                 "Leakage",
@@ -63,15 +57,13 @@ class PerfusionPanel(TaskPanel):
             ),
         }
         self.own.addWidget(self.check_text)
-        self._views = holder(row(*self.buttons.values()))
-        self.own.addWidget(self._views)
+        self.summary.above.addLayout(row(*self.buttons.values()))
 
         self.form.changed.connect(self._check_bolus)
         self.checker.failed.connect(self._on_refused)
-        self.outcome_changed.connect(self._show_check)
         self.bolus.dragged.connect(lambda name, time: self.form.fill({name: time}))
         self.bolus.reset_wanted.connect(lambda: self.form.fill(dict.fromkeys(_TIMES)))
-        self._show_check()
+        self.update_plots()
 
     def proposed_inputs(self) -> dict[str, Any]:
         series = next((layer for layer in self.workspace.scans if layer.volume.frames > 1), None)
@@ -89,12 +81,12 @@ class PerfusionPanel(TaskPanel):
         under = (layer for layer in self.workspace.layers if layer.volume in anatomy)
         return next(under, None) or outcome.layers.get("baseline") or super().background(outcome)
 
-    def present(self) -> None:
-        super().present()
-        if self.outcome is not None and "anatomy" in self.outcome.result.inputs:
+    def arrange_views(self) -> None:
+        super().arrange_views()
+        if "anatomy" in self.result.inputs:
             # The maps' own planes, and enough of the anatomy showing through.
-            self.workspace.look_along(self.outcome.result.maps["rcbv"].grid)
-            for layer in self.outcome.layers.values():
+            self.workspace.look_along(self.result.maps["rcbv"].grid)
+            for layer in self.layers.values():
                 if layer.display.kind == "parameter" and layer.display.opacity == 1:
                     layer.display = replace(layer.display, opacity=0.7)
             self.workspace.display_changed.emit()
@@ -134,27 +126,26 @@ class PerfusionPanel(TaskPanel):
             self._on_refused(str(error))
             return
         self.checker.submit(partial(_check, analysis), self._on_checked, interrupt=True)
-        self._show_check()
+        self.update_plots()
 
     def _on_checked(self, answer: tuple["Survey", str]) -> None:
         self._survey, sources = answer
         self.check_text.setText(sources)
-        self._show_check()
+        self.update_plots()
 
     def _on_refused(self, reason: str) -> None:
         self._survey = None
         self.bolus.show_check({}, reason.split(": ", 1)[-1])
         say(self.check_text, "" if self._checked["series"] is None else reason)
 
-    def _show_check(self) -> None:
+    def update_plots(self) -> None:
         outcome, survey = self.outcome, self._survey
-        self._views.setVisible(outcome is not None)
         for key, each in self.buttons.items():
-            each.setEnabled(outcome is not None and key in outcome.layers)
+            each.setEnabled(key in self.layers)
         is_current = outcome is not None and outcome.sources[0] is self.form.values["series"]
         # A result's own notes give the same.
         self.check_text.setVisible(survey is not None and not is_current)
-        charts = dict(outcome.result.charts) if outcome is not None and is_current else {}
+        charts = self.result.charts if is_current else {}
         if survey is None:
             self.bolus.show_check(charts, "Checking the bolus…" if self.checker.busy else "")
             return
@@ -169,7 +160,7 @@ class PerfusionPanel(TaskPanel):
 
     def _show_leakage(self) -> None:
         assert self.outcome is not None
-        layers = self.outcome.layers
+        layers = self.layers
         # One scale for both, with room for a tumour, which is too small to set the automatic one.
         top = 1.5 * layers["rcbv_corrected"].automatic.levels[1]
         for key in {"rcbv", "rcbv_corrected"} & layers.keys():
@@ -182,7 +173,7 @@ class PerfusionPanel(TaskPanel):
 
     def _show_artery(self) -> None:
         assert self.outcome is not None
-        layers = self.outcome.layers
+        layers = self.layers
         self.present()
         self.workspace.show_only(filter(None, [self.background(self.outcome), layers["aif"]]))
         self.workspace.restyle(layers["aif"], opacity=1.0)
@@ -196,8 +187,7 @@ class PerfusionPanel(TaskPanel):
         self.bolus.choose("aif")
 
     def _edit_reference(self) -> None:
-        assert self.outcome is not None
-        layers, entry = self.outcome.layers, self.form.values["reference_roi"]
+        layers, entry = self.layers, self.form.values["reference_roi"]
         if entry not in self.workspace.rois.entries:
             entry = self.workspace.rois.add(replace(layers["reference"].volume, name="White matter"))
             self.form.fill({"reference_roi": entry})

@@ -1,7 +1,7 @@
 """The panel for scanner QA."""
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,18 +16,16 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry
 from mrviewer.core.result import Result
 from mrviewer.core.table import Table
-from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.plots.chart import ChartPanel
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.gui.tasks.qa.limits import LimitsEditor
 from mrviewer.gui.tasks.qa.rois import QaRois
-from mrviewer.gui.tasks.qa.verdicts import COLOURS, LimitsEditor, VerdictList
-from mrviewer.gui.widgets import button, column, holder, label, row, say, tooltip
+from mrviewer.gui.tasks.qa.verdicts import COLOURS, VerdictList
+from mrviewer.gui.widgets import button, column, label, row, say, tooltip
 from mrviewer.workspace.layers import Layer, Outcome
-from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.qa_site import QaSite
 from mrviewer.workspace.visits import in_order_of_time
 
@@ -70,18 +68,16 @@ def _write_history(site: QaSite, result: Result, path: Path) -> None:
 
 
 class QaPanel(TaskPanel):
-    group = title = "QA"
-    order = 70
-    command = "qa"
-    first_map = "rois"
+    first_map = outlined = "rois"
     hidden_fields = frozenset({"signal_roi", "air_rois", "past"})
     live_fields = frozenset({"signal_roi", "air_rois", "limits"})
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
+    def set_up(self) -> None:
         self.site, self.keeper = QaSite(), Runner(self, keep_all=True)
         self._site_limits: Table | None = None
-        self.rois, self._wants_rois = QaRois(workspace, self.form, self.declaration.parameters()), False
+        self.rois = QaRois(self.workspace, self.form, self.declaration.parameters())
+        self._wants_rois, self._dialogs = False, Dialogs(self)
+        self.charts = [ChartPanel("" if at else "Run QA to see the trends.") for at in range(_CHARTS)]
         self._unrecorded: Result | None = None
         self._noted_scan = ""
         self.verdict, self.warnings = label(wrap=True), label(tone="warning", wrap=True)
@@ -100,19 +96,13 @@ class QaPanel(TaskPanel):
         )
         self.limits_button = button("Limits…", self._edit_limits)
         self.place_button = button("Reset ROIs", self._place_again)
-        self._results = holder(
+        self.summary.above.addLayout(
             column(
                 *(self.verdict, self.protocol, self.measures, self.measures.reason, self.warnings),
                 *(self.note, self.new_baseline, row(self.pdf_button, self.history_button)),
                 *(row(self.limits_button, self.place_button), self.kept, self.about),
             )
         )
-        # The verdicts say all that the usual summary would.
-        self._unused = holder(column(self.summary))
-        for part in (self._results, self._unused):
-            self.own.addWidget(part)
-            part.hide()
-        self.outcome_changed.connect(self._show_verdicts)
         self.published.connect(self._on_published)
         self.runner.changed.connect(self._record_at_rest)
         self.keeper.failed.connect(self._on_failed)
@@ -120,36 +110,19 @@ class QaPanel(TaskPanel):
         self.note.editingFinished.connect(self._on_note_entered)
         self.new_baseline.clicked.connect(partial(self._annotate, None))
 
-    @cached_property
-    def charts(self) -> list[ChartPanel]:
-        charts = [ChartPanel("" if at else "Run QA to see the trends.") for at in range(_CHARTS)]
-        for chart in charts:
-            chart.setParent(self.plots)
-        return charts
-
-    @cached_property
-    def _dialogs(self) -> Dialogs:
-        return Dialogs(self)
-
     def proposed_inputs(self) -> dict[str, Any]:
         return {"scans": _pair(self.workspace.scans)}
 
     def arrange_plots(self) -> None:
-        count = len(self.outcome.result.charts) if self.outcome else 1
-        self.plots.show_only(*self.charts[: max(count, 1)])
+        self.plots.show_only(*self.charts[: max(len(self.result.charts), 1)])
 
     def update_plots(self) -> None:
-        charts = self.outcome.result.charts if self.outcome else {}
+        charts = self.result.charts
         shown = list(charts)[:_CHARTS]
         if (wanted := f"trend_{self.measures.key.removesuffix('_vs_baseline')}") in charts.keys() - shown:
             shown[-1] = wanted
         for at, panel in enumerate(self.charts):
             panel.show_chart(charts[shown[at]] if at < len(shown) else None)
-
-    def present(self) -> None:
-        super().present()
-        if self.outcome is not None and (layer := self.outcome.layers.get("rois")):
-            self.workspace.outline(layer, True)
 
     def run(self) -> None:
         """The site's files are read first, off the UI thread."""
@@ -193,10 +166,7 @@ class QaPanel(TaskPanel):
             self.rois.place(outcome)
 
     def _keep(self, work: Callable[[], object], said: str) -> None:
-        def do(_: Task) -> None:
-            work()
-
-        self.keeper.submit(do, lambda _: say(self.kept, said))
+        self.keeper.submit(lambda _: work(), lambda _: say(self.kept, said))
 
     def _record_at_rest(self) -> None:
         if self._unrecorded is not None and not self.runner.busy:
@@ -206,7 +176,7 @@ class QaPanel(TaskPanel):
             self._keep(partial(self.site.record, result), said)
 
     def _annotate(self, note: str | None, new_baseline: bool | None) -> None:
-        if self.outcome is not None and self.outcome.result.inputs["scans"][0].source:
+        if self.outcome is not None and self.result.inputs["scans"][0].source:
             self._keep(
                 partial(self.site.annotate, self._noted_scan, note, new_baseline), "Kept in the history."
             )
@@ -221,12 +191,9 @@ class QaPanel(TaskPanel):
             self.note.setText(entry.note)
             self.new_baseline.setChecked(entry.new_baseline)
 
-    def _show_verdicts(self) -> None:
-        self._results.setVisible(self.outcome is not None)
-        if self.outcome is None:
-            self._noted_scan = ""
-            return
-        result, entry = self.outcome.result, entry_of(self.outcome.result)
+    def show_outcome(self, outcome: Outcome) -> None:
+        """The verdicts say all that the usual summary would."""
+        result, entry = outcome.result, entry_of(outcome.result)
         found = verdicts(result.tables["qa"])
         status, sentence = overall(found)
         self.verdict.setText(sentence)
@@ -249,7 +216,7 @@ class QaPanel(TaskPanel):
     def _show_measure(self, key: str) -> None:
         assert self.outcome is not None
         sources = self.outcome.sources
-        if layer := self.outcome.layers.get(key) or self.outcome.layers.get("rois"):
+        if layer := self.layers.get(key) or self.layers.get("rois"):
             self.workspace.reveal(layer)
         if key.startswith("scattergram") and len(sources) == 2:
             self.plots.scattergram.choose(*sources)
@@ -259,8 +226,7 @@ class QaPanel(TaskPanel):
         self.update_plots()
 
     def _edit_limits(self) -> None:
-        assert self.outcome is not None
-        editor = LimitsEditor(self, self.form.values["limits"], entry_of(self.outcome.result).subject)
+        editor = LimitsEditor(self, self.form.values["limits"], entry_of(self.result).subject)
         editor.edited.connect(self._take_limits)
         editor.show()
 
@@ -270,13 +236,11 @@ class QaPanel(TaskPanel):
         self.form.fill({"limits": limits})
 
     def _save_page(self) -> None:
-        assert self.outcome is not None
-        write = partial(_write_page, self.outcome.result, self.note.text().strip())
-        self._save("Save the QA page", f"QA {entry_of(self.outcome.result).time[:10]}", _PDF, write)
+        write = partial(_write_page, self.result, self.note.text().strip())
+        self._save("Save the QA page", f"QA {entry_of(self.result).time[:10]}", _PDF, write)
 
     def _save_history(self) -> None:
-        assert self.outcome is not None
-        write = partial(_write_history, self.site, self.outcome.result)
+        write = partial(_write_history, self.site, self.result)
         self._save("Export the history", "QA history", {"Table (*.csv)": "csv"} | _PDF, write)
 
     def _save(self, title: str, name: str, kinds: dict[str, str], write: Callable[[Path], None]) -> None:

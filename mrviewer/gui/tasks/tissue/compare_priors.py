@@ -1,7 +1,6 @@
 """The panel for the prior experiment: pin one region and drag the other."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,9 @@ from mrviewer.core.arrays import as_vector
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.gui import theme
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.tissue.prior_drag import PriorDragPanel
 from mrviewer.gui.tasks.tissue.prior_plots import DifferenceHistogram, PriorBars
-from mrviewer.gui.tasks.tissue.segment import TissuePanel
-from mrviewer.gui.widgets import button, label, row, tooltip
-from mrviewer.workspace.model import Workspace
+from mrviewer.gui.widgets import button, label, row
 from mrviewer.workspace.rois import RoiEntry
 
 # Two boxes that overlap around the cursor: their half-sizes, and how far each is from it, in mm.
@@ -25,40 +21,36 @@ _LEVELS, _SMALLEST_SHOWN = (-0.05, 0.05), 0.005
 
 
 class PriorsPanel(PriorDragPanel):
-    title = "Priors"
-    order = 11
-    command = "compare-priors"
     first_map = "gm_difference"
     live_fields = frozenset({"rois", "priors"})
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
-        self.place_button = button("Place A and B", self._place)
-        self.place_button.setToolTip(tooltip("Put two overlapping boxes around the cursor, and run."))
-        self.pin_button = button("Pin B as A", self._pin)
-        self.pin_button.setToolTip(tooltip("Make A a copy of B as it is now. Then drag B away from it."))
+    def set_up(self) -> None:
+        super().set_up()
+        self.histogram, self.bars = DifferenceHistogram(), PriorBars()
+        self.place_button = button(
+            "Place A and B", self._place, tip="Put two overlapping boxes around the crosshair, and run."
+        )
+        self.pin_button = button(
+            "Pin B as A", self._pin, tip="Make A a copy of B as it is now. Then drag B away from it."
+        )
         self.own.addLayout(row(self.place_button, self.pin_button))
-        self.own.addWidget(label("Drag ROI B: the differences follow.", "muted", wrap=True))
+        self.summary.above.addWidget(label("Drag ROI B: the differences follow.", "muted", wrap=True))
         self.form.changed.connect(self._enable)
-        workspace.rois.added.connect(self._propose)
-        workspace.selection_changed.connect(lambda: self.update_plots() if self.active else None)
-        self._enable()
-
-    @cached_property
-    def histogram(self) -> DifferenceHistogram:
-        return DifferenceHistogram(self)
-
-    @cached_property
-    def bars(self) -> PriorBars:
-        return PriorBars(self)
+        self.workspace.rois.added.connect(self._propose)
+        self.workspace.selection_changed.connect(lambda: self.update_plots() if self.active else None)
 
     def proposed_inputs(self) -> dict[str, Any]:
         """The model of the tab beside it, so that the priors are all that differs."""
-        model = {name: self.sibling(TissuePanel).form.values[name] for name in TissueAnalysis.model_fields}
+        values = self.pages.for_command("segment").form.values
+        model = {name: values[name] for name in TissueAnalysis.model_fields}
         return model | {"rois": self.workspace.rois.entries[:2]}
 
     def run(self) -> None:
-        self.runner.memo |= self.sibling(TissuePanel).runner.memo
+        values = self.form.values
+        if values["scans"] and not (values["rois"] or values["priors"]):
+            self._place()
+            return
+        self.runner.memo |= self.pages.for_command("segment").runner.memo
         super().run()
 
     def _propose(self) -> None:
@@ -74,14 +66,8 @@ class PriorsPanel(PriorDragPanel):
         boxes = []
         for letter, (sizes, offset) in zip("AB", _BOXES, strict=True):
             x, y, z = map(as_vector, axes * np.array(sizes)[:, None])
-            boxes.append(
-                Roi(
-                    f"ROI {letter}",
-                    "rectangle",
-                    as_vector(self.workspace.cursor + offset @ axes),
-                    (x, y, z),
-                )
-            )
+            centre = as_vector(self.workspace.cursor + offset @ axes)
+            boxes.append(Roi(f"ROI {letter}", "rectangle", centre, (x, y, z)))
         self.form.fill({"rois": list(rois.add_all(boxes)), "priors": []})
         self.run()
 
@@ -91,12 +77,12 @@ class PriorsPanel(PriorDragPanel):
         rois.commit()
         rois.select(b)
 
-    def present(self) -> None:
+    def arrange_views(self) -> None:
         self._propose()
-        for layer in self.outcome.layers.values() if self.outcome else ():
+        for layer in self.layers.values():
             if layer.display.levels == layer.automatic.levels:
                 self.workspace.restyle(layer, levels=_LEVELS, threshold=_SMALLEST_SHOWN)
-        super().present()
+        super().arrange_views()
         if self.form.values["rois"]:
             self.workspace.rois.select(self.form.values["rois"][-1])
 
@@ -104,12 +90,11 @@ class PriorsPanel(PriorDragPanel):
         self.plots.show_only(self.histogram, self.bars)
 
     def update_plots(self) -> None:
-        self.show_figures(self.outcome.result if self.outcome else Result())
+        self.show_figures(self.result)
 
     def show_figures(self, result: Result) -> None:
-        layers = self.outcome.layers if self.outcome else {}
         top = self.workspace.top(overlay=True)
-        key = next((key for key, layer in layers.items() if layer is top), self.first_map)
+        key = next((key for key, layer in self.layers.items() if layer is top), self.first_map)
         charts = result.charts
         self.histogram.show_chart(
             charts.get(key.replace("_difference", "_histogram"), next(iter(charts.values()), None))
@@ -117,4 +102,4 @@ class PriorsPanel(PriorDragPanel):
         colours = [entry.colour for entry in self.form.values["rois"] if isinstance(entry, RoiEntry)]
         self.bars.show_volumes(result.tables.get("volumes"), [theme.MUTED, theme.ACCENT, *colours][-2:])
         if self.outcome is not None:
-            self.summary.show_outcome(replace(self.outcome, result=result))
+            self.summary.show_result(self.outcome.title, result)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import QEvent, QObject, QRectF, QSignalBlocker, Qt
+from PyQt6.QtCore import QEvent, QObject, QSignalBlocker, Qt
 from PyQt6.QtWidgets import QSlider, QWidget
 
 from mrviewer.algorithms.tissue.marginals import expected_shares
@@ -18,11 +18,12 @@ from mrviewer.core.chart import Chart
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
-from mrviewer.gui.plots.base import Plot
+from mrviewer.gui.plots.base import Plot, PlotPanel
 from mrviewer.gui.plots.chart import ChartPanel
+from mrviewer.gui.plots.density import show_shades
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.tissue.model_marks import ModelMarks
-from mrviewer.gui.widgets import Chooser, OneLine, column, label, row, tooltip
+from mrviewer.gui.widgets import Chooser, label, tooltip
 from mrviewer.workspace.colours import named_colours
 from mrviewer.workspace.display import COLOURS
 
@@ -76,22 +77,15 @@ class FitPlots(QObject):
         self._plots, self._scattergram = plots, plots.scattergram
         self._state: FitState | None = None
         self.runner = Runner(self)
-        self.density, self.fit = QWidget(parent), QWidget(parent)
-        self.plot, self.image = Plot(), pg.ImageItem(axisOrder="row-major")
-        self.plot.addItem(self.image)
-        self.marks = ModelMarks(self._scattergram.plot, self)
-        self._own_marks = ModelMarks(self.plot, self)
-        self.slider, self.caption = QSlider(Qt.Orientation.Horizontal), OneLine()
+        self.which, self.slider = Chooser(), QSlider(Qt.Orientation.Horizontal)
         self.slider.setToolTip(tooltip("Step through the iterations of the fit."))
-        self._headings = row(label("Model", "heading")), row(label("Fit", "heading"))
-        self.density.setLayout(column(self._headings[0], self.plot, self.caption))
-        self.which, self.charts = Chooser(), ChartPanel()
-        self.charts.title.setFixedHeight(0)  # The chooser names the chart.
-        self._headings[1].addWidget(self.which, 1)
-        self.fit.setLayout(column(self._headings[1], self.charts))
-        self.density.hide()
+        self.density = PlotPanel(Plot(), label("Model", "heading"))
+        self.fit = ChartPanel("", label("Fit", "heading"), self.which)
         self.fit.installEventFilter(self)
-        self.fit.hide()
+        self.image = pg.ImageItem(axisOrder="row-major")
+        self.density.plot.addItem(self.image)
+        self.marks = ModelMarks(self._scattergram.plot, self)
+        self._own_marks = ModelMarks(self.density.plot, self)
 
         self.slider.valueChanged.connect(self._draw)
         self.which.activated.connect(self._draw)
@@ -105,7 +99,7 @@ class FitPlots(QObject):
 
     def arrange(self, contrasts: int) -> None:
         """With one contrast, the histogram is the model's density."""
-        self._headings[contrasts == 1].addWidget(self.slider, 1)
+        (self.density if contrasts > 1 else self.fit).heading.addWidget(self.slider, 1)
         self._plots.show_only(self._scattergram, *([self.density] if contrasts > 1 else []), self.fit)
         self._plots.setSizes([1300, *[1000] * (self._plots.count() - 1)])
         self._draw()
@@ -142,21 +136,21 @@ class FitPlots(QObject):
         if set(chosen) <= set(state.scans) and self._scattergram.density is not None:
             axes = state.scans.index(chosen[0]), state.scans.index(chosen[1])
             view = axes, np.array(self._scattergram.plot.getViewBox().viewRange())
-            self.plot.name_axes(*(state.names[axis] for axis in axes))
-            self.plot.frame(*view[1])
+            self.density.plot.name_axes(*(state.names[axis] for axis in axes))
+            self.density.plot.frame(*view[1])
         self.marks.show_model(model, axes, movable=is_final)
         self._own_marks.show_model(model, axes)
-        stage = "As fitted" if is_final else f"Iteration {step} of {steps}" if step else "At the start"
-        self.caption.setText(f"{stage}; log density." if view else "Choose the scans in the scattergram.")
+        stage = f"Iteration {step} of {steps}." if step else "At the start."
+        if is_final:
+            stage = "As fitted. Slide to replay." if steps else "As fitted."
+        self.density.say(stage if view else "Choose the scans in the scattergram.")
         self.runner.submit(partial(_pictures, state, step, view, self.which.value), partial(self._take, view))
 
     def _take(
         self, view: tuple[tuple[int, int], Array] | None, pictures: tuple[Array | None, Chart | None]
     ) -> None:
         colours, chart = pictures
-        self.charts.show_chart(chart)
+        self.fit.show_chart(chart)
         self.image.setVisible(colours is not None)
         if view is not None and colours is not None:
-            (left, right), (bottom, top) = view[1]
-            self.image.setImage(colours, levels=None, autoLevels=False, lut=named_colours("Inferno"))
-            self.image.setRect(QRectF(left, bottom, right - left, top - bottom))
+            show_shades(self.image, colours, view[1][0], view[1][1], named_colours("Inferno"))

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,12 +11,8 @@ from mrviewer.core.arrays import Array, Vector, as_vector
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.workspace.layers import Layer
-from mrviewer.workspace.model import Workspace
-
-_MOST_CONTRASTS = 6
 
 
 def _glance(
@@ -39,19 +34,13 @@ def _glance(
 
 
 class PriorDragPanel(TaskPanel):
-    group = "Tissue"
-
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
+    def set_up(self) -> None:
         self._completing = False
         self._copies: dict[Volume, Array] = {}
-        super().__init__(workspace, plots)
-        workspace.display_changed.connect(self._on_form_changed)
+        self.workspace.display_changed.connect(self._on_form_changed)
         self.published.connect(self._end_drag)
         self.runner.failed.connect(self._abandon_drag)
         self.runner.cancelled.connect(self._abandon_drag)
-
-    def proposed_inputs(self) -> dict[str, Any]:
-        return {"scans": self.workspace.still_scans[:_MOST_CONTRASTS]}
 
     def show_figures(self, result: Result) -> None:
         """Show the figures of a glance, or of the result on show."""
@@ -61,7 +50,7 @@ class PriorDragPanel(TaskPanel):
             super().follow(analysis)
             return
         drawn = self.workspace.drawn()
-        layers = {key: layer for key, layer in self.outcome.layers.items() if layer in drawn}
+        layers = {key: layer for key, layer in self.layers.items() if layer in drawn}
         if not (layers or self.active):  # It catches up when it comes into view.
             return
         shown = {key: layer.volume for key, layer in layers.items()}
@@ -89,4 +78,4 @@ class PriorDragPanel(TaskPanel):
         self._end_drag()
         self.workspace.show_previews({})
         if self.outcome is not None:
-            self.show_figures(self.outcome.result)
+            self.show_figures(self.result)

@@ -6,24 +6,18 @@ from mrviewer.gui.tasks.panel import TaskPanel
 
 
 class AlignPanel(TaskPanel):
-    group = "Tissue"
-    title = "Align"
-    order = 13
-    command = "register"
-
     def proposed_inputs(self) -> dict[str, Any]:
         scans = self.workspace.still_scans
         if len(scans) == 1:
             return {"moving": scans[0], "fixed": "template"}
         return dict(zip(("fixed", "moving"), [*scans, None, None], strict=False))
 
-    def present(self) -> None:
+    def arrange_views(self) -> None:
         """In a checkerboard, edges break wherever the two are out of line."""
         self.workspace.compare()
-        self.arrange_plots()
-        if self.outcome is None or (aligned := self.outcome.layers.get("registered")) is None:
+        if self.outcome is None or (aligned := self.layers.get("registered")) is None:
             return
-        reference = self.outcome.layers.get("template", self.outcome.sources[-1])
+        reference = self.layers.get("template", self.outcome.sources[-1])
         self.workspace.look_along(aligned.volume.grid)
         self.workspace.show_only([aligned])
         self.workspace.select(aligned)
@@ -32,4 +26,4 @@ class AlignPanel(TaskPanel):
             self.plots.scattergram.choose(reference, aligned)
 
     def arrange_plots(self) -> None:
-        self.plots.show_beside_histogram(self.plots.scattergram)
+        self.plots.show_only(self.plots.scattergram, self.plots.histogram)

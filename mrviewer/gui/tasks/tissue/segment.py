@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from PyQt6.QtWidgets import QBoxLayout, QMenu, QPushButton
+from PyQt6.QtWidgets import QMenu, QPushButton
 
 from mrviewer.algorithms.tissue.plan import Iteration
 from mrviewer.analyses.steps.tissue_files import read_model, with_held_mean
@@ -16,14 +16,12 @@ from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.plots.scattergram import Analysed
-from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.tissue.fit_plots import FitPlots, FitState
 from mrviewer.gui.tasks.tissue.model_editors import EDITED_PRIORS, PriorsEditor, SeedEditor
 from mrviewer.gui.tasks.tissue.prior_drag import PriorDragPanel
-from mrviewer.gui.widgets import column, holder, row, say
+from mrviewer.gui.widgets import column, row, say
 from mrviewer.io.staging import text_writer, write_file
-from mrviewer.workspace.layers import Layer
-from mrviewer.workspace.model import Workspace
+from mrviewer.workspace.layers import Layer, Outcome
 
 
 def _write(text: str, path: Path, task: Task) -> None:
@@ -31,39 +29,30 @@ def _write(text: str, path: Path, task: Task) -> None:
 
 
 class TissuePanel(PriorDragPanel):
-    title = "Tissue"
-    order = 10
-    command = "segment"
     first_map = "gm"
     live_fields = frozenset({"prior_roi", "priors"})
     hidden_fields = frozenset({"seed_rois", "seed_tissues"})
 
-    def __init__(self, workspace: Workspace, plots: PlotStrip) -> None:
-        super().__init__(workspace, plots)
+    def set_up(self) -> None:
+        super().set_up()
         self._fitting: tuple[Layer, ...] = ()
         self._progress: Analysed | None = None
         self._adjusting = False
         self._writer = Runner(self, keep_all=True)
         self._has_figure = False
-        self.priors, self.seeds = PriorsEditor(), SeedEditor(self.form, workspace.rois)
+        self.priors, self.seeds = PriorsEditor(), SeedEditor(self.form, self.workspace.rois)
         self.model_menu, opener = QMenu(self), QPushButton("Model")
         opener.setMenu(self.model_menu)
         self.model_menu.addAction("Save as model.json…", self._choose_file)
         self.model_menu.addAction("Use its densities for other scans", partial(self._reuse, "tissues"))
         self.model_menu.addAction("Use its priors for other scans", partial(self._reuse, "priors"))
         self.model_menu.addAction("Start afresh: no seeds, held means or edits", self._start_afresh)
-        # The volumes are what most people come for, so these go beneath them.
-        layout = self.summary.layout()
-        assert isinstance(layout, QBoxLayout)
-        layout.insertWidget(
-            layout.indexOf(self.summary.notes), holder(column(self.priors, self.seeds, row(opener, None)))
-        )
+        self.summary.below.addLayout(column(self.priors, self.seeds, row(opener, None)))
 
         self.runner.previewed.connect(self._show_progress)
         self.runner.cancelled.connect(self._drop_progress)
         self.runner.failed.connect(self._drop_progress)
         self._writer.failed.connect(partial(say, self.message))
-        self.outcome_changed.connect(self._show_model)
         self.priors.changed.connect(lambda table: self.form.fill({"priors": table, "prior_roi": None}))
         self.seeds.seeded.connect(self._refit)
 
@@ -81,11 +70,14 @@ class TissuePanel(PriorDragPanel):
     def present(self) -> None:
         """A refit after a seed or a drag leaves the views as the user has them."""
         adjusted, self._adjusting = self._adjusting, False
-        (self.update_plots if adjusted else super().present)()
+        if adjusted:
+            self._show_plots(arrange=False)
+        else:
+            super().present()
 
     def arrange_plots(self) -> None:
         if self.outcome is None:
-            self.plots.show_beside_histogram(self.plots.scattergram)
+            self.plots.show_only(self.plots.scattergram, self.plots.histogram)
         else:
             self.figure.arrange(len(self.outcome.sources))
             self._plot_among(self.outcome.sources)
@@ -97,10 +89,8 @@ class TissuePanel(PriorDragPanel):
             scans, details = tuple(layer.volume for layer in self.outcome.sources), result.details
             names = tuple(layer.name for layer in self.outcome.sources)
             if details is None:
-                analysed, state = (
-                    Analysed(scans),
-                    FitState(scans, names, read_model(self._saved())[1], (), result.charts),
-                )
+                analysed = Analysed(scans)
+                state = FitState(scans, names, read_model(self._saved())[1], (), result.charts)
             else:
                 analysed = Analysed(scans, lambda: details.scans)
                 state = FitState(scans, names, details.model, details.history, result.charts)
@@ -121,10 +111,10 @@ class TissuePanel(PriorDragPanel):
         else:
             self.priors.show_priors(result.tables["priors"])
 
-    def _show_model(self) -> None:
-        if self.outcome is not None:
-            self.show_figures(self.outcome.result)
-            self.seeds.offer_tissues(self.outcome.result.tables["priors"].columns[1:])
+    def show_outcome(self, outcome: Outcome) -> None:
+        super().show_outcome(outcome)
+        self.show_figures(outcome.result)
+        self.seeds.offer_tissues(outcome.result.tables["priors"].columns[1:])
 
     def _plot_among(self, scans: tuple[Layer, ...]) -> None:
         scattergram = self.plots.scattergram
@@ -183,8 +173,7 @@ class TissuePanel(PriorDragPanel):
         self.form.fill({field: self._saved()})
 
     def _start_afresh(self) -> None:
-        assert self.outcome is not None
-        self.form.fill({"tissues": "head" if "fat" in self.outcome.result.maps else "brain"})
+        self.form.fill({"tissues": "head" if "fat" in self.result.maps else "brain"})
         self.seeds.clear()
         self.form.fill({"priors": "fitted"})
         self._refit()
