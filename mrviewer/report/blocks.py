@@ -10,6 +10,7 @@ from mrviewer.core.result import number_text
 from mrviewer.core.table import Cell, Table
 
 TONES = {"plain": "#1c2128", "muted": "#59636e", "warning": "#8a5a00", "error": "#b3261e", "good": "#1a7040"}
+Legend = tuple[tuple[str, str], ...]  # A name and a colour for each label.
 
 
 @dataclass(frozen=True)
@@ -25,20 +26,10 @@ class Text:
 
 
 @dataclass(frozen=True)
-class Link:
-    """To a file, by its path from the report's folder."""
-
-    text: str
-    target: str
-
-
-@dataclass(frozen=True)
 class Picture:
-    """`legend` has a name and a colour for each label in the picture."""
-
     png: bytes
     caption: str = ""
-    legend: tuple[tuple[str, str], ...] = ()
+    legend: Legend = ()
 
 
 @dataclass(frozen=True)
@@ -48,9 +39,10 @@ class Figure:
     pictures: tuple[Picture, ...]
     title: str = ""
     columns: int = 3
+    legend: Legend = ()  # Where the pictures share one.
 
 
-Block = Heading | Text | Link | Figure | Table | Chart
+Block = Heading | Text | Figure | Table | Chart
 
 
 def cell_text(cell: Cell) -> str:
@@ -63,9 +55,7 @@ def numeric_columns(table: Table) -> list[bool]:
     return [all(not isinstance(cell, str) or cell.isdigit() for cell in cells) for cells in columns]
 
 
-def charts_together(
-    blocks: Iterable[Block],
-) -> Iterator[Heading | Text | Link | Figure | Table | list[Chart]]:
+def charts_together(blocks: Iterable[Block]) -> Iterator[Heading | Text | Figure | Table | list[Chart]]:
     """Neighbouring charts become one list, to be set side by side."""
     for _, group in groupby(blocks, key=lambda block: isinstance(block, Chart)):
         run = list(group)

@@ -24,7 +24,7 @@ _INK, _RULE = HexColor(TONES["plain"]), HexColor("#dfe3e8")
 _FAINT = "#c4cad2"
 _SMALL = 6.5
 _LEFT, _RIGHT = 44, WIDTH - 8
-_MOST_NAMED = 12
+_MOST_NAMED, _NAME_ROOM = 12, 58
 
 
 def _ticks(low: float, high: float) -> list[float]:
@@ -51,8 +51,9 @@ class _Sheet:
         self._text(chart.title, WIDTH / 2, HEIGHT - 10, 0.5, WIDTH - 4, 8)
         self._top = self._legend(HEIGHT - 21) if len(chart.series) > 1 else HEIGHT - 17
         step = (_RIGHT - _LEFT) / max(len(chart.x_names), 1)
-        self._slanted = any(self._width(name, _SMALL) > step - 2 for name in chart.x_names)
-        self._bottom = 52 if self._slanted else 25
+        widest = max((self._width(name, _SMALL) for name in chart.x_names), default=0)
+        self._slanted = widest > step - 1
+        self._bottom = 25 + self._slanted * 0.5 * min(widest, _NAME_ROOM)
         self._axes()
         for series, colour in sorted(self._coloured, key=lambda each: each[0].style != "backdrop"):
             self._series(series, colour)
@@ -110,14 +111,10 @@ class _Sheet:
         for value, name in names or numbers:
             x = self._x(value)
             self.drawing.add(Line(x, bottom, x, bottom - 2, strokeColor=_INK, strokeWidth=0.5))
-            self._text(
-                name,
-                x + 2 * self._slanted,
-                bottom - 9 + 2 * self._slanted,
-                1 if self._slanted else 0.5,
-                58,
-                angle=35 * self._slanted,
-            )
+            if self._slanted:
+                self._text(name, x + 2, bottom - 7, 1, _NAME_ROOM, angle=35)
+            else:
+                self._text(name, x, bottom - 9, 0.5, _NAME_ROOM)
         self.drawing.add(
             PolyLine([_LEFT, self._top, _LEFT, bottom, _RIGHT, bottom], strokeColor=_INK, strokeWidth=0.5)
         )

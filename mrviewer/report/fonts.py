@@ -14,6 +14,7 @@ from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.ttfonts import TTFError, TTFont, TTFontFace
 
 from mrviewer.core.about import resource
+from mrviewer.core.names import printable
 from mrviewer.report.pictures import FONT_FILE
 
 FONT = "DejaVuSans"
@@ -78,11 +79,6 @@ def _as_seen(run: re.Match[str]) -> str:
         place = ("isolated", "initial", "final", "medial")[2 * joins_before + joins_after]
         shaped.append(forms.get((letter, place), letter))
     return "".join(reversed(shaped))
-
-
-def printable(text: str) -> str:
-    """Control characters, which no format can hold, become spaces."""
-    return "".join(" " if unicodedata.category(each) in ("Cc", "Cs") else each for each in text)
 
 
 def runs(text: str) -> list[tuple[str, str]]:

@@ -3,12 +3,12 @@
 import base64
 from collections.abc import Iterable
 from pathlib import Path
-from urllib.parse import quote
 
 from jinja2 import Environment, StrictUndefined
 
 from mrviewer.core.about import resource
 from mrviewer.core.chart import Chart
+from mrviewer.core.names import printable
 from mrviewer.report.blocks import TONES, Block, cell_text, charts_together, numeric_columns
 
 
@@ -20,7 +20,7 @@ def _chart(chart: Chart) -> str:
     from reportlab.graphics import renderSVG
 
     from mrviewer.report.charts import drawing
-    from mrviewer.report.fonts import FONT, base_font, printable
+    from mrviewer.report.fonts import FONT, base_font
 
     # A browser finds its own fonts and directions.
     svg = renderSVG.drawToString(drawing(chart, lambda text: [(base_font(), printable(text))]))
@@ -38,7 +38,6 @@ def write_html(title: str, footer: str, blocks: Iterable[Block], path: Path) -> 
         "chart": _chart,
         "cell": cell_text,
         "numeric": numeric_columns,
-        "address": quote,
     }
     page = templates.from_string(resource("report.html").read_text(encoding="utf-8"))
     with path.open("w", encoding="utf-8", errors="replace") as file:

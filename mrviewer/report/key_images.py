@@ -13,7 +13,7 @@ from mrviewer.core.result import Result, number_text, p_text
 from mrviewer.core.table import Cell
 from mrviewer.core.volume import Volume
 from mrviewer.io.results.writing import Saved
-from mrviewer.report.blocks import Figure, Picture, cell_text
+from mrviewer.report.blocks import Figure, cell_text
 from mrviewer.report.pictures import FULL_SIZE, Shown, as_png, picture, strip
 from mrviewer.workspace.display import Display, default_display, robust_range
 
@@ -57,7 +57,7 @@ class Scene:
 
     def __init__(self, scan: Shown | None, fallback: Volume) -> None:
         """With no scan, the voxels where `fallback` has a value are a grey shape."""
-        self.under = scan or (Volume(np.isfinite(fallback.frame(0)), fallback.grid), _SHAPE)
+        self.under = scan or (Volume(np.abs(fallback.frame(0)) > 0, fallback.grid), _SHAPE)
         self.grid = self.under[0].grid.canonical
         self.axis = _main_axis(self.grid)
         self._extent = _occupied(scan[0], 0.15 * scan[1].levels[1]) if scan else _occupied(fallback)
@@ -78,7 +78,8 @@ class Scene:
         pictures = [
             picture(self.over(shown), each, self.box(each), _where(each), size=size) for each in planes
         ]
-        return Figure(tuple(pictures), title)
+        legend = tuple(dict.fromkeys(key for each in pictures for key in each.legend))
+        return Figure(tuple(replace(each, legend=()) for each in pictures), title, legend=legend)
 
 
 def _where(plane: Plane) -> str:
@@ -140,6 +141,8 @@ class KeyImages:
         shown = self._shown(self._lead)
         if self._has_findings:  # Whatever else the evidence shows is within chance.
             shown = (self._maps["findings"], _OUTLINE)
+        elif self._scan and self._lead.kind == "labels" and self._lead.data.max() == 1:
+            shown = (self._lead, _OUTLINE)  # A mask is judged by its edge.
         title = "Findings, outlined" if self._findings else "No findings" if self._has_findings else ""
         borrowed = (
             f", over “{self._scan.name}”" if self._scan and not self._backdrop and shown[1].is_overlay else ""
@@ -148,6 +151,8 @@ class KeyImages:
 
     def others(self) -> Figure:
         """The remaining maps on one slice. Beside findings, voxelwise p would pass for more of them."""
+        if self._backdrop and len(self._maps) == 1 and self._lead.kind == "scan":
+            return self._scene.three_planes(self._scene.under, self._point, "The scan that it lies on")
         plane, pictures = self._scene.plane(self._point), []
         for key, volume in self._maps.items():
             is_shown = key == "findings" or volume.kind == "p" if self._has_findings else volume is self._lead
@@ -183,14 +188,8 @@ class KeyImages:
             width = max(_CLOSE_UP_MM, 40 * float(row["volume_ml"]) ** (1 / 3))
             box = _square(plane.project(plane.point), width)
             outlined = (Volume(labels.data == float(row["finding"]), labels.grid), _OUTLINE)
-            whole = picture(
-                [self._scene.under],
-                plane,
-                self._scene.box(plane),
-                _where(plane),
-                size=280,
-                marked=box,
-            )
+            under, around = [self._scene.under], self._scene.box(plane)
+            whole = picture(under, plane, around, _where(plane), size=280, marked=box)
             close_ups = [(name, self._scene.over(shown)) for name, shown in self._visits]
             close_ups.append((_named(self._lead), [*self._scene.over(self._shown(self._lead)), outlined]))
             pictures = (picture(layers, plane, box, name, size=280) for name, layers in close_ups)
@@ -208,13 +207,11 @@ def _finding_title(row: Mapping[str, Cell]) -> str:
     return f"{title}. Marked {row['verdict']}" if row.get("verdict") else title
 
 
-def thumbnail(result: Result | Saved) -> bytes | None:
+def thumbnail(saved: Saved) -> bytes | None:
     """A PNG of the leading map in three planes, or None if there are no maps."""
-    saved = result if isinstance(result, Saved) else Saved.of(result)
     if not saved.result.maps:
         return None
-    pictures: tuple[Picture, ...] = KeyImages(saved).overview(_THUMBNAIL_SIZE).pictures
-    return as_png(strip([replace(each, legend=()) for each in pictures]))
+    return as_png(strip(Figure(KeyImages(saved).overview(_THUMBNAIL_SIZE).pictures)))
 
 
 def key_pictures(result: Result | Saved) -> dict[str, Array]:
@@ -223,5 +220,4 @@ def key_pictures(result: Result | Saved) -> dict[str, Array]:
     if not saved.result.maps:
         return {}
     images = KeyImages(saved)
-    figures = (images.overview(), *images.findings())
-    return {figure.title: np.asarray(strip(figure.pictures, figure.title)) for figure in figures}
+    return {figure.title: np.asarray(strip(figure)) for figure in (images.overview(), *images.findings())}

@@ -17,6 +17,7 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
 from mrviewer.core.chart import Chart
+from mrviewer.core.names import printable
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.report.blocks import (
@@ -24,7 +25,7 @@ from mrviewer.report.blocks import (
     Block,
     Figure,
     Heading,
-    Link,
+    Legend,
     Picture,
     Text,
     cell_text,
@@ -32,7 +33,7 @@ from mrviewer.report.blocks import (
     numeric_columns,
 )
 from mrviewer.report.charts import drawing
-from mrviewer.report.fonts import base_font, printable, runs
+from mrviewer.report.fonts import base_font, runs
 
 _MARGIN = 40
 _WIDTH = A4[0] - 2 * _MARGIN - 12  # The frame has padding of its own.
@@ -65,13 +66,17 @@ def _grid(cells: Sequence[Any], columns: int) -> platypus.Table:
     )
 
 
+def _legend(legend: Legend) -> platypus.Paragraph:
+    keys = (f'<font color="{colour}">■</font>&nbsp;{_markup(name)}' for name, colour in legend)
+    return _paragraph("&nbsp; ".join(keys), _SMALL - 0.5, alignment=TA_CENTER)
+
+
 def _picture(picture: Picture, width: float) -> list[platypus.Flowable]:
     across, down = ImageReader(io.BytesIO(picture.png)).getSize()
-    keys = (f'<font color="{colour}">■</font>&nbsp;{_markup(name)}' for name, colour in picture.legend)
     return [
         platypus.Image(io.BytesIO(picture.png), width, width * down / across),
-        _paragraph(_markup(picture.caption[:_LONGEST_CELL]), _SMALL, alignment=TA_CENTER),
-        _paragraph(" ".join(keys), _SMALL - 1),
+        _paragraph(_markup(picture.caption[:_LONGEST_CELL]), _SMALL, alignment=TA_CENTER, spaceBefore=2),
+        _legend(picture.legend),
     ]
 
 
@@ -111,7 +116,7 @@ def _tables(table: Table) -> Iterator[platypus.Flowable]:
         yield platypus.Table(rows, widths.tolist(), style=style, repeatRows=1, hAlign="LEFT", spaceAfter=7)
 
 
-def _flowables(block: Heading | Text | Link | Figure | Table | list[Chart]) -> Iterator[platypus.Flowable]:
+def _flowables(block: Heading | Text | Figure | Table | list[Chart]) -> Iterator[platypus.Flowable]:
     match block:
         case Heading(text, level):
             size, room = (13, 260) if level == 1 else (10, 70)
@@ -122,12 +127,11 @@ def _flowables(block: Heading | Text | Link | Figure | Table | list[Chart]) -> I
             yield _paragraph(_markup(text), colour=TONES[tone], spaceBefore=3, spaceAfter=7, **shaded)
         case Text(text, tone):
             yield _paragraph(_markup(text), colour=TONES[tone], spaceAfter=4)
-        case Link(text, target):
-            yield _paragraph(_markup(f"{text}: {target}"), spaceAfter=4)
-        case Figure(pictures, title, columns) if pictures:
+        case Figure(pictures, title, columns, legend) if pictures:
             yield platypus.CondPageBreak(1.12 * _WIDTH / max(columns, 2) + 48)
-            yield _paragraph(_markup(title), spaceBefore=4)
+            yield _paragraph(_markup(title), spaceBefore=6)
             yield _grid([_picture(each, _WIDTH / columns - 2) for each in pictures], columns)
+            yield _legend(legend)
         case Table() if block.columns:
             yield from _tables(block)
         case list():

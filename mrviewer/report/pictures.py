@@ -12,7 +12,7 @@ from mrviewer.core.about import resource
 from mrviewer.core.arrays import Array
 from mrviewer.core.result import number_text
 from mrviewer.core.volume import Volume
-from mrviewer.report.blocks import Picture
+from mrviewer.report.blocks import Figure, Legend, Picture
 from mrviewer.workspace.colours import colour_table
 from mrviewer.workspace.display import COLOURS, Display
 
@@ -50,7 +50,7 @@ def picture(
 
     The key is to the topmost layer that is not an outline.
     """
-    lettering = round(size / 19)
+    lettering = max(round(size / 19), 10)
     image = Image.new("RGBA", (size, size + round(2.1 * lettering)), "black")
     for volume, look in layers:
         if (sheet := _sheet(volume, look, plane, box, size)) is not None:
@@ -105,12 +105,12 @@ def _draw_bar(image: Image.Image, look: Display, unit: str, lettering: int) -> N
     colours[colours[:, 3] == 0] = (60, 60, 60, 255)
     image.paste(Image.fromarray(colours[None]).resize((width, lettering // 2)), (left, top))
     draw, font, base = ImageDraw.Draw(image), _font(round(0.9 * lettering)), image.height - lettering // 3
-    low, high = map(number_text, look.levels)
+    low, high = (number_text(float(f"{level:.3g}")) for level in look.levels)
     for text, x, anchor in ((low, left, "ls"), (unit, left + width / 2, "ms"), (high, left + width, "rs")):
         draw.text((x, base), text, "white", font, anchor)
 
 
-def _legend(volume: Volume, look: Display, plane: Plane) -> tuple[tuple[str, str], ...]:
+def _legend(volume: Volume, look: Display, plane: Plane) -> Legend:
     """Of the labels in this slice."""
     cut = Cut.through(volume.frame(0), volume.grid, plane, nearest=True) if volume.labels else None
     present = set(np.unique(cut.values).tolist()) if cut and not look.outline else set()
@@ -122,18 +122,18 @@ def _legend(volume: Volume, look: Display, plane: Plane) -> tuple[tuple[str, str
     return legend if len(legend) <= _MOST_NAMED_LABELS else ()
 
 
-def strip(pictures: Sequence[Picture], title: str = "") -> Image.Image:
-    """Pictures side by side with their words drawn in, for where there is no text around them."""
-    images = [Image.open(io.BytesIO(each.png)) for each in pictures]
+def strip(figure: Figure) -> Image.Image:
+    """Its pictures side by side with their words drawn in, for where there is no text around them."""
+    images = [Image.open(io.BytesIO(each.png)) for each in figure.pictures]
     width, height = images[0].size
-    font, line = _font(width // 22), width // 15
-    top, keys = line * (2 if title else 1), max(len(each.legend) for each in pictures)
+    font, line = _font(max(width // 22, 10)), max(width // 15, 13)
+    top, keys = line * (2 if figure.title else 1), -(-len(figure.legend) // len(images))
     sheet = Image.new("RGB", (width * len(images), top + height + keys * line))
     draw = ImageDraw.Draw(sheet)
-    draw.text((4, 2), title, "white", font)
-    for at, (image, each) in enumerate(zip(images, pictures, strict=True)):
+    draw.text((4, 2), figure.title, "white", font)
+    for at, (image, each) in enumerate(zip(images, figure.pictures, strict=True)):
         sheet.paste(image, (at * width, top))
         draw.text(((at + 0.5) * width, top - line), each.caption, "white", font, "ma")
-        for row, (name, colour) in enumerate(each.legend):
+        for row, (name, colour) in enumerate(figure.legend[at :: len(images)]):
             draw.text((at * width + 4, top + height + row * line), f"■ {name}", colour, font)
     return sheet

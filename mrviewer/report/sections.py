@@ -1,8 +1,10 @@
 """What a report says about a result, a folder of results or a workspace."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import numpy as np
 
 from mrviewer.analyses import COMMANDS, declaration
 from mrviewer.core.about import VERSION
+from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result, number_text, p_text
 from mrviewer.core.table import Table
@@ -18,13 +21,14 @@ from mrviewer.core.volume import Volume
 from mrviewer.io.privacy.file_names import aliases, rewording
 from mrviewer.io.results.reading import read_results, result_folders
 from mrviewer.io.results.writing import Saved, describe_input
-from mrviewer.report.blocks import Block, Heading, Text
+from mrviewer.report.blocks import Block, Heading, Text, cell_text
 from mrviewer.report.key_images import MOST_FINDINGS, KeyImages, region_figure, scan_figure
 from mrviewer.workspace.contents import Contents, Lost, is_lost, judged
 from mrviewer.workspace.display import Display
 from mrviewer.workspace.model import Workspace
 
-_MOST_ROWS = 60
+_MOST_ROWS, _MOST_ACROSS = 60, 10
+_UNSET: tuple[object, ...] = (None, [], ())
 _OTHER_PEOPLE = "held_out"  # A classifier's own cohort, row by row, has no place in one patient's report.
 _TITLES = {"self_test": "Self-test", "qa": "QA"}
 
@@ -39,7 +43,13 @@ def _table(key: str, table: Table) -> Iterator[Block]:
         at = table.columns.index("p")
         rows = tuple((*row[:at], p_text(float(row[at])), *row[at + 1 :]) for row in table.rows)
     yield Heading(table.name or _words(key), 2)
-    columns = tuple(name.replace("_", " ") for name in table.columns)
+    columns = tuple(re.sub(r"_(ml|mm)$", r" (\1)", name).replace("_", " ") for name in table.columns)
+    if rows and len(columns) > max(
+        _MOST_ACROSS, 4 * len(rows)
+    ):  # Such as one case: it fits only on its side.
+        names, *others = zip(columns, *rows, strict=True)
+        yield Table(tuple(map(cell_text, names)), tuple(others))
+        return
     yield Table(columns, rows) if rows else Text("None.")
     if len(rows) < len(table.rows):
         yield Text(
@@ -47,13 +57,22 @@ def _table(key: str, table: Table) -> Iterator[Block]:
         )
 
 
+def _measures(result: Result) -> Table:
+    """A long list goes in two halves, side by side, so that it does not push the pictures off the page."""
+    rows = [(each.label, float(each.value), each.unit) for each in result.measures.values()]
+    half = len(rows) if len(rows) <= _MOST_ACROSS else (len(rows) + 1) // 2
+    halves = zip_longest(*filter(None, (rows[:half], rows[half:])), fillvalue=("", "", ""))
+    folded = tuple(tuple(chain.from_iterable(parts)) for parts in halves)
+    return Table(("Measure", "Value", "") * (len(folded[0]) // 3), folded)
+
+
 def _value_text(value: Any) -> str:
     if isinstance(value, Mapping):
         centre = ", ".join(map(number_text, value.get("centre", ())))
         return f"{value.get('name')} ({value.get('outline')} at {centre} mm)"
     if isinstance(value, list | tuple):
-        return ", ".join(map(_value_text, value)) or "not given"
-    return "not given" if value is None else ("no", "yes")[value] if isinstance(value, bool) else str(value)
+        return ", ".join(map(_value_text, value))
+    return ("no", "yes")[value] if isinstance(value, bool) else str(value)
 
 
 def _inputs_table(rows: list[tuple[str, dict[str, Any]]], first: str) -> Table:
@@ -61,6 +80,12 @@ def _inputs_table(rows: list[tuple[str, dict[str, Any]]], first: str) -> Table:
     used = [key for key in columns if any(item.get(key) for _, item in rows)]
     cells = ((lead, *(str(item.get(key) or "") for key in used)) for lead, item in rows)
     return Table((first, *map(columns.__getitem__, used)), tuple(cells))
+
+
+def _reading_order(item: tuple[str, Table | Chart]) -> tuple[bool, bool]:
+    """Self-tests come after the rest, and pages of numbers last."""
+    key, part = item
+    return isinstance(part, Table) and len(part.rows) > _MOST_ROWS // 3, key.startswith("self_test")
 
 
 def result_blocks(
@@ -76,8 +101,7 @@ def result_blocks(
         yield Text("Failed: something is outside its limits.", "error")
     yield from (Text(f"Warning: {warning}", "warning") for warning in result.warnings)
     if result.measures:
-        measures = tuple((each.label, float(each.value), each.unit) for each in result.measures.values())
-        yield Table(("Measure", "Value", "Unit"), measures)
+        yield _measures(result)
     yield from map(Text, result.notes)
     images = KeyImages(saved, looks) if result.maps else None
     if images:
@@ -95,20 +119,17 @@ def result_blocks(
         yield from images.findings()
         if (others := images.others()).pictures:
             yield others
-    for is_self_test in (False, True):
-        for key, table in result.tables.items():
-            if key not in ("findings", _OTHER_PEOPLE) and key.startswith("self_test") == is_self_test:
-                yield from _table(key, table)
-        yield from (
-            chart for key, chart in result.charts.items() if key.startswith("self_test") == is_self_test
-        )
+    tables = {key: table for key, table in result.tables.items() if key not in ("findings", _OTHER_PEOPLE)}
+    parts: list[tuple[str, Table | Chart]] = [*tables.items(), *result.charts.items()]
+    for key, part in sorted(parts, key=_reading_order):
+        yield from _table(key, part) if isinstance(part, Table) else [part]
     yield Heading("How it was made", 2)
     if inputs := [(_words(role), item) for role, group in saved.inputs.items() for item in group]:
         yield _inputs_table(inputs, "Input")
-    parameters = ((name, _value_text(value)) for name, value in result.parameters.items())
-    yield Table(
-        ("Parameter", "Value"), (("command", result.analysis), *parameters, ("version", saved.version))
+    given = (
+        f"{name} {_value_text(value)}" for name, value in result.parameters.items() if value not in _UNSET
     )
+    yield Text(f"mrviewer {saved.version}, {result.analysis}. Parameters: {'; '.join(given) or 'none'}.")
 
 
 def folder_blocks(folder: Path, task: Task, *, folder_names: bool) -> Iterator[Block]:

@@ -181,8 +181,24 @@ def test_awkward_results(out):
     assert not [each for each in ("Failed", "first 60 of 130 rows", "29") if each not in text_of(out)]
 
 
+def test_one_wide_row_is_set_on_its_side_and_unset_parameters_are_left_out(out):
+    case = Table(("case", *(f"box_{n}_ml" for n in range(12))), (("a", *range(100, 112)),))
+    write_report(Result(tables={"case": case}, parameters={"mask": None, "age": 0, "aligned": False}), out)
+    assert "box 11 (ml) 111" in text_of(out) and "Parameters: age 0; aligned no." in text_of(out)
+
+
+def test_the_backdrop_is_the_scan_near_the_maps_and_black_far_from_them(tmp_path):
+    grid, spot = Grid((60, 50, 40), np.eye(4)), np.zeros((60, 50, 40), np.uint8)
+    spot[6:21, 9:24, 12:27] = 1
+    scan = Volume(np.full(grid.shape, 7, np.float32), grid)
+    save(Result({"mask": Volume(spot, grid, kind="labels")}, inputs={"scan": (scan,)}), tmp_path)
+    grey = read_results(tmp_path)[0].backdrop.data
+    assert grey[spot > 0].min() >= 254 and not grey[32:].any() and not grey[:, 35:].any()
+
+
 def test_pictures_for_other_uses(change):
-    assert Image.open(io.BytesIO(thumbnail(change))).width == 480 and thumbnail(Result()) is None
+    assert Image.open(io.BytesIO(thumbnail(Saved.of(change)))).width == 480
+    assert thumbnail(Saved.of(Result())) is None
     assert [title[:9] for title in key_pictures(Saved.of(change))] == ["Findings,", "Finding 1"]
 
 

@@ -1,6 +1,6 @@
 """The scan under a result's maps, kept beside them so that a report can be made from the folder alone."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import reduce
 from pathlib import Path
 
@@ -16,18 +16,34 @@ _COARSE_MM = 3.0
 _SAMPLES_ACROSS = 48
 
 
-def _near_maps(grid: Grid, maps: Iterable[Volume], steps: Array) -> Array:
+def _neighbours(mask: Array) -> Array:
+    """How many of the 27 voxels around each are set."""
+    counts = np.pad(mask, 1, "edge").astype(np.uint8)
+    for _ in range(3):
+        counts = np.moveaxis(counts[:-2] + counts[1:-1] + counts[2:], 0, -1)
+    return counts
+
+
+def _near_maps(grid: Grid, maps: Collection[Volume], steps: Array) -> Array:
     """At every `steps` voxels: 1 where a map has a value, falling to 0 within about a centimetre."""
     coarse = tuple(slice(None, None, step) for step in steps)
-    values = (each.frame(0)[coarse] for each in maps if each.kind != "scan" and each.grid.matches(grid))
+    shown = [each for each in maps if each.kind != "scan"] or maps
+    values = (each.frame(0)[coarse] for each in shown if each.grid.matches(grid))
     covered = reduce(np.logical_or, (np.abs(each) > 0 for each in values), np.zeros(grid.shape, bool)[coarse])
-    around = np.pad(covered, 2, "symmetric").astype(np.uint8)
-    for _ in range(3):
-        around = np.moveaxis(sum(around[start : len(around) - 4 + start] for start in range(5)), 0, -1)
-    return np.minimum(around * np.float32(3 / 5**3) + covered, 1)
+    touched = _neighbours(covered) > 0
+    return np.minimum(_neighbours(touched) / np.float32(18) + touched, 1)
 
 
-def write_backdrop(scan: Volume, maps: Iterable[Volume], task: Task, path: Path) -> None:
+def _stretched(weight: Array, axis: int, places: Array) -> Array:
+    """Linear interpolation along one of three axes."""
+    below = weight.take(places.astype(int), axis)
+    above = weight.take(places.astype(int) + 1, axis, mode="clip")
+    above -= below
+    above *= (places % 1).astype(np.float32).reshape(-1, *[1] * (2 - axis))
+    return np.add(below, above, out=below)
+
+
+def write_backdrop(scan: Volume, maps: Collection[Volume], task: Task, path: Path) -> None:
     """In 8 bits, which is all that a picture shows, and only near the maps, so that it holds no face."""
     data = scan.frame(0).T  # As files hold it.
     steps = np.maximum(np.rint(_COARSE_MM / scan.grid.spacing), 1).astype(int)
@@ -36,21 +52,19 @@ def write_backdrop(scan: Volume, maps: Iterable[Volume], task: Task, path: Path)
     low, high = np.percentile(sample, [0.5, 99.9]) if sample.size else (0, 1)
     low = 0 if 0 < low < high / 2 or low == high else low
     near, grey = _near_maps(scan.grid, maps, steps).T, np.zeros(data.shape, np.uint8)
-    z, y, x = (
-        np.minimum((np.arange(size) + step // 2) // step, count - 1)
-        for size, step, count in zip(data.shape, steps[::-1], near.shape, strict=True)
-    )
 
-    def shade(plane: int) -> None:
-        if near[plane].any():
+    def shade(planes: slice) -> None:
+        weight = _stretched(near, 0, np.arange(planes.start, planes.stop) / steps[2])
+        if weight.any():
             with np.errstate(over="ignore", invalid="ignore"):
-                scaled = np.subtract(data[z == plane], low, dtype=np.float32)
+                scaled = np.subtract(data[planes], low, dtype=np.float32)
                 scaled *= np.float32(255 / (high - low))
             np.fmin(np.fmax(scaled, 0, out=scaled), 255, out=scaled)
-            scaled *= near[plane].take(x, 1).take(y, 0)
-            grey[z == plane] = scaled
+            for axis in (2, 1):
+                weight = _stretched(weight, axis, np.arange(data.shape[axis]) / steps[2 - axis])
+            np.multiply(scaled, weight, out=grey[planes], casting="unsafe")
 
-    task.map(shade, range(len(near)), report=False)
+    task.map_chunks(shade, len(data), 4, report=False)
     with path.open("wb") as file:
         write_array(grey.T, file, task)
 
