@@ -115,7 +115,7 @@ class Perfusion(Analysis):
         with dsc.naming(self.series):
             fitted = task.stage("Fitting", 0.3, 0.42).reuse(fit_series, survey, times.echo, self.cutoff)
         leakage = task.stage("Correcting leakage", 0.42, 0.6).reuse(correct_leakage, fitted)
-        rcbv = (leakage or fitted).fits.rcbv
+        rcbv = (leakage or fitted.fits).rcbv
         white = self._white_matter(fitted, rcbv, task.stage("Finding white matter", 0.6, 0.62))
         supply = task.stage("Deconvolving", 0.62, 0.9).reuse(
             _supply, fitted, leakage, self.aif_roi, self.deconvolution == "svd"
@@ -191,7 +191,7 @@ def _first_pass_part(fitted: "SeriesFit", task: Task) -> Result:
     task.check()
     maps["status"] = haemodynamics.status_map(survey, fits.status, "Fit status")
     maps["baseline"] = dsc.baseline_of(survey, "Baseline signal")
-    counts = np.bincount(fits.status[survey.wanted[survey.curves.voxels]], minlength=len(Status) + 1)
+    counts = np.bincount(fits.status[survey.is_wanted], minlength=len(Status) + 1)
     failed = counts[Status.NO_SIGNAL :].sum() / counts.sum()
     measures = {
         "bolus_arrival_s": Measure("Bolus arrival", float(survey.times[survey.bolus.arrival]), "s"),

@@ -122,7 +122,7 @@ def _visits(
     task: Task,
 ) -> Visits:
     from mrviewer.algorithms.perfusion.series import fit_series
-    from mrviewer.algorithms.perfusion.survey import brought_to, has_background
+    from mrviewer.algorithms.perfusion.survey import brought_to
 
     # Not remembered, since the realigned copies are large.
     task = replace(task, memo={})
@@ -140,7 +140,7 @@ def _visits(
     if identical(before, after):
         warnings.append(f"{before.name} and {after.name} are identical.")
     placed = Placement(None)
-    if not aligned and has_background(later):
+    if not aligned and later.has_background:
         moving, fixed = (
             replace(series, data=dsc.baseline_of(survey, "").data)
             for series, survey in ((before, earlier), (after, later))

@@ -1,20 +1,21 @@
-"""Rigid movement of the head during a series whose contrast may change, and undoing it.
+"""Rigid movement of the head during a series whose contrast may change.
 
 Each frame is compared with a reference in small patches. Every patch has its own gain and offset, and
 counts for less the worse it matches, so a bolus that darkens some tissue is not taken for movement.
 """
 
-import mmap
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
-from scipy import linalg, ndimage
-from scipy.spatial.transform import Rotation
+from scipy import linalg
 
-from mrviewer.algorithms.kernel import kernel
-from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.grid import apply_affine
+from mrviewer.algorithms.geometry.pyramid import block_means
+from mrviewer.algorithms.geometry.resample import sample
+from mrviewer.core.arrays import Array
+from mrviewer.core.grid import Grid, apply_affine, rms_shift
 from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
 
 _PATCH_SIDE = 6
 _MOST_PATCHES = 200
@@ -26,6 +27,7 @@ _MOST_STEPS = 40
 _SETTLED_VOXELS = 0.01
 _COARSE_MM = 10.0
 _GOOD_MATCH = 0.6
+_REVERSE_AXES = np.eye(4)[[2, 1, 0, 3]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,28 +56,41 @@ def estimate_motion(series: Array, halves: tuple[Array, Array], spacing: Array, 
     if patches is None:
         return None
     blocks = np.clip(_COARSE_MM // spacing, 1, np.maximum(np.array(pair.shape[1:]) // 20, 1)).astype(int)
-    coarse = _Patches.of(np.array([_shrunk(half, blocks) for half in pair]), spacing * blocks)
-    centre, to_fine = _centre(_shrunk(pair.mean(axis=0), blocks)), np.diag([*blocks, 1.0])
+    to_fine = np.diag([*blocks, 1.0])
     to_fine[:3, 3] = (blocks - 1) / 2
+
+    @cache
+    def coarsened() -> tuple[_Patches | None, Array]:
+        small = np.array([block_means(half, blocks, task) for half in pair])
+        return _Patches.of(small, spacing * blocks), _centre(small.mean(axis=0))
+
     pose, frames = np.eye(4), []
     for index in range(series.shape[3]):
         task.report(index / series.shape[3])
-        frame = series[..., index].astype(np.float32)
-        found = patches.locate(frame, pose)
-        match = patches.match(frame, found)
-        if coarse is not None and match < _GOOD_MATCH:
+        frame = _for_sampling(series[..., index])
+        found, matches = patches.locate(frame, pose)
+        if np.median(matches) < _GOOD_MATCH:
             # A jerk of several voxels is beyond the reach of the fine detail.
-            small, start = _shrunk(frame, blocks), np.eye(4)
-            start[:3, 3] = (_centre(small) - centre) * (blocks > 1)
-            start = coarse.locate(small, start)
-            other = patches.locate(frame, to_fine @ start @ np.linalg.inv(to_fine))
-            if (better := patches.match(frame, other)) > match:
-                found, match = other, better
-        share = patches.explained(frame, found)
+            coarse, centre = coarsened()
+            if coarse is not None:
+                small, start = block_means(series[..., index], blocks, task), np.eye(4)
+                start[:3, 3] = (_centre(small) - centre) * (blocks > 1)
+                start = to_fine @ coarse.locate(_for_sampling(small), start)[0] @ np.linalg.inv(to_fine)
+                found, matches = max(
+                    (found, matches), patches.locate(frame, start), key=lambda fit: np.median(fit[1])
+                )
+        # Interpolating averages noise away, so the move is judged against its opposite, which does too.
+        opposite = _matches(*patches.mismatch(frame, np.linalg.inv(found)))
+        share = 1 - np.median((1 - matches + 1e-9) / (1 - opposite + 1e-9))
         is_lost = share < _LEAST_EXPLAINED and patches.shift_mm(found) > spacing.min() / 2
         pose = pose if is_lost else found
-        frames.append((pose, patches.shift_mm(pose), 0.0 if is_lost else share, match))
+        frames.append((pose, patches.shift_mm(pose), 0.0 if is_lost else share, np.median(matches)))
     return Motion(*map(np.array, zip(*frames, strict=True)))
+
+
+def _for_sampling(frame: Array) -> Volume:
+    """Its world is the frame's voxels. Its own axes are reversed, so a file's frame needs no copy."""
+    return Volume(np.ascontiguousarray(frame.T, np.float32), Grid(frame.T.shape, _REVERSE_AXES))
 
 
 def _centre(image: Array) -> Array:
@@ -84,11 +99,9 @@ def _centre(image: Array) -> Array:
     return np.argwhere(image >= min(image.mean(dtype=float), image.max())).mean(axis=0)
 
 
-def _shrunk(image: Array, blocks: Array) -> Array:
-    counts = np.array(image.shape) // blocks
-    whole = image[tuple(map(slice, counts * blocks))]
-    with np.errstate(invalid="ignore", over="ignore"):
-        return whole.reshape(np.column_stack([counts, blocks]).ravel()).mean(axis=(1, 3, 5))
+def _matches(gain: Array, residual: Array) -> Array:
+    """The share of each patch's variance that the reference explains."""
+    return gain * np.abs(gain) / (gain**2 + np.einsum("pv,pv->p", residual, residual) + 1e-300)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,109 +159,39 @@ class _Patches:
             cls(voxels.astype(float), pattern, mean @ moves, allowed @ moves, to_mm) if moves.size else None
         )
 
-    def shift_mm(self, pose: Array) -> float:
-        corners = self.voxels[:, 0]
-        moves = (apply_affine(pose, corners) - corners) * self.to_mm.diagonal()[:3]
-        return float(np.sqrt((moves**2).sum(axis=1).mean()))
+    @cached_property
+    def _curvatures(self) -> Array:
+        return np.einsum("pvj,pvk->jkp", self.slopes, self.slopes)
 
-    def _mismatch(self, frame: Array, pose: Array) -> tuple[Array, Array]:
-        """Each patch's gain, and what that leaves. A patch with a gap has neither."""
-        points = apply_affine(pose, self.voxels).transpose(2, 0, 1)
-        values = ndimage.map_coordinates(frame, points, float, order=1, mode="nearest")
+    def shift_mm(self, pose: Array) -> float:
+        return rms_shift(
+            self.to_mm @ pose @ np.linalg.inv(self.to_mm), apply_affine(self.to_mm, self.voxels[:, 0])
+        )
+
+    def mismatch(self, frame: Volume, pose: Array) -> tuple[Array, Array]:
+        """Each patch's gain, and what that leaves. A patch with a gap, or out of view, has neither."""
+        values = sample(frame, self.voxels, pose).astype(float)
         values[~np.isfinite(values).all(axis=1)] = 0
         values -= values.mean(axis=1, keepdims=True)
         gain = np.einsum("pv,pv->p", values, self.pattern)
         return gain, values - gain[:, None] * self.pattern
 
-    def locate(self, frame: Array, pose: Array) -> Array:
-        """Reweighted Gauss-Newton from `pose`."""
-        curvatures = np.einsum("pvj,pvk->pjk", self.slopes, self.slopes)
+    def locate(self, frame: Volume, pose: Array) -> tuple[Array, Array]:
+        """The pose, by reweighted Gauss-Newton from `pose`, and each patch's match."""
         from_mm, voxel = np.linalg.inv(self.to_mm), self.to_mm.diagonal()[:3].min()
         for _ in range(_MOST_STEPS):
-            gain, residual = self._mismatch(frame, pose)
-            squares, alike = (residual**2).sum(axis=1), gain > 0
+            gain, residual = self.mismatch(frame, pose)
+            squares, alike = np.einsum("pv,pv->p", residual, residual), gain > 0
             if alike.sum() < _FEWEST_PATCHES or not squares.any():
                 break
-            weight = alike / (squares + np.median(squares[alike]) + 1e-6 * squares.max())
-            curvature = np.einsum("p,pjk->jk", weight * gain**2, curvatures)
-            pull = np.einsum("p,pk->k", weight * gain, np.einsum("pv,pvk->pk", residual, self.slopes))
-            step = -self.free @ np.linalg.lstsq(curvature, pull)[0]
-            move = np.eye(4)
-            move[:3, :3], move[:3, 3] = Rotation.from_rotvec(step[3:]).as_matrix(), step[:3]
-            move = from_mm @ move @ self.to_mm
+            weight = gain * alike / (squares + np.median(squares[alike]) + 1e-6 * squares.max())
+            pull = np.tensordot(weight[:, None] * residual, self.slopes)
+            x, y, z, about_x, about_y, about_z = (
+                -self.free @ np.linalg.lstsq(self._curvatures @ (weight * gain), pull)[0]
+            )
+            twist = [[0, -about_z, about_y, x], [about_z, 0, -about_x, y], [-about_y, about_x, 0, z], [0] * 4]
+            move = from_mm @ linalg.expm(np.array(twist)) @ self.to_mm
             pose = pose @ move
             if self.shift_mm(move) < _SETTLED_VOXELS * voxel:
                 break
-        return pose
-
-    def _matches(self, frame: Array, pose: Array) -> Array:
-        """The share of each patch's variance that the reference explains."""
-        gain, residual = self._mismatch(frame, pose)
-        return gain * np.abs(gain) / (gain**2 + (residual**2).sum(axis=1) + 1e-300)
-
-    def match(self, frame: Array, pose: Array) -> float:
-        return float(np.median(self._matches(frame, pose)))
-
-    def explained(self, frame: Array, pose: Array) -> float:
-        # Interpolating averages noise away, so the move is judged against its opposite, which does too.
-        here, opposite = (1 - self._matches(frame, each) + 1e-9 for each in (pose, np.linalg.inv(pose)))
-        return float(1 - np.median(here / opposite))
-
-
-def realign(series: Array, poses: Array, where: Mask, task: Task) -> Array:
-    """A float32 series on the voxels of `where`, and 0 elsewhere and beyond the field of view.
-
-    `poses` (frames, 4, 4) take those voxels to each frame's. Interpolation is cubic, because a frame
-    that is blurred more than the baseline would show a false change at every edge.
-    """
-    index = np.nonzero(where.T)[::-1]
-    voxels = np.stack(index, axis=1).astype(float)
-    # Each voxel's frames lie together in small fresh pages, so the air around the head takes no memory.
-    pages = mmap.mmap(-1, 4 * where.size * len(poses), access=mmap.ACCESS_COPY)
-    moved = np.frombuffer(pages, np.float32).reshape(*where.T.shape, -1).transpose(2, 1, 0, 3)
-
-    def place(frame: int) -> None:
-        image = np.array(series[..., frame].T, np.float32, order="C")
-        moved[..., frame][index] = _sample_cubic(image, voxels, np.array(poses[frame]))
-
-    task.map(place, range(len(poses)))
-    return moved
-
-
-@kernel
-def _taps(position: float, size: int) -> tuple[tuple[int, int, int, int], tuple[float, float, float, float]]:
-    """Catmull-Rom's four indices and weights."""
-    position = min(max(position, 0.0), size - 1.0)
-    at = int(position)
-    t = position - at
-    outer = -0.5 * t * (1 - t)
-    return (max(at - 1, 0), at, min(at + 1, size - 1), min(at + 2, size - 1)), (
-        outer * (1 - t),
-        1 - t - outer * (2 - 3 * t),
-        t - outer * (3 * t - 1),
-        outer * t,
-    )
-
-
-@kernel
-def _sample_cubic(image: Array, voxels: Array, pose: Array) -> Array:
-    """`image` is (z, y, x)."""
-    nz, ny, nx = image.shape
-    values = np.zeros(len(voxels), np.float32)
-    for n in range(len(voxels)):
-        i, j, k = voxels[n, 0], voxels[n, 1], voxels[n, 2]
-        x = pose[0, 0] * i + pose[0, 1] * j + pose[0, 2] * k + pose[0, 3]
-        y = pose[1, 0] * i + pose[1, 1] * j + pose[1, 2] * k + pose[1, 3]
-        z = pose[2, 0] * i + pose[2, 1] * j + pose[2, 2] * k + pose[2, 3]
-        if not (-0.5 <= x < nx - 0.5 and -0.5 <= y < ny - 0.5 and -0.5 <= z < nz - 0.5):
-            continue
-        (xs, wx), (ys, wy), (zs, wz) = _taps(x, nx), _taps(y, ny), _taps(z, nz)
-        total = 0.0
-        for c in range(4):
-            for b in range(4):
-                line = 0.0
-                for a in range(4):
-                    line += wx[a] * image[zs[c], ys[b], xs[a]]
-                total += wz[c] * wy[b] * line
-        values[n] = total if abs(total) < np.inf else image[int(z + 0.5), int(y + 0.5), int(x + 0.5)]
-    return values
+        return pose, _matches(gain, residual)

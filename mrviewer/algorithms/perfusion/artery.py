@@ -54,15 +54,13 @@ def find_artery(fitted: SeriesFit) -> Mask | None:
     # A second of lateness counts against a voxel as much as a third of its height.
     score = np.log(gamma.height[rows] / gamma.width[rows]) - 0.4 * gamma.mean_time[rows]
     best = np.argsort(-score, kind="stable")[:_MOST_VOXELS]
-    chosen = np.zeros(len(good), bool)
-    chosen[rows[best[score[best] > score.max() - 0.7]]] = True
-    return survey.curves.to_image(chosen, False)
+    return survey.curves.take(rows[best[score[best] > score.max() - 0.7]]).mask
 
 
 def measure_artery(fitted: SeriesFit, voxels: Mask) -> Artery | None:
     """The mean curve of `voxels`, or None if it shows no bolus."""
     survey, baseline = fitted.survey, fitted.survey.bolus.baseline
-    curves = Curves.within(survey.curves.series, voxels & (survey.baseline > 0)).sample(_MOST_REGION_VOXELS)
+    curves = Curves.within(survey.curves.series, voxels & (survey.baseline > 0), _MOST_REGION_VOXELS)
     if len(curves) == 0:
         return None
     signal = curves[:]

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.ndimage import median_filter
-from scipy.signal import find_peaks
 
+from mrviewer.algorithms.perfusion.curves import is_signal
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 
@@ -42,9 +44,9 @@ class Bolus:
 
 def noise_sd(signal: Array) -> float:
     """The noise of curves (..., frames), from the median second difference, which a bolus hardly moves."""
-    bends = np.abs(np.diff(np.where(np.isfinite(signal) & (signal > 0), signal, np.nan), 2))
+    bends = np.diff(np.where(is_signal(signal), signal, np.nan), 2)
     bends = bends[np.isfinite(bends)]
-    return float(np.median(bends)) / (0.6745 * np.sqrt(6)) if bends.size else 0.0
+    return robust_sd(bends) / np.sqrt(6) if bends.size else 0.0
 
 
 def find_bolus(mean_signal: Array, times: Array) -> Bolus:
@@ -111,17 +113,34 @@ def _deepest_dip(signal: Array, smallest: float, frame_time: float) -> tuple[int
     """The frame of the dip's bottom, a frame half way down into it, and its width in frames."""
     # The median removes single dark frames, which are not a bolus.
     despiked = median_filter(signal, 3, mode="nearest")
-    dips, found = find_peaks(-despiked, prominence=smallest, width=0, wlen=_LONGEST_DIP / frame_time)
+    depth, left, right = most_prominent_dip(despiked, int(np.ceil(_LONGEST_DIP / frame_time)) // 2)
     # A sudden fall that lasts to the end is a bolus with no time left to recover; drift is gradual.
     final_fall = np.median(signal[-max(len(signal) // 4, 10) :][:5]) - signal[-2:].mean()
-    if final_fall > max(smallest, 2 * found["prominences"].max(initial=0)):
+    if final_fall > (2 * depth if depth >= smallest else smallest):
         raise InputError(CUT_OFF)
-    if dips.size == 0:
+    if depth < smallest:
         raise InputError(_NO_BOLUS)
-    best = found["prominences"].argmax()
-    left, right = found["left_ips"][best], found["right_ips"][best]
     flank = int(np.ceil(left))
-    return flank + int(signal[flank : int(right) + 1].argmin()), flank, float(found["widths"][best])
+    return flank + int(signal[flank : int(right) + 1].argmin()), flank, right - left
+
+
+def most_prominent_dip(signal: Array, reach: int) -> tuple[float, float, float]:
+    """Its depth below the lower of its two rims within `reach` frames, and where it is half as deep.
+
+    `scipy.signal.find_peaks` gives the same, but takes longer to import than a series does to analyse.
+    """
+    windows = sliding_window_view(np.pad(signal, reach, constant_values=-np.inf), 2 * reach + 1)
+    sides = np.stack([windows[:, reach::-1], windows[:, reach:]])
+    rises = np.where(np.minimum.accumulate(sides, axis=2) < signal[:, None], 0, sides - signal[:, None])
+    depths = rises.max(axis=2).min(axis=0)
+    bottom = int(depths.argmax())
+    half, climbs = depths[bottom] / 2, rises[:, bottom]
+    ends = np.maximum((climbs >= half).argmax(axis=1), 1)
+    back, on = (
+        end - 1 + np.interp(half, climb[end - 1 : end + 1], (0, 1))
+        for climb, end in zip(climbs, ends, strict=True)
+    )
+    return float(depths[bottom]), float(bottom - back), float(bottom + on)
 
 
 def _last_before_dip(signal: Array, flank: int, peak: int, noise: float) -> int:

@@ -1,8 +1,8 @@
 """The brain in an echo-planar image, where the skull is dark and the scalp is a thin shell."""
 
 import numpy as np
-from scipy import ndimage
 
+from mrviewer.algorithms.geometry.foreground import fill_holes, otsu
 from mrviewer.algorithms.geometry.masks import large_parts
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -10,21 +10,22 @@ from mrviewer.core.task import Task
 # Tissues differ less than this in a T2*-weighted image, so a darker class is air and bone.
 _AIR_RATIO = 0.35
 _SCALP_HALF_THICKNESS_MM = 7.0
+_MOST_WORN = 0.4  # of the greatest depth, in a small head
 _SMALLEST_PART = 0.15
-
-
-def _otsu(values: Array) -> float:
-    counts, edges = np.histogram(values, 128, range=(0, float(np.percentile(values, 99))))
-    below, moment = np.cumsum(counts), np.cumsum(counts * edges[1:].astype(float))
-    spread = (moment * below[-1] - below * moment[-1]) ** 2 / np.maximum(below * (below[-1] - below), 1)
-    return float(edges[1 + spread.argmax()])
+_SAMPLE = 20_000
 
 
 def bright_voxels(image: Array) -> Mask:
     """Whatever is brighter than air, in an image with some positive voxels. Without air, all of those."""
-    values = image[image > 0]
-    tissue = np.median(values[values >= _otsu(values)])
-    return image > _AIR_RATIO * tissue
+    values = image.ravel("F")
+    values = values[values > 0]
+    values = values[:: 1 + len(values) // _SAMPLE]
+    return image > _AIR_RATIO * np.median(values[values >= min(otsu(values).threshold, values.max())])
+
+
+def is_mostly(mask: Mask) -> bool:
+    """Whether it leaves no background, as in a block of curves."""
+    return np.count_nonzero(mask) > 0.97 * mask.size
 
 
 def brain_mask(baseline: Array, spacing: Array, task: Task) -> Mask:
@@ -36,24 +37,34 @@ def brain_mask(baseline: Array, spacing: Array, task: Task) -> Mask:
     bright, positive = bright_voxels(baseline), baseline > 0
     if sorted(baseline.shape)[1] < 8:
         return positive
-    across_slices = 2 - int(np.argmin(baseline.shape[::-1]))
-    in_plane = np.expand_dims(ndimage.generate_binary_structure(2, 1), across_slices)
-    head = ndimage.binary_fill_holes(bright, in_plane)
-    if head.mean() > 0.97:
+    across = 2 - int(np.argmin(baseline.shape[::-1]))
+    head = fill_holes(bright, across)
+    if is_mostly(head):
         return head & positive
     # One more voxel restores the corners that wearing away rounded off, without jumping the skull.
-    brain = ndimage.binary_dilation(_thick_parts(bright, spacing, task), in_plane, mask=bright)
-    brain = ndimage.binary_fill_holes(brain, in_plane)
-    return positive if (brain & positive).sum() > 0.95 * positive.sum() else brain
+    rim = _distance(_thick_parts(bright, spacing, task), np.where(np.arange(3) == across, 2, 1), 1) <= 1
+    brain = fill_holes(rim & bright, across)
+    return positive if np.count_nonzero(brain & positive) > 0.95 * np.count_nonzero(positive) else brain
 
 
 def _thick_parts(bright: Mask, spacing: Array, task: Task) -> Mask:
     """Wear away the scalp and its bridges to the brain, keep the large parts, and grow them back."""
-    depth = ndimage.distance_transform_edt(bright, spacing)
+    depth = _distance(~bright, spacing, _SCALP_HALF_THICKNESS_MM / _MOST_WORN)
     task.check()
-    radius = min(_SCALP_HALF_THICKNESS_MM, 0.4 * depth.max())
-    core = large_parts(depth > radius, _SMALLEST_PART)
+    radius = min(_SCALP_HALF_THICKNESS_MM, _MOST_WORN * float(depth.max()))
+    core = large_parts((depth > radius).T, _SMALLEST_PART).T
     task.check()
-    distance = ndimage.distance_transform_edt(~core, spacing)
-    task.check()
-    return bright & (distance <= radius)
+    return bright & (_distance(core, spacing, radius) <= radius)
+
+
+def _distance(mask: Mask, spacing: Array, reach: float) -> Array:
+    """To the mask, exactly up to `reach`. For so short a way, scipy's transform is ten times slower."""
+    squares = np.where(mask, np.float32(0), np.float32(np.inf))
+    for axis, step in enumerate(spacing.tolist()):
+        target = np.moveaxis(squares, axis, 0)
+        source = target.copy("K")
+        for shift in range(1, min(int(reach / step) + 1, len(source))):
+            further = source + (shift * step) ** 2
+            np.minimum(target[shift:], further[:-shift], out=target[shift:])
+            np.minimum(target[:-shift], further[shift:], out=target[:-shift])
+    return np.sqrt(squares, out=squares)

@@ -3,13 +3,23 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft
-from scipy.interpolate import CubicSpline
+from numpy import fft
 from scipy.special import gammainc
 
-from mrviewer.algorithms.perfusion import flow_kernels as kernels
 from mrviewer.algorithms.perfusion.bolus import noise_sd
-from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Signals, concentration
+from mrviewer.algorithms.perfusion.curves import Signals, between_frames, concentration, map_curves
+from mrviewer.algorithms.perfusion.least_squares import Prior
+from mrviewer.algorithms.perfusion.residue_fit import (
+    DELAY,
+    LEAK,
+    LOG_SHAPES,
+    LOG_TRANSITS,
+    PARAMETERS,
+    SHAPE,
+    TRANSIT,
+    VOLUME,
+    fit_residues,
+)
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
@@ -48,40 +58,32 @@ def deconvolve(signal: Signals, times: Array, baseline: range, artery: Array, ta
     used = slice(baseline.stop, int(np.searchsorted(times, times[artery.argmax()] + _WINDOW)))
     origin = min(times[used.start], times[(artery != 0).argmax()]) - 10
     fine = np.arange(origin, times[used][-1] + 10, _FINE_STEP)
-    supply = CubicSpline(times, artery)(np.clip(fine, times[0], times[-1]))
+    supply = between_frames(artery, times, fine)
     responses, leak = _responses(supply), _FINE_STEP * (np.cumsum(supply) - supply / 2)
     places = (times[used] - origin) / _FINE_STEP
     starts, patterns, to_linear = _starts(responses, leak, places)
 
-    def solve(part: slice, shape: float, shape_sd: float) -> tuple[Array, Array, Array]:
+    def solve(part: slice, shape: Prior) -> tuple[Array, Array, Array]:
         change = concentration(signal[part], baseline)[:, used].astype(float, order="C")
         best = (change @ patterns).argmax(axis=1)
         at = starts[best]
-        at[:, [kernels.VOLUME, kernels.LEAK]] = np.einsum("vkf,vf->vk", to_linear[best], change)
+        at[:, [VOLUME, LEAK]] = np.einsum("vkf,vf->vk", to_linear[best], change)
         # The same curve in a squarer shape has a longer transit time.
-        at[:, kernels.SHAPE] = shape
-        at[:, kernels.TRANSIT] += min(shape, 2)
-        return at, *kernels.fit_chunk(
-            np.exp(-change), places, len(baseline), responses, leak, (shape, shape_sd), at
-        )
+        at[:, SHAPE] = shape.usual
+        at[:, TRANSIT] += min(shape.usual, 2)
+        return at, *fit_residues(np.exp(-change), places, len(baseline), (responses, leak), shape, at)
 
     sample = slice(None, None, 1 + len(signal) // _SHAPE_SAMPLE)
-    trials = task.map(
-        lambda node: solve(sample, float(node), 0.01), range(len(kernels.LOG_SHAPES)), report=False
-    )
+    trials = task.map(lambda node: solve(sample, Prior(node, 0.01)), range(len(LOG_SHAPES)), report=False)
     tissue_noise = noise_sd(np.exp(-concentration(signal[sample], baseline)[:, used]))
     usual = _usual_shape(trials, noise_sd(np.exp(-artery[used])) / max(tissue_noise, 1e-6))
 
     def fit(part: slice) -> Array:
-        at, evidence, _ = solve(part, usual, _SHAPE_SD)
-        transit = np.exp(
-            np.interp(at[:, kernels.TRANSIT], range(len(kernels.LOG_TRANSITS)), kernels.LOG_TRANSITS)
-        )
-        return np.stack(
-            [at[:, kernels.VOLUME], transit, _FINE_STEP * at[:, kernels.DELAY], evidence], dtype=np.float32
-        )
+        at, evidence, _ = solve(part, Prior(usual, _SHAPE_SD))
+        transit = np.exp(np.interp(at[:, TRANSIT], range(len(LOG_TRANSITS)), LOG_TRANSITS))
+        return np.array([at[:, VOLUME], transit, _FINE_STEP * at[:, DELAY], evidence], np.float32)
 
-    return Flow(*np.concatenate(task.map_chunks(fit, len(signal), CURVES_PER_CHUNK), axis=1))
+    return Flow(*map_curves(fit, len(signal), task))
 
 
 def _usual_shape(trials: list[tuple[Array, Array, Array]], artery_noise: float) -> float:
@@ -92,37 +94,37 @@ def _usual_shape(trials: list[tuple[Array, Array, Array]], artery_noise: float) 
     """
     fits, evidence, costs = (np.array(each) for each in zip(*trials, strict=True))
     # An artery's own curve has no transit time to show a shape with.
-    clear = (evidence.min(axis=0) > _CLEAR_BOLUS) & (fits[0, :, kernels.TRANSIT] > 4)
+    clear = (evidence.min(axis=0) > _CLEAR_BOLUS) & (fits[0, :, TRANSIT] > 4)
     if not clear.any():
         return 0.0
     nodes = np.arange(len(trials))
     excess = np.minimum(costs[:, clear] - costs[:, clear].min(axis=0), _LARGEST_EXCESS).mean(axis=1)
     # All the curves share the artery's errors, so they count as only so many.
-    shared = 1 / _SHAPE_VOTES + (artery_noise * np.median(fits[0, clear, kernels.VOLUME])) ** 2
+    shared = 1 / _SHAPE_VOTES + (artery_noise * np.median(fits[0, clear, VOLUME])) ** 2
     cost = excess / (1 / clear.sum() + shared) + _AGAINST_OTHER_SHAPES * (nodes > 0)
     return float(np.average(nodes, weights=np.exp((cost.min() - cost) / 2)))
 
 
 def _responses(supply: Array) -> Array:
     """The tissue curves of unit volume, (shapes, transits, fine times)."""
-    shape, transit = np.exp(kernels.LOG_SHAPES)[:, None, None], np.exp(kernels.LOG_TRANSITS)[:, None]
+    shape, transit = np.exp(LOG_SHAPES)[:, None, None], np.exp(LOG_TRANSITS)[:, None]
     scaled = _FINE_STEP * (np.arange(len(supply)) + 0.5) / transit
     # ∫R/MTT up to the middle of each step.
     passed = scaled * (1 - gammainc(shape, shape * scaled)) + gammainc(shape + 1, shape * scaled)
-    size = fft.next_fast_len(2 * len(supply))
+    size = 1 << (2 * len(supply)).bit_length()
     spectrum = fft.rfft(np.diff(passed, prepend=0), size) * fft.rfft(supply, size)
     return np.ascontiguousarray(fft.irfft(spectrum, size)[..., : len(supply)], np.float32)
 
 
 def _starts(responses: Array, leak: Array, places: Array) -> tuple[Array, Array, Array]:
     """Coarse guesses: their parameters, the unit curves that choose among them, and their linear fits."""
-    transits = np.searchsorted(kernels.LOG_TRANSITS, np.log(_START_TRANSITS))
-    starts: Array = np.zeros((len(_START_DELAYS), len(transits), kernels.PARAMETERS))
-    starts[..., kernels.DELAY] = _START_DELAYS[:, None] / _FINE_STEP
-    starts[..., kernels.TRANSIT] = transits
-    starts = starts.reshape(-1, kernels.PARAMETERS)
-    at = np.clip(places - starts[:, [kernels.DELAY]], 0, len(leak) - 1).round().astype(int)
-    curves = responses[0, starts[:, [kernels.TRANSIT]].astype(int), at].astype(float)
+    transits = np.searchsorted(LOG_TRANSITS, np.log(_START_TRANSITS))
+    starts: Array = np.zeros((len(_START_DELAYS), len(transits), PARAMETERS))
+    starts[..., DELAY] = _START_DELAYS[:, None] / _FINE_STEP
+    starts[..., TRANSIT] = transits
+    starts = starts.reshape(-1, PARAMETERS)
+    at = np.clip(places - starts[:, [DELAY]], 0, len(leak) - 1).round().astype(int)
+    curves = responses[0, starts[:, [TRANSIT]].astype(int), at].astype(float)
     to_linear = np.linalg.pinv(np.stack([curves, leak[at]], axis=-1), 1e-6)
     # A guess that arrives after the last frame is empty, and is never chosen.
     length = np.linalg.norm(to_linear[:, 0], axis=1)
@@ -153,4 +155,4 @@ def deconvolve_by_svd(signal: Signals, times: Array, baseline: range, artery: Ar
             evidence = np.where(flow > 0, flow / noise / np.linalg.norm(to_residue, axis=0).mean(), np.nan)
             return np.stack([volume, volume / flow, delays[residue.argmax(axis=1)], evidence])
 
-    return Flow(*np.concatenate(task.map_chunks(fit, len(signal), CURVES_PER_CHUNK), axis=1))
+    return Flow(*map_curves(fit, len(signal), task))

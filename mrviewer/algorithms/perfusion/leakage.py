@@ -8,11 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.integrate import cumulative_trapezoid
-from scipy.interpolate import CubicSpline
 
-from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, Curves, concentration
-from mrviewer.algorithms.perfusion.fit import Fits
+from mrviewer.algorithms.perfusion.curves import Curves, between_frames, concentration, map_curves
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.core.arrays import Array
@@ -48,27 +45,19 @@ class Corrected:
 
 @dataclass(frozen=True, eq=False)
 class Leakage:
+    """`rcbv` and `status` are those of gamma-variate fits to the corrected `signal`."""
+
     k2: Array  # 1/s
     signal: Corrected
-    fits: Fits
+    rcbv: Array
+    status: Array
 
 
 def correct_leakage(fitted: SeriesFit, task: Task) -> Leakage | None:
     """K2 for every voxel, and gamma-variate fits to the corrected curves. None if every curve leaks."""
-    survey, fits = fitted.survey, fitted.fits
-    sound = np.flatnonzero(fits.status <= Status.LEVELLED)
-    if sound.size == 0:
+    survey, reference = fitted.survey, _reference(fitted)
+    if reference is None:
         return None
-    sound = sound[fits.rcbv[sound] <= _VESSEL_RCBV * np.percentile(fits.rcbv[sound], 50, method="lower")]
-    sample = concentration(survey.curves.take(sound).sample(_SAMPLE)[:], survey.bolus.baseline)
-    # A slight leak passes the fit's own test, so the curves whose tails stand out are left out too.
-    tails = sample[:, -max(3, (len(survey.times) - survey.bolus.peak) // 3) :].mean(axis=1)
-    mean = sample.mean(axis=0)
-    tails -= tails.mean() * np.einsum("vf,f->v", sample, mean) / (mean @ mean)
-    off = np.abs(tails - np.median(tails))
-    reference = sample[off <= 4 * np.median(off)].mean(axis=0, dtype=float)
-    reference[: survey.bolus.baseline.stop] = 0
-
     bases, to_k2, integrals = _bases(reference, survey.times, survey.bolus.peak)
     # The baseline's own error shifts the whole curve, much as a leak does.
     spread = 1 + bases[..., -1].sum(axis=0) ** 2 / len(survey.bolus.baseline)
@@ -81,35 +70,52 @@ def correct_leakage(fitted: SeriesFit, task: Task) -> Leakage | None:
         delay = (len(bases) * np.log(variance) + (_DELAYS / _DELAY_SD) ** 2).argmin(axis=1)
         rows = np.arange(len(change))
         leak = along[rows, delay, -1]
-        return (
-            leak * to_k2[delay],
-            leak / np.sqrt(variance[rows, delay] * spread[delay]),
-            delay.astype(np.uint8),
-        )
+        return leak * to_k2[delay], leak / np.sqrt(variance[rows, delay] * spread[delay]), delay
 
-    chunks = task.stage("Correcting leakage", 0, 0.4).map_chunks(solve, len(survey.curves), CURVES_PER_CHUNK)
-    k2, z, delay = map(np.concatenate, zip(*chunks, strict=True))
-    signal = Corrected(
-        survey.curves, k2 * _belief(survey.curves, np.copysign(z, k2)), delay, integrals.astype(np.float32)
-    )
-    return Leakage(k2, signal, fitted.fit(signal, task.stage("Correcting leakage", 0.4, 1)))
+    k2, z, delay = map_curves(solve, len(survey.curves), task.stage("Correcting leakage", 0, 0.7))
+    believed, integrals = k2 * _belief(survey.curves, np.copysign(z, k2)), integrals.astype(np.float32)
+    rcbv, status = fitted.fits.rcbv.copy(), fitted.fits.status.copy()
+    if (rows := np.flatnonzero(believed)).size:
+        leaking = Corrected(survey.curves.take(rows), believed[rows], delay[rows], integrals)
+        again = fitted.fit(leaking, task.stage("Correcting leakage", 0.7, 1))
+        rcbv[rows], status[rows] = again.rcbv, again.status
+    return Leakage(k2, Corrected(survey.curves, believed, delay, integrals), rcbv, status)
+
+
+def _reference(fitted: SeriesFit) -> Array | None:
+    """r, as TE·ΔR2*."""
+    survey, fits = fitted.survey, fitted.fits
+    sound = np.flatnonzero(fits.status <= Status.LEVELLED)
+    if sound.size == 0:
+        return None
+    sound = sound[fits.rcbv[sound] <= _VESSEL_RCBV * np.percentile(fits.rcbv[sound], 50, method="lower")]
+    sample = concentration(survey.curves.take(sound).sample(_SAMPLE)[:], survey.bolus.baseline)
+    # A slight leak passes the fit's own test, so the curves whose tails stand out are left out too.
+    tails = sample[:, -max(3, (len(survey.times) - survey.bolus.peak) // 3) :].mean(axis=1)
+    mean = sample.mean(axis=0)
+    tails -= tails.mean() * (sample @ mean) / (mean @ mean)
+    off = np.abs(tails - np.median(tails))
+    reference = sample[off <= 4 * np.median(off)].mean(axis=0, dtype=float)
+    reference[: survey.bolus.baseline.stop] = 0
+    return reference
 
 
 def _belief(curves: Curves, z: Array) -> Array:
     """From 0 to 1: whether a voxel or its neighbourhood shows a leak. Correcting the rest would add noise."""
+    image = curves.to_image(z.clip(-_CLEAR_LEAK, _CLEAR_LEAK).astype(np.float32), 0)
     total, count = (
-        ndimage.uniform_filter(curves.to_image(values.astype(np.float32), 0), 3, mode="constant")[
-            curves.voxels
-        ]
-        for values in (z.clip(-_CLEAR_LEAK, _CLEAR_LEAK), np.ones_like(z))
+        ndimage.uniform_filter(each.T, 3, np.float32, "constant").T[curves.voxels]
+        for each in (image, curves.mask)
     )
     return np.clip(np.maximum(np.abs(z), np.abs(total) * np.sqrt(27 / count)) - _CLEAR_LEAK + 1, 0, 1)
 
 
 def _bases(reference: Array, times: Array, peak: int) -> tuple[Array, Array, Array]:
     """For each delay: orthonormal terms (frames, delays, terms), K2 for a unit of the last, and ∫r."""
-    shifted = CubicSpline(times, reference)(np.clip(times - _DELAYS[:, None], times[0], times[-1]))
-    integrals = cumulative_trapezoid(shifted, times, initial=0)
+    shifted = between_frames(reference, times, times - _DELAYS[:, None])
+    integrals = np.cumsum(
+        np.diff(times, prepend=times[0]) * (shifted + np.roll(shifted, 1, axis=1)) / 2, axis=1
+    )
     terms = [shifted, -integrals]
     if times[-1] - times[peak] > _LONG_TAIL:
         slowed = np.tril(np.exp(-np.abs(times[:, None] - times) / _SLOW_TRANSIT))

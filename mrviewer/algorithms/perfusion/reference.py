@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from mrviewer.algorithms.perfusion.curves import CURVES_PER_CHUNK, concentration
+from mrviewer.algorithms.perfusion.curves import concentration, map_curves
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.algorithms.perfusion.survey import Survey
@@ -34,7 +34,7 @@ def find_white_matter(fitted: SeriesFit, task: Task) -> Mask | None:
         task.check()
         return ndimage.uniform_filter(values.astype(np.float32), around, mode="nearest")
 
-    inside = curves.to_image(np.ones(len(curves), bool), False)
+    inside = curves.mask
     leaks = curves.to_image(np.isin(fits.status, (Status.OVERSHOOT, Status.STAYS_HIGH)), False)
     blood, time = curves.to_image(_bolus_sizes(survey, task), 0), curves.to_image(fits.gamma.mean_time, 0)
     # Judged by its neighbours, so that a voxel's own noise does not decide whether it is chosen.
@@ -61,12 +61,10 @@ def _bolus_sizes(survey: Survey, task: Task) -> Array:
     used = slice(bolus.baseline.stop, bolus.peak + 1 + round(1.5 * bolus.frames_wide))
     mean = concentration(survey.mean_signal[None], bolus.baseline)[0, used]
 
-    def size(part: slice) -> Array:
-        return np.einsum(
-            "vf,f->v", concentration(survey.curves[part][:, : used.stop], bolus.baseline)[:, used], mean
-        )
+    def size(part: slice) -> tuple[Array]:
+        return (concentration(survey.curves[part][:, : used.stop], bolus.baseline)[:, used] @ mean,)
 
-    return np.concatenate(task.map_chunks(size, len(survey.curves), CURVES_PER_CHUNK)) / (mean @ mean + 1e-12)
+    return map_curves(size, len(survey.curves), task)[0] / (mean @ mean + 1e-12)
 
 
 def _lowest_mode(values: Array) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from mrviewer.algorithms.perfusion.bolus import CUT_OFF
 from mrviewer.algorithms.perfusion.curves import Curves, Signals, mean_signal
-from mrviewer.algorithms.perfusion.fit import USUAL_ALPHA, Fits, fit_first_pass
+from mrviewer.algorithms.perfusion.fit import Fits, fit_first_pass
 from mrviewer.algorithms.perfusion.gamma import relaxation_change
 from mrviewer.algorithms.perfusion.status import STATUS_TEXT, Status
 from mrviewer.algorithms.perfusion.survey import Survey
@@ -45,15 +45,12 @@ class SeriesFit:
     survey: Survey
     echo_time: float
     cutoff: float
-    usual_alpha: float
     fits: Fits
 
     def fit(self, signal: Signals, task: Task) -> Fits:
         """Other curves of this series, fitted in the same way."""
         survey = self.survey
-        return fit_first_pass(
-            signal, survey.times, self.echo_time, survey.bolus, self.cutoff, task, self.usual_alpha
-        )
+        return fit_first_pass(signal, survey.times, self.echo_time, survey.bolus, self.cutoff, task)
 
     def curve(self, index: Shape) -> Curve | None:
         """The voxel at `index` on the series' stored grid, or None outside the mask."""
@@ -105,7 +102,5 @@ def fit_series(survey: Survey, echo_time: float, cutoff: float, task: Task) -> S
     mean_fit = fit_first_pass(survey.mean_signal[None], *settings, task.stage("Fitting the curves", 0, 0))
     if mean_fit.status[0] == Status.NO_WASHOUT:
         raise InputError(CUT_OFF)
-    # A mean over early and late voxels can have any skew, so it is followed only within the usual range.
-    alpha = float(np.clip(np.nan_to_num(mean_fit.gamma.alpha[0], nan=USUAL_ALPHA), 0.7, 8))
-    fits = fit_first_pass(survey.curves, *settings, task.stage("Fitting the curves", 0, 1), alpha)
-    return SeriesFit(survey, echo_time, cutoff, alpha, _later(fits, survey.lag[survey.curves.voxels]))
+    fits = fit_first_pass(survey.curves, *settings, task.stage("Fitting the curves", 0, 1))
+    return SeriesFit(survey, echo_time, cutoff, _later(fits, survey.lag[survey.curves.voxels]))

@@ -1,12 +1,14 @@
 """What is learnt of a series before any fit: its bolus, its brain and its motion."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from mrviewer.algorithms.geometry.motion import Motion, estimate_motion, realign
+from mrviewer.algorithms.geometry.motion import Motion, estimate_motion
+from mrviewer.algorithms.geometry.realign import realign
 from mrviewer.algorithms.perfusion.bolus import Bolus, find_bolus, with_baseline
-from mrviewer.algorithms.perfusion.brain import brain_mask, bright_voxels
+from mrviewer.algorithms.perfusion.brain import brain_mask, bright_voxels, is_mostly
 from mrviewer.algorithms.perfusion.curves import Curves, mean_image, mean_signal
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
@@ -40,11 +42,21 @@ class Survey:
     motion: Motion | None = None
     realigned: bool = False
 
+    @cached_property
+    def is_wanted(self) -> Mask:
+        """For each curve."""
+        return self.wanted[self.curves.voxels]
+
+    @property
+    def has_background(self) -> bool:
+        """False for a block of curves, which has no anatomy to align."""
+        return not is_mostly(bright_voxels(self.baseline))
+
     def image(self, values: Array, outside: float = np.nan) -> Array:
         """One value for each curve, as an image on the series' stored grid."""
-        image = self.curves.to_image(values, outside)
-        image[~self.wanted] = outside
-        return self.grid.from_canonical(image)
+        return self.grid.from_canonical(
+            self.curves.to_image(np.where(self.is_wanted, values, outside), outside)
+        )
 
 
 def survey_series(
@@ -62,8 +74,8 @@ def survey_series(
         raise InputError(f"it has no positive signal{place}. The magnitude images of the series are needed.")
     # The brain is found in the baseline, and the baseline from the brain; so start from the whole head.
     head = bright_voxels(rough)
-    bolus = _first_bolus(series, [head, mask, artery], rough, times, task.stage("Finding the bolus", 0, 0))
-    baseline = mean_image(series, bolus.baseline, task)
+    early = _first_bolus(series, [head, mask, artery], rough, times, task.stage("Finding the bolus", 0, 0))
+    baseline = mean_image(series, early.baseline, task)
     inside = brain_mask(baseline, grid.canonical.spacing, task.stage("Finding the brain", 0.3, 0.7))
     wanted = inside if mask is None else mask
     inside = wanted if wanted.sum() > inside.sum() / 2 else inside | wanted
@@ -71,15 +83,17 @@ def survey_series(
     bolus = _first_bolus(series, regions, rough, times, task.stage("Finding the bolus", 0.7, 0.7))
     curves = Curves.within(series, inside)
     mean = mean_signal(curves, rough, task.stage("Finding the bolus", 0.7, 1))
-    return Survey(grid, times, lag, curves, wanted, mean, bolus, mean_image(series, bolus.baseline, task))
+    if bolus.baseline != early.baseline:
+        baseline = mean_image(series, bolus.baseline, task)
+    return Survey(grid, times, lag, curves, wanted, mean, bolus, baseline)
 
 
 def _first_bolus(series: Array, regions: list[Mask | None], rough: Array, times: Array, task: Task) -> Bolus:
     """The bolus of the first region that shows one, or else the first region's refusal."""
     refusals = []
     for region in regions:
-        if region is not None and rough[region].any():
-            sample = Curves.within(series, region).sample(_ROUGH_CURVES)
+        if region is not None and (region & (rough > 0)).any():
+            sample = Curves.within(series, region, _ROUGH_CURVES)
             try:
                 return find_bolus(mean_signal(sample, rough, task), times)
             except InputError as refusal:
@@ -87,15 +101,10 @@ def _first_bolus(series: Array, regions: list[Mask | None], rough: Array, times:
     raise refusals[0]
 
 
-def has_background(survey: Survey) -> bool:
-    """False for a block of curves, which has no anatomy to align."""
-    return bool(bright_voxels(survey.baseline).mean() <= 0.97)
-
-
 def steadied(survey: Survey, correct: bool, task: Task) -> Survey:
     """Measure the head's motion, and undo it if there is some and `correct` is set."""
     series, spacing = survey.curves.series, survey.grid.canonical.spacing
-    if not has_background(survey):
+    if not survey.has_background:
         return survey
     # The frames just before the bolus: a long baseline may itself be blurred by motion.
     stop = max(survey.bolus.baseline.stop, survey.bolus.baseline.start + 2)

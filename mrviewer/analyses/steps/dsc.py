@@ -201,7 +201,7 @@ def baseline_of(survey: "Survey", name: str) -> Volume:
 
 
 def brain_of(survey: "Survey") -> Volume:
-    return Volume(survey.curves.to_image(np.ones(len(survey.curves), bool), False), survey.grid.canonical)
+    return Volume(survey.curves.mask, survey.grid.canonical)
 
 
 def over_time(name: str, times: Array, values: Array) -> Series:

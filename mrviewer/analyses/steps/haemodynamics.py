@@ -60,12 +60,12 @@ def leakage_part(fitted: "SeriesFit", leakage: "Leakage | None") -> Result:
         return Result(
             warnings=("There is no corrected rCBV: leakage is measured against tissue that has none.",)
         )
-    survey, fits = fitted.survey, leakage.fits
-    k2 = np.where(fits.succeeded | fitted.fits.succeeded, 60 * leakage.k2, np.nan)
-    maps = parameter_maps(survey, {"rcbv_corrected": ("rCBV, corrected", "", fits.rcbv)})
+    survey = fitted.survey
+    k2 = np.where(np.isfinite(leakage.rcbv) | fitted.fits.succeeded, 60 * leakage.k2, np.nan)
+    maps = parameter_maps(survey, {"rcbv_corrected": ("rCBV, corrected", "", leakage.rcbv)})
     maps["k2"] = Volume(survey.image(k2.astype(np.float32)), survey.grid, "Leakage (K2)", "signed", "1/min")
-    maps["status_corrected"] = status_map(survey, fits.status, "Fit status, corrected")
-    status = fitted.fits.status[survey.wanted[survey.curves.voxels]]
+    maps["status_corrected"] = status_map(survey, leakage.status, "Fit status, corrected")
+    status = fitted.fits.status[survey.is_wanted]
     share = np.isin(status, (Status.OVERSHOOT, Status.STAYS_HIGH)).mean()
     leaks = (
         f"In {share:.1%} of voxels the signal settles far from its baseline after the bolus, as when "
@@ -114,7 +114,7 @@ class Supply:
         signal = leakage.signal if by_svd and leakage else survey.curves
         method: Callable[..., Flow] = deconvolve_by_svd if by_svd else deconvolve
         flow = method(signal, survey.times, survey.bolus.baseline, artery.change, task)
-        seen = fitted.fits.succeeded | (leakage.fits.succeeded if leakage else False)
+        seen = fitted.fits.succeeded | (np.isfinite(leakage.rcbv) if leakage else False)
         found = (flow.evidence > np.where(seen, 0, _CLEAR_BOLUS)) & (flow.volume > 0)
         return cls(artery, flow, np.where(found, 100 * flow.volume, np.nan))
 

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from mrviewer.algorithms.geometry.motion import estimate_motion, realign
+from mrviewer.algorithms.geometry.motion import estimate_motion
+from mrviewer.algorithms.geometry.realign import realign
 from mrviewer.core.grid import apply_affine
 from mrviewer.core.task import Task
 from mrviewer.io.images import load
