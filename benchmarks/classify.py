@@ -34,8 +34,8 @@ def balanced(cohort: Cohort, answers: Array) -> float:
     return float(agreement(confusion(cohort.labels, answers, cohort.classes))[1])
 
 
-def ours(cohort: Cohort) -> float:
-    return balanced(cohort, learn(cohort, None, Task()).log_likelihoods.argmax(axis=1))
+def ours(cohort: Cohort) -> Array:
+    return learn(cohort, None, Task()).log_likelihoods.argmax(axis=1)
 
 
 def folds(cohort: Cohort) -> Iterator[tuple[Array, Array, Array, Array]]:
@@ -52,9 +52,9 @@ def folds(cohort: Cohort) -> Iterator[tuple[Array, Array, Array, Array]]:
         yield features[rest], cohort.labels[rest], features[[row]], sd
 
 
-def logistic(cohort: Cohort) -> float:
+def logistic(cohort: Cohort) -> Array:
     model = LogisticRegression(class_weight="balanced", max_iter=1000)
-    return balanced(cohort, np.array([model.fit(x, y).predict(row)[0] for x, y, row, _ in folds(cohort)]))
+    return np.array([model.fit(x, y).predict(row)[0] for x, y, row, _ in folds(cohort)])
 
 
 def dementia(folder: Path) -> Cohort:
@@ -80,7 +80,8 @@ def against_logistic() -> None:
     }
     if data := os.environ.get("MRVIEWER_TEST_DATA"):
         real = cohorts["dementia cohort, age corrected"] = dementia(Path(data) / "dementia-cohort")
-        shuffled = [ours(replace(real, labels=RANDOM.permutation(real.labels))) for _ in range(20)]
+        mixed = (replace(real, labels=RANDOM.permutation(real.labels)) for _ in range(20))
+        shuffled = [balanced(cohort, ours(cohort)) for cohort in mixed]
         print(
             f"Dementia cohort, 20 shuffles: {np.mean(shuffled):.3f}, sd {np.std(shuffled):.3f}. Target: 0.5"
         )
@@ -88,7 +89,13 @@ def against_logistic() -> None:
         "Leave-one-out balanced accuracy. Target: at least that of logistic regression with balanced weights"
     )
     for name, cohort in cohorts.items():
-        print(f"  {name:31}  ours {ours(cohort):.3f}  logistic {logistic(cohort):.3f}")
+        one, other = ours(cohort), logistic(cohort)
+        gains = (one == cohort.labels) * 1.0 - (other == cohort.labels)
+        error = np.linalg.norm([stats.sem(gains[cohort.labels == k]) for k in range(cohort.classes)])
+        print(
+            f"  {name:31}  ours {balanced(cohort, one):.3f}  logistic {balanced(cohort, other):.3f}"
+            f"  standard error of the difference {error / cohort.classes:.3f}"
+        )
 
 
 def timed(work: Callable[[], object]) -> tuple[object, float]:

@@ -5,8 +5,9 @@ h the width, its member x then carries the kernel N(m + √(1 - h²)·(x - m), h
 keeps the class's spread at any width: h = 1 is a linear discriminant, and a small h follows every case.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log, pi, sqrt
+from math import pi, sqrt
 
 import numpy as np
 
@@ -18,6 +19,7 @@ _VALUES_PER_CHUNK = 1 << 18
 # As a share of the cohort's variance. It keeps a feature that is constant within classes usable.
 _LEAST_VARIANCE = 1e-10
 _LEAST_EIGENVALUE = 1e-6
+_FARTHEST = 1e12  # In sds. It keeps products within single precision.
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,19 +83,28 @@ class Parzen:
 
     def log_densities(self, features: Array, ages: Array, task: Task) -> Array:
         """Of the shaped features, (cases, classes). Add `kernel.log_slope` for the features' own units."""
+        return self.log_densities_with([self.kernel], features, ages, np.float64, task)[0]
+
+    def log_densities_with(
+        self, kernels: Sequence[Kernel], features: Array, ages: Array, precision: type, task: Task
+    ) -> Array:
+        """The same for kernels that differ from its own in width alone: (kernels, cases, classes)."""
         places = self.places(features, ages)
-        out = np.empty((len(places), len(self.means)))
-        step = max(1, _VALUES_PER_CHUNK // len(self.members))
-        for label, mean in enumerate(self.means):
-            own = self.labels == label
-            centres, offsets = self.kernel.pull * (self.members[own] - mean), places - mean
-            lengths = np.square(centres).sum(axis=1)
-            for start in range(0, len(places), step):
-                task.check()
-                part = offsets[start : start + step]
-                squares = np.square(part).sum(axis=1)[:, None] + lengths - 2 * part @ centres.T
-                out[start : start + step, label] = _log_mean(squares, self.weights[own], self.kernel.width)
-        return out + _log_peak(self.whitening, self.kernel.width)
+        widths, pulls = np.transpose([(each.width, each.pull) for each in kernels])[..., None, None]
+        out = np.full((len(kernels), len(places), len(self.means)), -np.inf)
+        for label in np.unique(self.labels):
+            own, mean = self.labels == label, self.means[label]
+            centres, offsets, weights = self.members[own] - mean, places - mean, self.weights[own]
+            # Their product is ln weight - |offset - pull·centre|² / 2·width², but for the term in offset².
+            members = np.vstack([centres.T, np.square(centres).sum(axis=1), np.log(weights / weights.sum())])
+            cases: Array = np.ones((len(kernels), len(places), len(members)), precision)
+            cases[..., :-2] = pulls / widths**2 * offsets.clip(-_FARTHEST, _FARTHEST)
+            cases[..., -2:-1] = -0.5 * (pulls / widths) ** 2
+            found = _log_sums(cases.reshape(-1, len(members)), members.astype(precision), task)
+            out[..., label] = found.reshape(len(kernels), -1) - np.square(offsets).sum(1) / (
+                2 * widths[..., 0] ** 2
+            )
+        return out + _log_peak(self.whitening, widths)
 
 
 def fit(cohort: Cohort, kernel: Kernel) -> Parzen:
@@ -123,6 +134,8 @@ def leave_one_out(cohort: Cohort, kernel: Kernel, rows: Array, task: Task) -> Ar
     terms, _, spread = _terms(cohort, kernel)
     total, size = _moments(cohort, terms), len(spread) - 1
     members = [np.flatnonzero(cohort.labels == label) for label in range(cohort.classes)]
+    if not kernel.pull:  # A class's kernels all coincide, so one stands for them.
+        members = [own[:1] for own in members]
     member_terms = [np.ascontiguousarray(terms[own].T) for own in members]
 
     def refit(part: slice) -> Array:
@@ -142,12 +155,16 @@ def leave_one_out(cohort: Cohort, kernel: Kernel, rows: Array, task: Task) -> Ar
         for label, own in enumerate(members):
             to_offset[..., 0] = (1 - kernel.pull) * mean_places[:, label] - places
             offsets = (to_offset.reshape(-1, size + 2) @ member_terms[label]).reshape(len(asked), size, -1)
-            squares = np.einsum("bdn,bdn->bn", offsets, offsets)
-            weights = np.where(same_person[:, own], 0, cohort.weights[own])
-            out[:, label] = _log_mean(squares, weights, kernel.width)
+            exponents = np.einsum("bdn,bdn->bn", offsets, offsets)
+            exponents *= -0.5 / kernel.width**2
+            if kernel.pull:
+                exponents += np.log(cohort.weights[own]) - np.log(moments[:, label, :1, 0])
+                exponents[same_person[:, own]] = -np.inf
+            out[:, label] = _log_sum(exponents)
         return out + _log_peak(whitening / spread[1:, None], kernel.width)[:, None]
 
-    step = max(1, 2 * _VALUES_PER_CHUNK // (size * (len(cohort) + size * cohort.classes)))
+    values = size * (sum(map(len, members)) + size * cohort.classes) + len(cohort) // 8
+    step = max(1, 2 * _VALUES_PER_CHUNK // values)
     return np.concatenate([np.empty((0, cohort.classes)), *task.map_chunks(refit, len(rows), step)])
 
 
@@ -207,16 +224,20 @@ def _decorrelation(correlations: Array, freedom: Array) -> Array:
     return vectors / np.sqrt(np.maximum((1 - shrinkage) * values + shrinkage, _LEAST_EIGENVALUE))[:, None]
 
 
-def _log_peak(whitening: Array, width: float) -> Array:
-    return np.linalg.slogdet(whitening)[1] - whitening.shape[-1] * log(width * sqrt(2 * pi))
+def _log_peak(whitening: Array, width: Array | float) -> Array:
+    return np.linalg.slogdet(whitening)[1] - whitening.shape[-1] * np.log(width * sqrt(2 * pi))
 
 
-def _log_mean(squares: Array, weights: Array, width: float) -> Array:
-    """ln of the weighted mean of exp(-squares / 2·width²) along each row. It overwrites `squares`."""
-    with np.errstate(divide="ignore"):
-        squares *= -0.5 / width**2
-        squares += np.log(weights)
-        top = np.nan_to_num(squares.max(axis=1, initial=-np.inf), neginf=0)
-        squares -= top[:, None]
-        total = np.exp(squares, out=squares).sum(axis=1)
-        return top + np.log(total) - np.log(np.maximum(weights.sum(axis=-1), 1))
+def _log_sums(cases: Array, members: Array, task: Task) -> Array:
+    """`_log_sum` of their product, a few rows at a time."""
+    step = max(1, _VALUES_PER_CHUNK // members.shape[1])
+    return np.concatenate(
+        task.map_chunks(lambda part: _log_sum(cases[part] @ members), len(cases), step, report=False)
+    )
+
+
+def _log_sum(exponents: Array) -> Array:
+    """ln Σ exp along each row, which it overwrites. scipy's takes several times as long."""
+    top = exponents.max(axis=1)
+    exponents -= top[:, None]
+    return top + np.log(np.exp(exponents, out=exponents).sum(axis=1))

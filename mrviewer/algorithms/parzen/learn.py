@@ -1,6 +1,7 @@
 """Choosing the kernel, and judging the result on people who had no part in it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -54,29 +55,36 @@ class Learnt:
 
 def learn(cohort: Cohort, fixed: Kernel | None, task: Task) -> Learnt:
     """Unless it is `fixed`, each row's kernel is chosen without the fifth of the cohort that holds it."""
-    kernel = fixed or choose_kernel(cohort, task.stage("Choosing the kernel", 0, 0.1))
-    densities = leave_one_out(cohort, kernel, np.arange(len(cohort)), task.stage("Calibrating", 0.1, 0.35))
+    kernel, others = (fixed, []) if fixed else _chosen(cohort, task.stage("Choosing the kernel", 0, 0.6))
+    densities = leave_one_out(cohort, kernel, np.arange(len(cohort)), task.stage("Calibrating", 0.6, 0.8))
     visits = cohort.one_visit_each()
     usual = (densities[visits[cohort.labels[visits] == label], label] for label in range(cohort.classes))
     classifier = Classifier(fit(cohort, kernel), tuple(map(np.sort, usual)))
     held_out = densities + kernel.log_slope(cohort.features)
-    if fixed is None:
-        blocks = cohort.blocks(_BLOCKS)
-        for block in np.unique(blocks):
-            stage = task.stage("Cross-validating", *(0.35 + 0.65 * (block + np.arange(2)) / _BLOCKS))
-            rows, kernel = np.flatnonzero(blocks == block), choose_kernel(cohort[blocks != block], stage)
-            held_out[rows] = leave_one_out(cohort, kernel, rows, stage)
-            held_out[rows] += kernel.log_slope(cohort.features[rows])
+    for number, (rows, other) in enumerate(others):
+        if other.tails or kernel.tails or other.width != kernel.width:
+            stage = task.stage("Cross-validating", *(0.8 + 0.2 * (number + np.arange(2)) / _BLOCKS))
+            held_out[rows] = leave_one_out(cohort, other, rows, stage) + other.log_slope(
+                cohort.features[rows]
+            )
     return Learnt(classifier, held_out, classifier.p_values(densities))
 
 
-def choose_kernel(cohort: Cohort, task: Task) -> Kernel:
+def _chosen(cohort: Cohort, task: Task) -> tuple[Kernel, list[tuple[Array, Kernel]]]:
+    """The whole cohort's kernel, and each block's rows with the kernel that the rest would choose."""
+    blocks = cohort.blocks(_BLOCKS)
+    rows = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
+    cohorts = [cohort, *(cohort[blocks != block] for block in np.unique(blocks))]
+    kernel, *others = task.map(lambda each: _choose_kernel(each, task), cohorts)
+    return kernel, list(zip(rows, others, strict=True))
+
+
+def _choose_kernel(cohort: Cohort, task: Task) -> Kernel:
     """The width, and whether to shorten the tails, by cross-validated Brier score with classes alike.
 
     The plainest kernel within one standard error of the best is taken.
     """
-    shapes = (None, Tails.of(cohort.features))
-    kernels = [Kernel(width, tails) for tails in shapes for width in _WIDTHS]
+    families = [[Kernel(width, tails) for width in _WIDTHS] for tails in (None, Tails.of(cohort.features))]
     blocks = cohort.blocks(_BLOCKS)
     order = np.random.default_rng(0).permutation(len(cohort))
     equal = np.full(cohort.classes, 1 / cohort.classes)
@@ -84,14 +92,15 @@ def choose_kernel(cohort: Cohort, task: Task) -> Kernel:
     def score(block: int) -> tuple[Array, Array]:
         held = order[blocks[order] == block]
         rows = np.concatenate([held[cohort.labels[held] == k][:_MOST_SCORED] for k in range(cohort.classes)])
-        tested, trained, losses = cohort[rows], cohort[blocks != block], []
-        for tails in shapes:
-            fitted = fit(trained, Kernel(1.0, tails))
-            for width in _WIDTHS:
-                parzen = replace(fitted, kernel=Kernel(width, tails))
-                found = posteriors(parzen.log_densities(tested.features, tested.ages, task), equal)
-                losses.append(np.square(found - np.eye(cohort.classes)[tested.labels]).sum(axis=1))
-        return rows, np.array(losses)
+        tested, trained = cohort[rows], cohort[blocks != block]
+        densities = [
+            fit(trained, own[0]).log_densities_with(own, tested.features, tested.ages, np.float32, task)
+            for own in families
+        ]
+        found = posteriors(np.reshape(densities, (-1, cohort.classes)), equal).reshape(
+            -1, len(rows), cohort.classes
+        )
+        return rows, np.square(found - np.eye(cohort.classes)[tested.labels]).sum(axis=2)
 
     scored_rows, scores = zip(*task.map(score, np.unique(blocks), report=False), strict=True)
     scored, losses = cohort[np.concatenate(scored_rows)], np.concatenate(scores, axis=1)
@@ -101,7 +110,7 @@ def choose_kernel(cohort: Cohort, task: Task) -> Kernel:
     worse = excess @ weights
     _, person = np.unique(scored.people, return_inverse=True)
     errors = [np.linalg.norm(np.bincount(person, row)) for row in (excess - worse[:, None]) * weights]
-    return kernels[int(np.argmax(worse <= np.array(errors)))]
+    return [*chain(*families)][int(np.argmax(worse <= np.array(errors)))]
 
 
 def _share_below(values: Array, usual: Array) -> Array:

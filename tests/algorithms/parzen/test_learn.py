@@ -42,6 +42,12 @@ def test_collinear_lone_and_perfect_features_do_no_harm():
     assert balanced(replace(cohort, features=np.column_stack([x, cohort.labels]))) == 1
 
 
+def test_one_absurd_value_leaves_every_likelihood_finite():
+    cohort = drawn((20, 20))
+    cohort.features[0, 0] = 1e45
+    assert np.isfinite(learn(cohort, None, Task()).log_likelihoods).all()
+
+
 def test_more_features_than_people_still_classify():
     assert balanced(drawn((12, 12), apart=6, features=60)) > 0.9
 
