@@ -12,6 +12,7 @@ def _pattern(mark: str, separators: str) -> re.Pattern[str]:
     return re.compile(rf"[+-]?(?:{whole}(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
 
 
+_PLAIN = re.compile(r"[+-]?\d+\.?\d*(?:[eE][+-]?\d+)?", re.ASCII)
 _SPELLINGS = {".": _pattern(".", ", "), ",": _pattern(",", ". ")}
 
 
@@ -30,7 +31,9 @@ def decimal_mark(*groups: Iterable[str | float]) -> str | None:
 
 def parse_number(cell: str | float, mark: str | None) -> float:
     """The `ValueError` says what is wrong, in words that follow "which"."""
-    if isinstance(cell, str):
+    if isinstance(cell, str) and mark != "," and _PLAIN.fullmatch(cell):  # Nearly every cell, and quicker.
+        cell = float(cell)
+    elif isinstance(cell, str):
         marks = _marks(cell)
         if not marks:
             raise ValueError("is not a number")

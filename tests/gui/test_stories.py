@@ -46,8 +46,8 @@ def test_a_clinician_asks_what_is_new_since_last_year(user, folders, tmp_path):
 
     user.press(Key.Key_N)
     assert np.linalg.norm(workspace.cursor - NEW_LESION.centre) < 5
-    number, side, ml, direction, *_ = panel.list.table.rows[0]
-    assert (number, side, direction) == ("1", "L", "brighter") and ml == pytest.approx(1.44, rel=0.3)
+    number, change, ml, *_ = panel.list.table.rows[0]
+    assert (number, change) == ("1", "L brighter") and ml == pytest.approx(1.44, rel=0.3)
     assert panel.column.chart.title.startswith("p = ")
     middle = user.window.viewer.visible_views[1]
     after = user.colour_at(middle, workspace.cursor + np.array([3, 3, 0])).sum()

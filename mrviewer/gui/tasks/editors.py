@@ -118,6 +118,7 @@ class _Several(Editor):
         self.add_button = QToolButton()
         self.add_button.setText("+")
         self.add_button.setToolTip("Add another")
+        self.add_button.setFixedHeight(Chooser().sizeHint().height())
         self.add_button.clicked.connect(self._offer_spare)
         self.parts.setSpacing(2)
         self.parts.addLayout(self._rows)

@@ -96,13 +96,19 @@ class FindingsPanel(TaskPanel):
         table, verdicts = self.findings, self.outcome.verdicts if self.outcome else {}
         numbers, volumes, chances = (table.numbers(name).tolist() for name in ("finding", "volume_ml", "p"))
         rows = tuple(
-            (f"{number:.0f}", side[:1].upper(), float(f"{ml:.2g}"), way, p_text(p), verdicts.get(number, ""))
+            (
+                f"{number:.0f}",
+                f"{side[:1].upper()} {way}",
+                float(f"{ml:.2g}"),
+                p_text(p),
+                verdicts.get(number, ""),
+            )
             for number, side, ml, way, p in zip(
                 numbers, table.texts("side"), volumes, table.texts("direction"), chances, strict=True
             )
         )
         position = self.list.currentIndex().row()
-        self.list.show_table(Table(("#", "Side", "ml", "Change", "p", "Verdict"), rows))
+        self.list.show_table(Table(("#", "Change", "ml", "p", "Verdict"), rows))
         if 0 <= position < len(rows):
             self.list.selectRow(position)
         for each in self.verdict_buttons.values():
