@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import product
+from typing import Any
 
 from mrviewer.core.volume import Volume
 from mrviewer.io.dicom.series import Series
@@ -17,12 +18,24 @@ def in_date_order(found: Sequence[Series]) -> list[Series]:
     return sorted(found, key=lambda series: series.acquisition.time or datetime.min)
 
 
+def _worth_opening(found: Sequence[Series]) -> list[Series]:
+    return [
+        each for each in in_date_order(found) if not each.problem and not _SURVEY.search(each.description)
+    ]
+
+
+def proposed_series(found: Sequence[Series]) -> list[Series]:
+    """Like scans from two visits. Or, where all are of one kind as in QA, the last two."""
+    scans = _worth_opening(found)
+    kinds = {(each.study, each.description, each.shape, str(_image_type(each))) for each in scans}
+    return scans[-2:] if len(kinds) == 1 else like_against_like(found)
+
+
 def like_against_like(found: Sequence[Series]) -> list[Series]:
     """The best matched pair from one patient's last two visits, or failing that from any last two."""
     visits: dict[tuple[str, str], list[Series]] = defaultdict(list)
-    for series in in_date_order(found):
-        if not series.problem and not _SURVEY.search(series.description):
-            visits[series.acquisition.patient, series.study].append(series)
+    for series in _worth_opening(found):
+        visits[series.acquisition.patient, series.study].append(series)
     people = [patient for patient, _ in visits]
     returning = [key for key in visits if people.count(key[0]) > 1]
     compared = [key for key in returning if key[0] == returning[-1][0]] or list(visits)
@@ -42,11 +55,15 @@ def _merit(one: Series, other: Series) -> tuple[int, ...]:
     order = [*CONTRASTS, None]
     return (
         -order.index(contrast_named(one.description)),
-        sum("DERIVED" not in each.acquisition.protocol.get("ImageType", ()) for each in (one, other)),
+        sum("DERIVED" not in _image_type(each) for each in (one, other)),
         one.description.casefold() == other.description.casefold(),
         _plane(one) == _plane(other),
         min(one.shape[2], other.shape[2]),
     )
+
+
+def _image_type(series: Series) -> Any:
+    return series.acquisition.protocol.get("ImageType", ())
 
 
 def _plane(series: Series) -> int | None:

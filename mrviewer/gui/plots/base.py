@@ -8,7 +8,7 @@ import numpy as np
 import pyqtgraph as pg
 from PyQt6.QtCore import QPointF, Qt, pyqtSignal
 from PyQt6.QtGui import QKeyEvent, QMouseEvent
-from PyQt6.QtWidgets import QLayout, QWidget
+from PyQt6.QtWidgets import QBoxLayout, QWidget
 
 from mrviewer.core.grid import Grid
 from mrviewer.core.result import number_text
@@ -151,10 +151,9 @@ class PlotPanel(QWidget):
         say(self._hint, text)
 
 
-def _band(layout: QLayout, height: int) -> QWidget:
-    band = holder(layout)
-    band.setMinimumHeight(height)
-    return band
+def _band(layout: QBoxLayout, height: int) -> QWidget:
+    layout.addStrut(height)
+    return holder(layout)
 
 
 class SelectingPanel(PlotPanel):

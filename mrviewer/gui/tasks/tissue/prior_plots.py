@@ -56,7 +56,7 @@ class PriorBars(PlotPanel):
 
     def show_volumes(self, table: Table | None, colours: Sequence[str]) -> None:
         self.table = table
-        self.show_hint("" if table else "None yet.")
+        self.show_hint("" if table else "They show here once A and B are placed.")
         if table is None:
             return
         for bars, side, shift, colour in zip(self.bars, "ab", (-0.2, 0.2), colours, strict=True):
