@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from mrviewer.algorithms.brain.atlas import atlas
-from mrviewer.algorithms.brain.locate import Location, describe, locate
+from mrviewer.algorithms.brain.locate import Location, locate, placed_at
 from mrviewer.algorithms.brain.outline import foreground, plainly_stripped, unpadded
 from mrviewer.algorithms.brain.surface import Surfaces, fit_surfaces
 from mrviewer.algorithms.geometry.pyramid import blur, coarsen
@@ -22,7 +22,7 @@ _FEWEST_SLICES = 5
 _THINNEST_MM = 30.0
 _NARROWEST_MM = 100.0
 _MOST_BEYOND_A_STRIPPED_BRAIN = 0.15
-_LARGEST_BRAIN_ML = 1900
+_LARGEST_BRAIN_ML, _SMALLEST_HEAD_ML = 1900, 2600
 _SLACK_MM = 4.0
 
 
@@ -44,10 +44,15 @@ def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
     scan = scan.canonical()
     outline = unpadded(scan.data)
     task.report(0.1)
-    if plainly_stripped(scan, outline, task):
+    stripped = plainly_stripped(scan, outline, task)
+    # A whole head on a blank background can look stripped, so one of that size is left to the template.
+    if stripped and np.count_nonzero(outline) * scan.grid.voxel_ml < _SMALLEST_HEAD_ML:
         return Extraction(outline, "outline")
-    found = _from_template(scan, outline, intracranial, task)
-    return found or _without_template(scan, outline, intracranial, task)
+    if found := _from_template(scan, outline, intracranial, task):
+        return found
+    return (
+        Extraction(outline, "outline") if stripped else _without_template(scan, outline, intracranial, task)
+    )
 
 
 def find_brain(scan: Volume, task: Task) -> tuple[Volume, Location] | None:
@@ -65,17 +70,15 @@ def cavity_from_bright_fluid(others: list[Volume], first: Extraction, task: Task
 
     They lie on the first scan's canonical grid. Only bright CSF shows plainly where the skull begins.
     """
-    if first.location is None or first.surfaces is None or first.location.has_bright_fluid:
+    if first.location is None or first.surfaces is None or first.location.look.has_bright_fluid:
         return None
     pose = first.location.pose
-    seen = [describe(Volume(dense(scan.data, task), scan.grid), pose) for scan in others]
-    bright = [
-        pair for pair in zip(seen, others, strict=True) if pair[0].is_brain and pair[0].has_bright_fluid
-    ]
+    placed = {scan: placed_at(Volume(dense(scan.data, task), scan.grid), pose) for scan in others}
+    bright = [scan for scan, seen in placed.items() if seen.is_brain and seen.look.has_bright_fluid]
     if not bright:
         return None
-    location, scan = max(bright, key=lambda pair: pair[0].levels[0] / pair[0].levels[1])
-    skull = fit_surfaces(_smoothed(scan, task), location, task).intracranial
+    scan = max(bright, key=lambda scan: np.divide(*placed[scan].look.levels[:2]))
+    skull = fit_surfaces(_smoothed(scan, task), placed[scan], task).intracranial
     return _inside(np.maximum(skull, first.surfaces.brain), pose, scan.grid, task)
 
 

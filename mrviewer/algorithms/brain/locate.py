@@ -1,12 +1,12 @@
-"""Affine alignment of the template to a head of any contrast, and what the tissues look like in it."""
+"""Affine alignment of the template to a head of any contrast."""
 
 from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
 
+from mrviewer.algorithms.brain.appearance import Appearance, appearance
 from mrviewer.algorithms.brain.atlas import atlas
-from mrviewer.algorithms.brain.outline import air_level
 from mrviewer.algorithms.geometry.masks import worn
 from mrviewer.algorithms.geometry.pyramid import (
     blur,
@@ -16,9 +16,7 @@ from mrviewer.algorithms.geometry.pyramid import (
     foreground_weight,
     rescale,
 )
-from mrviewer.algorithms.geometry.resample import sample
 from mrviewer.algorithms.geometry.similarity import AFFINE, GROWTH, SHIFTS, TURNS, Samples, climb, search
-from mrviewer.algorithms.polynomials import Polynomials
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import apply_affine
 from mrviewer.core.task import Task
@@ -27,46 +25,29 @@ from mrviewer.core.volume import Volume
 _SHELL_MM = 7.0
 _USUAL_SIZE = 0.92
 _SIZES = (0.55, 1.3)
-_LEAST_IN_VIEW = 0.15
-_LEAST_RESEMBLANCE = 0.04
-_DOUBTFUL_RESEMBLANCE, _CLEAR_RESEMBLANCE = 0.1, 0.25
+_LEAST_RESEMBLANCE = 0.07
+_DOUBTFUL_RESEMBLANCE, _CLEAR_RESEMBLANCE = 0.15, 0.3
 _SAME_PLACE_MM = 3.0
 # Shifts, turns and growth.
 _SIMILAR = np.vstack([SHIFTS, TURNS, GROWTH])
-_SHADING = Polynomials.over((-80, -100, -70), (80, 60, 90), 2)
 
 
 @dataclass(frozen=True, eq=False)
 class Location:
-    """`pose` (4×4) takes a point of the template to the same place in the scan's world.
-
-    `levels` are how far CSF, grey and white matter lie above `air` once `shading` is divided out, and
-    `fluid` is that of the darkest CSF, which the regression on blurred maps gives only roughly.
-    `resemblance` is the share of the variance deep in the brain that the template's tissues explain,
-    and `in_view` the share of the brain inside the field of view.
-    """
+    """`pose` (4×4) takes a point of the template to the same place in the scan's world."""
 
     pose: Array
-    air: float
-    levels: Array
-    fluid: float
-    shading_terms: Array
-    resemblance: float
-    in_view: float
+    look: Appearance
 
     @property
     def is_brain(self) -> bool:
         sizes = np.linalg.svd(self.pose[:3, :3], compute_uv=False)
         plausible = _SIZES[0] < sizes.min() and sizes.max() < _SIZES[1]
-        return bool(plausible and self.in_view > _LEAST_IN_VIEW and self.resemblance > _LEAST_RESEMBLANCE)
+        return bool(plausible and self.look.resemblance > _LEAST_RESEMBLANCE)
 
-    @property
-    def has_bright_fluid(self) -> bool:
-        return bool(abs(self.levels[0]) > 0.9 * abs(self.levels[1]))
 
-    def shading(self, points: Array) -> Array:
-        """The smooth gain at points (n, 3) of the template."""
-        return np.exp(_shading_terms(points) @ self.shading_terms)
+def placed_at(scan: Volume, pose: Array) -> Location:
+    return Location(pose, appearance(scan, pose))
 
 
 def locate(scan: Volume, task: Task) -> Location:
@@ -79,18 +60,18 @@ def locate(scan: Volume, task: Task) -> Location:
     # A stripped brain has no edge but the one against the air, so that is tried too.
     for image, widely in ((hidden, False), (coarse, False), (hidden, True), (coarse, True)):
         task.report(len(fits) / 4)
-        fits.append(describe(scan, _rough_pose(image, middle, widely, task)))
-        best = max(fits, key=lambda fit: (fit.is_brain, fit.resemblance))
+        fits.append(placed_at(scan, _rough_pose(image, middle, widely, task)))
+        best = max(fits, key=lambda fit: (fit.is_brain, fit.look.resemblance))
         agreeing = sum(_distance(fit.pose, best.pose) < _SAME_PLACE_MM for fit in fits)
-        if best.is_brain and (best.resemblance > _CLEAR_RESEMBLANCE or agreeing > 1):
+        if best.is_brain and (best.look.resemblance > _CLEAR_RESEMBLANCE or agreeing > 1):
             break
-    if best.resemblance < _DOUBTFUL_RESEMBLANCE:
+    if best.look.resemblance < _DOUBTFUL_RESEMBLANCE:
         # A brain is so nearly an ellipsoid that it half matches when the header has it facing backwards.
-        turned = describe(scan, _rough_pose(hidden, middle, False, task, facing=-1))
-        if turned.is_brain and turned.resemblance > 2 * max(best.resemblance, _LEAST_RESEMBLANCE):
+        turned = placed_at(scan, _rough_pose(hidden, middle, False, task, facing=-1))
+        if turned.is_brain and turned.look.resemblance > 2 * max(best.look.resemblance, _LEAST_RESEMBLANCE):
             best = turned
     samples = Samples.draw(atlas().t1, atlas().height < _SHELL_MM, 20_000, bins=32)
-    return describe(scan, climb(samples, fine, best.pose, AFFINE, 1.5, task))
+    return placed_at(scan, climb(samples, fine, best.pose, AFFINE, 1.5, task))
 
 
 def _distance(one: Array, other: Array) -> float:
@@ -133,46 +114,3 @@ def _rough_pose(head: Volume, middle: Array, widely: bool, task: Task, facing: i
     starts = placed @ samples.moves(steps @ _SIMILAR)
     pose = search(samples, head, starts, _SIMILAR, 24 if widely else 12, task)
     return climb(samples, head, pose, AFFINE, 3.0, task)
-
-
-def _shading_terms(points: Array) -> Array:
-    """Shape (n, 9). All are 0 in the middle of the brain, so that the tissues' levels are those there."""
-    terms = _SHADING.terms(np.vstack([_SHADING.middle, points]).T)[1:].T.astype(float)
-    return terms[1:] - terms[0]
-
-
-def describe(scan: Volume, pose: Array) -> Location:
-    """What the tissues look like in a scan in which the template lies at `pose`."""
-    model = atlas()
-    voxels, air = model.voxels(-5, 7), air_level(scan.data)
-    points = model.grid.to_world(voxels)
-    values = sample(scan, points, pose).astype(float) - air
-    seen = np.isfinite(values)
-    if seen.sum() < 100 or np.ptp(values[seen]) == 0:
-        return Location(pose, air, np.zeros(3), 0.0, np.zeros(9), 0.0, float(seen.mean()))
-    values = np.clip(values[seen], *np.percentile(values[seen], (0.5, 99.5)))
-    tissues = model.tissues[:, *voxels[seen].T].T.astype(float)
-    terms, unmix = _shading_terms(points[seen]), np.linalg.pinv(tissues)
-    shading = np.zeros(9)
-    for _ in range(5):  # Gauss-Newton on values = (tissues · levels) × exp(terms · shading).
-        even = values * np.exp(terms @ -shading)
-        levels = unmix @ even
-        expected = tissues @ levels
-        slopes = terms * expected[:, None]
-        # The ridge holds the field level across a thin slab.
-        ridge = 1e-3 * (expected @ expected) * np.eye(9)
-        step = np.linalg.solve(slopes.T @ slopes + ridge, slopes.T @ (even - expected) - ridge @ shading)
-        shading += np.clip(step, -0.5, 0.5)
-    even = values * np.exp(terms @ -shading)
-    levels = unmix @ even
-    resemblance = 1 - np.var(even - tissues @ levels) / np.var(even)
-    wet = tissues[:, 0] >= np.quantile(tissues[:, 0], 0.98)
-    return Location(
-        pose,
-        air,
-        levels,
-        float(np.quantile(even[wet], 0.15)),
-        shading,
-        float(resemblance),
-        float(seen.mean()),
-    )

@@ -90,4 +90,8 @@ def plainly_stripped(scan: Volume, outline: Mask, task: Task) -> bool:
     values, shell = np.abs(small.data - air_level(small.data)), under_skin & ~core
     if not (shell.any() and core.any()):
         return False
-    return bool(np.mean(values[shell] < 0.4 * np.median(values[core])) < _MOST_DARK_WITHOUT_SKULL)
+    # Against the mean around it, since a coil can light the scalp far more than the middle.
+    total, share = (
+        blur(Volume(each, small.grid), _DEEPEST_SKULL_MM, task).data for each in (values * inside, inside)
+    )
+    return bool(np.mean(values[shell] < 0.4 * total[shell] / share[shell]) < _MOST_DARK_WITHOUT_SKULL)

@@ -33,15 +33,15 @@ class Surfaces:
 
 
 def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
-    model = atlas()
+    model, look = atlas(), location.look
     points = model.centres[:, None] + _HEIGHTS[:, None] * model.normals[:, None]
-    profiles = np.abs(sample(scan, points, location.pose) - location.air)
-    profiles /= location.shading(model.centres).astype(np.float32)[:, None]
+    profiles = np.abs(sample(scan, points, location.pose) - look.black)
+    profiles /= look.shading(model.centres).astype(np.float32)[:, None]
     seen = np.isfinite(profiles)
-    csf, grey, white = np.abs(location.levels)
+    csf, grey, white = np.abs(look.levels)
     dimmer, brighter = sorted((grey, white))
     bone = min(float(np.percentile(profiles[seen & (_HEIGHTS > 0)], 10)), 0.5 * dimmer)
-    bright_csf = location.has_bright_fluid
+    bright_csf = look.has_bright_fluid
 
     # Fat and marrow outshine anything inside the skull but CSF.
     ceiling = max(1.25 * brighter, 1.6 * csf if bright_csf else 0)
@@ -57,8 +57,8 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     # The darkest layer is the middle of the inner table, and CSF ends a little before it.
     table = _darkest_layer(_ramp(profiles, 0, 1.2 * dimmer), edge, task)
     skull = table - 0.8
-    if (clarity := float(np.clip(((location.fluid - bone) / dimmer - 0.12) / 0.1, 0, 1))) > 0:
-        skull += clarity * (_end_of_dim_fluid(profiles, bone, location.fluid, dimmer, edge, task) - skull)
+    if (clarity := float(np.clip(((look.fluid - bone) / dimmer - 0.12) / 0.1, 0, 1))) > 0:
+        skull += clarity * (_end_of_dim_fluid(profiles, bone, look.fluid, dimmer, edge, task) - skull)
     return Surfaces(edge + 0.5, np.maximum(skull, edge + 1.0))
 
 
