@@ -10,8 +10,8 @@ from mrviewer.algorithms.atrophy import profile as profiles
 from mrviewer.algorithms.atrophy.boxes import BOXES, measure_boxes
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS
 from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
-from mrviewer.analyses.register import template_pose
 from mrviewer.analyses.segment import Segment
+from mrviewer.analyses.steps.placement import template_pose
 from mrviewer.analyses.steps.prepare import AlignedField
 from mrviewer.analyses.steps.reference import BOX_AXIS, BOX_LETTERS, Reference, read_reference
 from mrviewer.analyses.steps.stakes import table_of

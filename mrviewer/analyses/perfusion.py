@@ -8,10 +8,10 @@ from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import STATUS_TEXT, Status
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps import dsc, haemodynamics
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.analyses.steps.haemodynamics import Supply
+from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError

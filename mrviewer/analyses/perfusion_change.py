@@ -9,11 +9,11 @@ from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps import dsc
 from mrviewer.analyses.steps.checks import identical, require_overlap
 from mrviewer.analyses.steps.findings import SignificanceField, list_findings
 from mrviewer.analyses.steps.haemodynamics import parameter_maps
+from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError

@@ -1,5 +1,6 @@
 """The automatic mask: a head's brain, a stripped scan's own outline, or else the foreground."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.brain.locate import Location, locate, placed_at
-from mrviewer.algorithms.brain.outline import foreground, plainly_stripped, unpadded
+from mrviewer.algorithms.brain.outline import foreground, padding_value, plainly_stripped, unpadded
 from mrviewer.algorithms.brain.surface import Surfaces, fit_surfaces
 from mrviewer.algorithms.geometry.pyramid import blur, coarsen
 from mrviewer.algorithms.geometry.resample import dense, resample
@@ -16,7 +17,9 @@ from mrviewer.core.grid import Grid, apply_affine
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-Basis = Literal["brain", "outline", "skull", "foreground"]
+# What a mask follows: the user's region, a head's brain, a stripped scan's outline, a skull found without
+# the template, whatever is not air, or the field of view less its padding.
+Basis = Literal["given", "brain", "outline", "skull", "foreground", "view"]
 
 _FEWEST_SLICES = 5
 _THINNEST_MM = 30.0
@@ -38,6 +41,26 @@ class Extraction:
     location: Location | None = None
     surfaces: Surfaces | None = None
 
+    def traced_in(self, images: Sequence[Array], grid: Grid, task: Task) -> Mask | None:
+        """The intracranial mask from the image with the brightest CSF, if that is not the first, this one's.
+
+        Only bright CSF shows plainly where the skull begins.
+        """
+        if self.location is None or self.surfaces is None or self.location.look.has_bright_fluid:
+            return None
+        pose = self.location.pose
+        others = (Volume(dense(image, task), grid) for image in images[1:])
+        placed = ((scan, placed_at(scan, pose)) for scan in others)
+        bright = [(scan, seen) for scan, seen in placed if seen.is_brain and seen.look.has_bright_fluid]
+        if not bright:
+            return None
+        scan, location = max(bright, key=lambda pair: np.divide(*pair[1].look.levels[:2]))
+        skull = fit_surfaces(_smoothed(scan, task), location, task).intracranial
+        cavity = _inside(np.maximum(skull, self.surfaces.brain), pose, grid, task)
+        gained = np.unravel_index(np.flatnonzero(cavity & ~self.mask), grid.shape)
+        cavity[gained] = images[0][gained] != padding_value(images[0])
+        return cavity
+
 
 def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
     """Mask a 3D scan of any contrast. `intracranial` keeps the CSF between brain and skull."""
@@ -55,31 +78,18 @@ def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
     )
 
 
+def has_room_for_a_brain(grid: Grid) -> bool:
+    view = np.sort(grid.spacing * grid.shape)
+    return bool(min(grid.shape) >= _FEWEST_SLICES and view[0] >= _THINNEST_MM and view[1] >= _NARROWEST_MM)
+
+
 def find_brain(scan: Volume, task: Task) -> tuple[Volume, Location] | None:
     """The smoothed copy of a scan in which the template was fitted, and the fit. None if it is no brain."""
-    view = np.sort(scan.grid.spacing * scan.grid.shape)
-    if min(scan.grid.shape) < _FEWEST_SLICES or view[0] < _THINNEST_MM or view[1] < _NARROWEST_MM:
+    if not has_room_for_a_brain(scan.grid):
         return None
     small = _smoothed(scan, task)
     location = locate(small, task)
     return (small, location) if location.is_brain else None
-
-
-def cavity_from_bright_fluid(others: list[Volume], first: Extraction, task: Task) -> Mask | None:
-    """The intracranial mask from whichever of `others` has the brightest CSF, if that beats the first scan.
-
-    They lie on the first scan's canonical grid. Only bright CSF shows plainly where the skull begins.
-    """
-    if first.location is None or first.surfaces is None or first.location.look.has_bright_fluid:
-        return None
-    pose = first.location.pose
-    placed = {scan: placed_at(Volume(dense(scan.data, task), scan.grid), pose) for scan in others}
-    bright = [scan for scan, seen in placed.items() if seen.is_brain and seen.look.has_bright_fluid]
-    if not bright:
-        return None
-    scan = max(bright, key=lambda scan: np.divide(*placed[scan].look.levels[:2]))
-    skull = fit_surfaces(_smoothed(scan, task), placed[scan], task).intracranial
-    return _inside(np.maximum(skull, first.surfaces.brain), pose, scan.grid, task)
 
 
 def _smoothed(scan: Volume, task: Task) -> Volume:

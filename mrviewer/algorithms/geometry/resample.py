@@ -41,6 +41,8 @@ def region_mask(region: Roi | Volume, grid: Grid, task: Task) -> Mask:
     """The voxels of `grid` inside a drawn ROI, or where a mask image is above one half."""
     if isinstance(region, Roi):
         return region.mask(grid)
+    if region.grid.canonical.matches(grid.canonical):
+        return grid.from_canonical(region.grid.to_canonical(region.data)) > np.float32(0.5)
     return resample(region, grid, task, nearest=True) > 0.5
 
 

@@ -1,14 +1,14 @@
 """Bringing scans onto one grid and finding the brain in them, ahead of an analysis."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Region, Use
-from mrviewer.analyses.register import Placement, place
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
+from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
@@ -16,10 +16,10 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
+if TYPE_CHECKING:
+    from mrviewer.algorithms.brain.extract import Basis, Extraction
+
 Extent = Literal["brain", "intracranial", "everything"]
-# What the mask follows: the user's region, a head's brain, a stripped scan's outline, whatever is
-# not air, or the field of view less its padding.
-MaskBasis = Literal["given", "brain", "outline", "skull", "foreground", "view"]
 MaskField = Annotated[
     Region | None,
     Use.EXPERT,
@@ -34,6 +34,18 @@ AlignedField = Annotated[
 
 _PADDED_SHARE_OF_MASK = 0.005
 _NOTABLE_LOSS = 0.05
+_NOTES = {
+    "brain": "The {extent} mask was found automatically in {name}.",
+    "outline": "{name} has nothing around its subject, as in a skull-stripped scan, so it keeps its outline.",
+    "skull": "The {extent} mask is what lies within the dark layer of the skull in {name}.",
+    "foreground": "{name} is a single slice, a thin slab or not a head, so the mask is its foreground.",
+    "view": "The mask is the whole of {name}, less any constant padding.",
+}
+_WARNINGS = {
+    "skull": "{name}: the template could not guide the mask, as in a single slice. Check it by eye.",
+    "foreground": "{name}: no brain was recognised, so any skull and scalp are analysed too."
+    " Give a mask to leave them out.",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +63,7 @@ class Prepared:
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     transforms: tuple[Array | None, ...] = ()
-    basis: MaskBasis = "given"
+    basis: "Basis" = "given"
     pose: Array | None = None
 
     @property
@@ -89,66 +101,43 @@ def prepare(
     scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, extent: Extent, task: Task
 ) -> Prepared:
     """Mask the first scan, and register the others to it unless they are `aligned`."""
-    from mrviewer.algorithms.brain.extract import cavity_from_bright_fluid, extract_brain
-    from mrviewer.algorithms.brain.outline import padding_value, unpadded
     from mrviewer.algorithms.geometry.resample import resample
 
-    first = scans[0]
+    first, grid = scans[0], scans[0].grid.canonical
     for scan in scans:
         require_3d(scan)
         require_contrast(scan)
         require_overlap(scan, first)
-    grid = first.grid.canonical
-    notes: list[str] = []
-    warnings: list[str] = []
     masked_by = 1.0 if len(scans) == 1 else 0.6
+    found = _first_mask(first, mask, extent, task.stage("Finding the brain", 0, masked_by))
+    inside, basis = found.mask, found.basis
+    notes = [_NOTES[basis].format(name=first.name, extent=extent)] if basis in _NOTES else []
+    warnings = [_WARNINGS[basis].format(name=first.name)] if basis in _WARNINGS else []
 
-    basis: MaskBasis = "given"
-    found = None
-    if mask is None:
-        if extent == "everything":
-            inside, basis = unpadded(first.canonical().data), "view"
-        else:
-            found = extract_brain(
-                first, extent == "intracranial", task.stage("Finding the brain", 0, masked_by)
-            )
-            inside, basis = found.mask, found.basis
-        notes.append(_MASK_NOTES[basis].format(name=first.name, extent=extent))
-        if basis == "foreground":
-            warnings.append(
-                f"{first.name}: no brain was recognised, so any skull and scalp are analysed too."
-                " Give a mask to leave them out."
-            )
-        elif basis == "skull":
-            warnings.append(
-                f"{first.name}: the template could not guide the mask, as in a single slice. Check it by eye."
-            )
-    else:
-        inside = region_voxels(mask, grid, task)
-
-    # A region drawn for analysis may be far too small to align on.
-    guides = basis == "brain" or (basis == "given" and np.count_nonzero(inside) * grid.voxel_ml > 600)
-    focus = Volume(inside, grid) if guides else None
     placements = [Placement(None)] * len(scans)
     if not aligned and len(scans) > 1:
+        # A region drawn for analysis may be far too small to align on.
+        guides = basis == "brain" or (basis == "given" and np.count_nonzero(inside) * grid.voxel_ml > 600)
+        focus = Volume(inside, grid) if guides else None
         placements[1:] = _place_all(scans[1:], first, focus, task.stage("Aligning", masked_by, 1))
-    transforms = [placed.transform for placed in placements]
+    transforms = tuple(placed.transform for placed in placements)
     notes += [note for placed in placements for note in placed.notes]
     warnings += [warning for placed in placements for warning in placed.warnings]
     images = tuple(
         resample(scan, grid, task, transform=transform)
         for scan, transform in zip(scans, transforms, strict=True)
     )
-    if found and basis == "brain" and extent == "intracranial":
-        cavity = cavity_from_bright_fluid([Volume(image, grid) for image in images[1:]], found, task)
-        if cavity is not None:
-            inside = cavity & (inside | (images[0] != padding_value(first.data)))
-            notes.append("The skull was traced in the scan with the brightest CSF.")
+    if (
+        basis == "brain"
+        and extent == "intracranial"
+        and (cavity := found.traced_in(images, grid, task)) is not None
+    ):
+        inside = cavity
+        notes.append("The skull was traced in the scan with the brightest CSF.")
 
     for scan, image in zip(scans, images, strict=True):
         task.check()
-        finite = np.isfinite(image)
-        kept = inside if finite.all() else inside & finite
+        kept = inside if (finite := np.isfinite(image)).all() else inside & finite
         if mask is None and scan is not first:
             kept = _without_padding(kept, image, scan)
         if not kept.any():
@@ -156,8 +145,19 @@ def prepare(
         if (lost := 1 - np.count_nonzero(kept) / np.count_nonzero(inside)) > _NOTABLE_LOSS:
             warnings.append(f"{scan.name} does not cover {lost:.0%} of the mask, which was left out.")
         inside = kept
-    pose = found.location.pose if found and found.location else None
-    return Prepared(scans, images, inside, tuple(notes), tuple(warnings), tuple(transforms), basis, pose)
+    pose = found.location.pose if found.location else None
+    return Prepared(scans, images, inside, tuple(notes), tuple(warnings), transforms, basis, pose)
+
+
+def _first_mask(scan: Volume, given: Roi | Volume | None, extent: Extent, task: Task) -> "Extraction":
+    from mrviewer.algorithms.brain.extract import Extraction, extract_brain
+    from mrviewer.algorithms.brain.outline import unpadded
+
+    if given is not None:
+        return Extraction(region_voxels(given, scan.grid.canonical, task), "given")
+    if extent == "everything":
+        return Extraction(unpadded(scan.canonical().data), "view")
+    return extract_brain(scan, extent == "intracranial", task)
 
 
 def _place_all(scans: tuple[Volume, ...], first: Volume, focus: Volume | None, task: Task) -> list[Placement]:
@@ -167,25 +167,14 @@ def _place_all(scans: tuple[Volume, ...], first: Volume, focus: Volume | None, t
         return [place(scans[0], first, focus, task)]
     if can_align(first.grid):
         task.reuse(reference, first, focus)
-    # ITK runs on one thread to be repeatable, so the scans go side by side.
     quiet = replace(task, on_progress=lambda *_: None)
     return task.map(lambda scan: place(scan, first, focus, quiet), scans)
-
-
-_MASK_NOTES = {
-    "brain": "The {extent} mask was found automatically in {name}.",
-    "outline": "{name} has nothing around its subject, as in a skull-stripped scan, so it keeps its outline.",
-    "skull": "The {extent} mask is what lies within the dark layer of the skull in {name}.",
-    "foreground": "{name} is a single slice, a thin slab or not a head, so the mask is its foreground.",
-    "view": "The mask is the whole of {name}, less any constant padding.",
-}
 
 
 def _without_padding(inside: Mask, image: Array, scan: Volume) -> Mask:
     """A later scan may be stripped or cropped more tightly than the first."""
     from mrviewer.algorithms.brain.outline import padding_value, unpadded
 
-    padded = np.count_nonzero(inside & (image == padding_value(scan.data)))
-    if padded <= _PADDED_SHARE_OF_MASK * np.count_nonzero(inside):
-        return inside
-    return inside & unpadded(image)
+    values = image[::2, ::2, ::2][inside[::2, ::2, ::2]]
+    padded = np.count_nonzero(values == padding_value(scan.data))
+    return inside & unpadded(image) if padded > _PADDED_SHARE_OF_MASK * values.size else inside

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from mrviewer.algorithms.brain.extract import extract_brain
+from mrviewer.algorithms.geometry.pyramid import shrink
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.core.task import Task
 from mrviewer.io.images import load
@@ -66,6 +67,27 @@ def test_a_bright_lesion_in_the_cortex_stays_inside():
     lesion = brain & (np.linalg.norm(np.indices(brain.shape).T - centre, axis=-1).T < 5)
     lit = with_data(scan("flair"), np.where(lesion, 2.2, 1) * scan("flair").data)
     assert brain_of(lit)[lesion].mean() > 0.9
+
+
+def test_air_that_is_mid_grey_noise_as_in_mp2rage():
+    noise = np.random.default_rng(0).uniform(0, 2, head().grid.shape) * np.median(
+        scan("t1").data[undisturbed("t1")]
+    )
+    data = np.where(head().fractions["air_bone"] > 0.9, noise, scan("t1").data)
+    assert dice(brain_of(with_data(scan("t1"), data)), undisturbed("t1")) > 0.97
+
+
+def test_a_coil_does_not_make_a_head_on_a_blank_background_look_stripped(data):
+    colin = shrink(load(data / "colin27/ch2.nii.gz"), 2, Task())
+    x, y, _ = np.ogrid[tuple(slice(-1, 1, size * 1j) for size in colin.grid.shape)]
+    assert dice(brain_of(with_data(colin, colin.data * np.exp(1.3 * (x**2 + y**2)))), brain_of(colin)) > 0.98
+
+
+def test_a_tumour_does_not_hide_a_brain_with_little_contrast(data):
+    flair = shrink(load(data / "ms-followup/patient19/visit2_FLAIR.nii.gz"), 2, Task())
+    brain, points = brain_of(flair), flair.grid.to_world(np.moveaxis(np.indices(flair.grid.shape), 0, -1))
+    tumour = brain & (np.linalg.norm(points - points[brain].mean(axis=0) - (35, 10, 20), axis=-1) < 32)
+    assert dice(brain_of(with_data(flair, flair.data * (1 + tumour))), brain) > 0.98
 
 
 def test_axis_order_changes_nothing():

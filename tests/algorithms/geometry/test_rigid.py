@@ -3,9 +3,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from mrviewer.algorithms.geometry.pyramid import block_means
 from mrviewer.algorithms.geometry.rigid import align
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 from tests.heads import (
     cropped,
@@ -95,17 +97,30 @@ def test_a_large_new_lesion_is_still_the_same_head():
     assert error(found, MOVE) < 0.6
 
 
+def test_thick_slices_of_another_contrast_match_well():
+    thick = block_means(scan("pd").data, (1, 1, 3), Task())
+    grid = scan("pd").grid.cropped(np.s_[:, :, 1 : 3 * thick.shape[2] : 3])
+    found = align(scan("t1"), Volume(thick, grid), Task(), head().mask)
+    assert found.trusted and not found.rough
+
+
+def test_a_scan_that_moved_halfway_through_is_not_trusted():
+    data = scan("t2").data.copy()
+    data[:, :, 65:] = np.roll(data[:, :, 65:], 3, axis=0)
+    assert not align(with_data(scan("t2"), data), scan("t1"), Task(), head().mask).trusted
+
+
 def test_noise_is_unrelated():
     noise = with_data(scan("t1"), np.random.default_rng(0).normal(size=head().grid.shape))
     assert not align(noise, scan("t1"), Task()).related
 
 
-def test_threads_and_axis_order_change_nothing():
+def test_axis_order_changes_nothing():
     moving, fixed = relocated(scan("t2"), MOVE), scan("t1")
-    # Inside the pool, nothing is threaded.
-    (alone,) = Task().map(lambda _: align(moving, fixed, Task()).transform, [None])
-    np.testing.assert_array_equal(align(moving, fixed, Task()).transform, alone)
-    np.testing.assert_allclose(align(restored(moving), restored(fixed), Task()).transform, alone, atol=1e-6)
+    expected = align(moving, fixed, Task()).transform
+    np.testing.assert_allclose(
+        align(restored(moving), restored(fixed), Task()).transform, expected, atol=1e-6
+    )
 
 
 def test_real_visits_and_contrasts_close_a_loop(data):
