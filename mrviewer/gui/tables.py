@@ -30,7 +30,7 @@ class _Model(QAbstractTableModel):
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
         if role == _Role.TextAlignmentRole and self.table.rows and section < self.columnCount():
-            return self.data(self.index(0, section), role) or _LEFT
+            return self.data(self.index(self.rowCount() - 1, section), role) or _LEFT
         is_name = role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal
         return self.table.columns[section] if is_name and section < self.columnCount() else None
 
@@ -75,6 +75,7 @@ class TableView(QTableView):
         self.edited = self._model.edited
         self.setModel(self._model)
         self.setShowGrid(False)
+        self.setStyleSheet("QTableView::item { padding: 0 2px; } QHeaderView::section { padding: 2px 5px; }")
         self.setWordWrap(False)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         if not editable:

@@ -118,7 +118,7 @@ class FindingsPanel(TaskPanel):
         )
         found = f"{len(rows)} finding{'s' * (len(rows) != 1)}" + (f": {judged}" if judged else "")
         if rows and not judged and (by_chance := self.result.measures.get("findings_by_chance")):
-            found += f" ({by_chance.value:.2g} by chance)"
+            found += f"; chance gives {by_chance.value:.2g}"
         self.headline.setText(found if rows else "Nothing is beyond chance.")
         self._review.setVisible(bool(rows))
         self._hint.setVisible(bool(rows))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QResizeEvent
 from PyQt6.QtWidgets import QWidget
 
@@ -44,6 +45,7 @@ class Board(QWidget):
 
     def show_weighing(self, shown: bool) -> None:
         self.weighing.setVisible(shown)
+        self.verdict.setAlignment(Qt.AlignmentFlag.AlignVCenter if shown else Qt.AlignmentFlag.AlignCenter)
         self._fit()
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:

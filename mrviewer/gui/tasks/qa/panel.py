@@ -206,7 +206,7 @@ class QaPanel(TaskPanel):
         trend = result.tables["trend"].rows if "trend" in result.tables else ()
         earlier = [f"{str(time)[:10]}: {note}" for time, *_, note in trend if note and note != entry.note]
         lines = (entry.setup.title, *earlier[-_EARLIER_NOTES:], " ".join(result.notes[1:]))
-        say(self.about, "\n".join(lines))
+        say(self.about, "\n\n".join(lines))
         if entry.scan != self._noted_scan:
             self._noted_scan = entry.scan
             self.note.setText("")
