@@ -8,13 +8,13 @@ from scipy import special
 from mrviewer.algorithms.fusion.fisher import combine
 from mrviewer.algorithms.perfusion.calibrate import (
     Difference,
-    Pool,
+    Influence,
     expected_if_unchanged,
     normal_scores,
     rescaled,
-    spread,
 )
 from mrviewer.algorithms.perfusion.fit import Fits
+from mrviewer.algorithms.perfusion.pool import Pool, spread
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
@@ -46,13 +46,13 @@ class Comparison:
 def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Task) -> Comparison:
     """Both were fitted in the same voxels, and some voxel has both fits. `poisson` is appendix B's model."""
     survey, both = after.survey, before.fits.succeeded & after.fits.succeeded
-    pool = Pool.of(survey.curves.take(both), survey.grid.canonical.spacing)
+    pool = Pool(survey.curves.take(both), survey.grid.canonical.spacing, task)
     rcbv, rcbv_sd, ttm, ttm_sd, shared, width = (
         np.array([earlier[both], later[both]])
         for earlier, later in zip(_parameters(before.fits), _parameters(after.fits), strict=True)
     )
     strength = np.log(rcbv / width).mean(axis=0)
-    pair = _differences(pool, survey.baseline, strength, (rcbv, rcbv_sd), (ttm, ttm_sd))
+    pair = _differences(pool, survey.baseline, strength, (rcbv, rcbv_sd), (ttm, ttm_sd), task)
     (dose, delay), quiet = expected_if_unchanged(pool, strength, pair, task)
     task.report(0.6)
 
@@ -65,7 +65,9 @@ def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Tas
         log_p = combine(np.array([log_p_of(each) for each in z]), np.eye(2), task)
     else:
         sds = (np.hypot(*(gain * rcbv_sd / 2)), pair[1].sd)
-        z = [normal_scores(changes[n] / sds[n], pair[n].influences, quiet) for n in range(2)]
+        z = task.map(
+            lambda n: normal_scores(changes[n] / sds[n], pair[n].influences, quiet), range(2), report=False
+        )
         correlation = (gain * shared / 2).sum(axis=0) / (sds[0] * sds[1])
         correlation = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
         rest = (z[1] - correlation * z[0]) / np.sqrt(1 - correlation**2)
@@ -75,7 +77,9 @@ def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Tas
         log_p = log_p_of(rescaled(joint, (*pair[0].influences[:1], *pair[1].influences), quiet))
     task.report(0.9)
     volume, time = (
-        Change(float(np.median(level[quiet])), each.values - level, each.sd, score, pool.z(score, quiet))
+        Change(
+            float(np.median(level[quiet])), each.values - level, each.sd, score, pool.z(score, quiet, task)
+        )
         for each, level, score in zip(pair, (dose, delay), z, strict=True)
     )
     return Comparison(pool, volume, time, log_p)
@@ -92,22 +96,27 @@ def _parameters(fits: Fits) -> tuple[Array, ...]:
 
 
 def _differences(
-    pool: Pool, baseline: Array, strength: Array, volume: tuple[Array, Array], time: tuple[Array, Array]
-) -> tuple[Difference, Difference]:
+    pool: Pool,
+    baseline: Array,
+    strength: Array,
+    volume: tuple[Array, Array],
+    time: tuple[Array, Array],
+    task: Task,
+) -> list[Difference]:
     """In ln(rCBV) and in TTM. `volume` and `time` are values and standard errors, each (visits, voxels)."""
     rcbv, ttm = np.sqrt(volume[0].prod(axis=0)), time[0].mean(axis=0)
     # A neighbour counts by its brightness, and in timing by its blood too. One without a fit has none.
-    bright = pool.neighbours(baseline) / baseline[pool.curves.voxels]
+    bright = pool.neighbours(baseline) / pool.curves.from_image(baseline)
     blood = pool.neighbours(pool.curves.to_image(rcbv, 0)) / rcbv
     lateness = pool.neighbours(pool.curves.to_image(ttm, 0)) - ttm
-    edge = np.linalg.norm(bright - 1, axis=0)
+    shared = task.map(Influence, (np.linalg.norm(bright - 1, axis=0), strength), report=False)
 
-    def difference(values: Array, sds: Array, mixing: Array) -> Difference:
+    def difference(parts: tuple[Array, Array, Array]) -> Difference:
+        (before, after), sds, mixing = parts
         sd = np.hypot(*sds)
-        influences = (np.linalg.norm(mixing, axis=0) / sd, edge, strength)
-        return Difference(values[1] - values[0], sd, mixing, influences)
+        return Difference(
+            after - before, sd, mixing, (Influence(np.linalg.norm(mixing, axis=0) / sd), *shared)
+        )
 
-    return (
-        difference(np.log(volume[0]), volume[1] / volume[0], bright * (blood - 1)),
-        difference(*time, bright * blood * lateness),
-    )
+    of_volume = (np.log(volume[0]), volume[1] / volume[0], bright * (blood - 1))
+    return task.map(difference, (of_volume, (*time, bright * blood * lateness)), report=False)

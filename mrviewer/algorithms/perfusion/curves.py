@@ -99,6 +99,10 @@ class Curves:
         """Of a voxel that is among them."""
         return int(np.searchsorted(self._flat, np.ravel_multi_index(index, self.series.shape[:3], order="F")))
 
+    def from_image(self, image: Array) -> Array:
+        """One value for each curve."""
+        return image.ravel("F")[self._flat]
+
     def to_image(self, values: Array, outside: float) -> Array:
         """One value for each curve, put back in its place."""
         image = np.full(self.series.shape[:3], outside, dtype=values.dtype, order="F")

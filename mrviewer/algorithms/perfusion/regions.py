@@ -38,7 +38,7 @@ def find_territories(comparison: Comparison, wanted: Mask, task: Task) -> list[T
     found = []
     for change, least, directions in zip(changes, _LEAST_CHANGES, _DIRECTIONS, strict=True):
         # A vessel has the smallest error, but must not speak for all the tissue around it.
-        local = comparison.pool.mean(change.difference, 1 / (change.sd**2 + np.median(change.sd) ** 2))
+        local = comparison.pool.mean(change.difference, 1 / (change.sd**2 + np.median(change.sd) ** 2), task)
         for sign, direction in zip((1, -1), directions, strict=True):
             task.check()
             z = sign * change.pooled_z * searched
