@@ -125,12 +125,12 @@ class Qa(Analysis):
         from mrviewer.analyses.steps.qa.scene import bring
 
         scan, rescan, grid = self.scans[0], next(iter(self.scans[1:]), None), scene.subject.grid
-        roi = self.signal_roi or scene.signal_roi
-        signal = read.Signal(scene, region_voxels(roi, grid, task), (self.signal_roi or scan).origin)
         in_air = np.zeros(grid.shape, bool)
         for each in self.air_rois or scene.air_rois:
             in_air |= region_voxels(each, grid, task)
-        air = read.Air(scene.subject, in_air)
+        air = read.Air(scene.subject, in_air, task)
+        drawn = region_voxels(self.signal_roi or scene.signal_roi, grid, task)
+        signal = read.Signal(scene, drawn, (self.signal_roi or scan).origin, air.floor)
         readings, changed = read.scan_readings(scene, signal, air), []
         result = Result(
             {"rois": _label_map(scene, signal, air)},
@@ -144,7 +144,9 @@ class Qa(Analysis):
             result = replace(result, charts=in_time.charts, notes=result.notes + in_time.notes)
         if rescan or scan.frames == 2:
             second = task.stage("Comparing", 0.7, 0.95).reuse(bring, scene, rescan, self.aligned)
-            readings |= read.pair_readings(scene, second, signal, (air, read.Air(second.subject, in_air)))
+            readings |= read.pair_readings(
+                scene, second, signal, (air, read.Air(second.subject, in_air, task))
+            )
             readings |= self._motion(scene, second)
             result = _with_second(result, scene, second, rescan)
         if rescan:
@@ -253,8 +255,11 @@ def _about_roi(scene: "Scene", signal: "Signal") -> tuple[str, ...]:
     if signal.is_as_drawn:
         what = "white matter" if scene.brain else "the subject's plain part"
         return (f"The signal ROI is hardly on {what}, so all of it was measured.",)
-    if scene.kind != "head" and signal.left_out > _NOTABLE_SHARE:
-        return (f"{signal.left_out:.0%} of the signal ROI is at a bubble, insert or edge, and was left out.",)
+    left_out, count = signal.drawn & ~signal.inside, signal.drawn.sum()
+    # The margin at the wall is left out too, but is nothing to drag the ROI off.
+    if scene.kind != "head" and (left_out & ~scene.wall(signal.slab)).sum() > _NOTABLE_SHARE * count:
+        share = left_out.sum() / count
+        return (f"{share:.0%} of the signal ROI is at a bubble, insert or edge, and was left out.",)
     return ()
 
 

@@ -67,6 +67,22 @@ def test_measures_match_the_truth(design, ghost):
     assert phantom.fluid[labels == 1].min() > 0.99 and phantom.fluid[labels > 1].max() == 0
 
 
+def test_the_noise_of_many_channels_does_not_lift_a_low_snr():
+    phantom = replace(PLAIN, form="cylinder", shape=(96, 96, 9), channels=16, snr=20)
+    found = values(mrviewer.qa(scans(phantom, phantom)))
+    true = phantom.field[48, 48, 0] / phantom.noise_sd
+    assert [found[key] for key in ("snr", "snr_air", "snr_image")] == pytest.approx([true] * 3, rel=0.02)
+
+
+@pytest.mark.parametrize(("snr", "shading"), [(25, 0), (200, 0.4)])
+def test_coarse_pixels_give_the_whole_rois_uniformity_and_no_warning(snr, shading):
+    phantom = Phantom(shape=(64, 64, 1), spacing=(3.9, 3.9, 5), radius=66, snr=snr, shading=shading)
+    for result in map(mrviewer.qa, scans(*[phantom] * 4)):
+        field = phantom.field[result.details.signal_roi.mask(phantom.grid)]
+        true = 200 * field.min() / (field.min() + field.max())
+        assert values(result)["uniformity"] == pytest.approx(true, abs=0.7) and not result.warnings
+
+
 def test_the_plain_formulas_give_the_same_in_the_saved_rois():
     phantom = replace(PLAIN, ghost=0.05)
     first, second = pair = scans(phantom, phantom)

@@ -8,6 +8,7 @@ from mrviewer.core.arrays import Array, Mask
 
 _CLIP_SD = 4.5
 _DETAIL_PIXELS = 5
+_MOST_FLOOR = 0.25  # of the power. The correction is a series, which holds only so far.
 _FEWEST_CHANNELS, _MOST_FOR_ONE_CHANNEL = 0.6, 1.25
 
 
@@ -19,23 +20,25 @@ def clipped_sd(values: Array) -> float:
     return sd
 
 
-def surface(values: Array, inside: Mask) -> tuple[Array, int]:
-    """A slice's least-squares polynomial at the pixels `inside`, and how many terms it has."""
-    x, y = ((each - each.mean()) / (each.std() + 1) for each in np.nonzero(inside))
-    order = 4 if x.size > 300 else 2 if x.size > 60 else 0
-    terms = np.stack([x**i * y**j for i in range(order + 1) for j in range(order + 1 - i)], axis=1)
-    weights = np.linalg.lstsq(terms.T @ terms, terms.T @ values[inside].astype(float), rcond=1e-10)[0]
-    return terms @ weights, terms.shape[1]
+def polynomial_terms(where: Mask, known: int) -> tuple[Array, Array]:
+    """A surface's terms (T, pixels) `where` in a slice, as many as `known` values can fit, and degrees."""
+    x, y = ((each - each.mean()) / (each.std() + 1) for each in np.nonzero(where))
+    rows = [np.ones((1, x.size))]
+    for _ in range(4 if known > 300 else 2 if known > 60 else 0):
+        rows.append(np.vstack([rows[-1] * x, rows[-1][-1] * y]))
+    return np.vstack(rows), np.repeat(range(len(rows)), list(map(len, rows)))
 
 
 def flattened(image: Array, inside: Mask) -> tuple[Array, int]:
-    """Slices (x, y, n) less their `surface`, and how many terms that took. 0 is outside."""
-    residual, terms = np.zeros(image.shape), 0
+    """Slices (x, y, n) less a least-squares surface each, and how many terms that took. 0 is outside."""
+    residual, count = np.zeros(image.shape), 0
     for index in np.flatnonzero(inside.any(axis=(0, 1))):
-        values, where = image[:, :, index], inside[:, :, index]
-        smooth, count = surface(values, where)
-        residual[where, index], terms = values[where] - smooth, terms + count
-    return residual, terms
+        where = inside[:, :, index]
+        values = image[where, index].astype(float)
+        terms = polynomial_terms(where, len(values))[0]
+        weights = np.linalg.lstsq(terms @ terms.T, terms @ values, rcond=1e-10)[0]
+        residual[where, index], count = values - weights @ terms, count + len(terms)
+    return residual, count
 
 
 def difference_noise(difference: Array, inside: Mask) -> float:
@@ -57,6 +60,15 @@ def noise_ratio(first: Array, second: Array) -> float:
     both = clipped_sd(second - first) ** 2
     excess = clipped_sd(second) ** 2 - clipped_sd(first) ** 2
     return float(np.sqrt((both + excess) / (both - excess))) if abs(excess) < both else np.nan
+
+
+def without_floor(mean: float, sd: float, floor: float, *, sd_from_air: bool = False) -> float:
+    """mean/sd of the signal under a magnitude image, whose air has the mean square `floor`.
+
+    Each channel's noise adds its power to the magnitude's, which lifts the mean and narrows the spread.
+    """
+    added = min(max(floor - sd**2, 0) / mean**2, _MOST_FLOOR)
+    return mean / sd * (1 - added) ** (0.5 if sd_from_air else 0.75)
 
 
 def blanked(image: Array) -> Mask:

@@ -32,7 +32,7 @@ def plainest_slice(subject: Subject, task: Task) -> int:
     if subject[nearest].plain_share > 1 - _TOLERATED_STRUCTURE:
         return nearest
     candidates = sorted({nearest, *wide[:: -(-wide.size // _MOST_CANDIDATES)].tolist()})
-    parts = task.map(subject.__getitem__, candidates, report=False)
+    parts = subject.slices(candidates, task)
     usual = np.median([part.level for part in parts])
     shares = np.array([part.plain_share * (part.level >= 0.8 * usual) for part in parts])
     good = np.array(candidates)[shares >= shares.max() - _TOLERATED_STRUCTURE]
@@ -86,14 +86,16 @@ def signal_roi(outline: Mask, slab: slice, grid: Grid) -> Roi:
     return _roi("Signal", "ellipse", centre, half, slab, grid)
 
 
-def silhouette(subject: Subject, slab: slice) -> Mask:
+def silhouette(subject: Subject, slab: slice, task: Task) -> Mask:
     """(x, y): wherever any of these slices is not air."""
-    return np.any([subject[k].bright | subject[k].outline for k in range(slab.start, slab.stop)], axis=0)
+    return np.any(
+        [each.bright | each.outline for each in subject.slices(range(slab.start, slab.stop), task)], axis=0
+    )
 
 
-def air_rois(subject: Subject, slab: slice) -> tuple[Roi, ...]:
+def air_rois(subject: Subject, slab: slice, task: Task) -> tuple[Roi, ...]:
     """Beside the subject, where its ghosts fall, and in the corners, where none can. Each needs room."""
-    grid, solid = subject.grid, silhouette(subject, slab)
+    grid, solid = subject.grid, silhouette(subject, slab, task)
     clearance = np.maximum(np.ceil(_CLEARANCE_MM / grid.spacing[:2]), _CLEARANCE_PIXELS).astype(int)
     points = np.argwhere(subject[(slab.start + slab.stop) // 2].outline)
     low, high = points.min(axis=0), points.max(axis=0)

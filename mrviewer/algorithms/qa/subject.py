@@ -1,13 +1,16 @@
 """Finding the phantom or head in a stack of slices, and the plain part of each slice."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.foreground import otsu
 from mrviewer.algorithms.geometry.masks import large_parts
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
+from mrviewer.core.task import Task
 
 _BRIGHTEST_AIR = 0.6  # as a share of the subject's signal
 _WIDEST_WALL_MM = 10.0
@@ -47,18 +50,8 @@ def local_mean(values: Array, inside: Mask, size: int | tuple[int, ...]) -> tupl
 def _threshold(image: Array) -> float:
     """Otsu's, on square roots so that the dim side of a shaded subject stays with it. 0 if no air shows."""
     sample = magnitude(image[:, :, :: max(1, image.shape[2] // 24)])
-    roots = np.sqrt(ndimage.uniform_filter(sample, (3, 3, 1)).clip(0)).ravel()
-    top = float(np.percentile(roots, 99.7)) or float(roots.max())
-    if top == 0:
-        return 0.0
-    counts = np.bincount((np.minimum(roots / top, 1) * 255).astype(int), minlength=256)
-    below, sums = np.cumsum(counts)[:-1], np.cumsum(counts * np.arange(256.0))
-    above = roots.size - below
-    low, high = sums[:-1] / np.maximum(below, 1), (sums[-1] - sums[:-1]) / np.maximum(above, 1)
-    merit = below * (high - low) ** 2 * above
-    best = int(np.median(np.flatnonzero(merit >= 0.999 * merit.max())))
-    has_air = merit[best] > 0 and low[best] ** 2 < _BRIGHTEST_AIR * high[best] ** 2
-    return ((best + 1) / 255 * top) ** 2 if has_air else 0.0
+    split = otsu(np.sqrt(ndimage.uniform_filter(sample, (3, 3, 1)).clip(0)))
+    return split.threshold**2 if split.dark**2 < _BRIGHTEST_AIR * split.bright**2 else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +86,9 @@ class Subject:
         if index not in self._slices:
             self._slices[index] = self._describe(index)
         return self._slices[index]
+
+    def slices(self, indices: Iterable[int], task: Task) -> list[Slice]:
+        return task.map(self.__getitem__, indices, report=False)
 
     def _describe(self, index: int) -> Slice:
         values = self.image[:, :, index]

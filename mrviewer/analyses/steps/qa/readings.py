@@ -30,19 +30,16 @@ _BLANKED = "The background has been zeroed, defaced or masked, so it does not sh
 _NOISELESS = "The image has no noise there."
 
 
-def _snr(signal: float, sd: float, how: str) -> Reading:
-    return Reading(signal / sd, how) if sd > 1e-6 * signal else Reading(math.nan, _NOISELESS)
-
-
 def _slab_of(mask: Mask) -> slice:
     used = np.flatnonzero(mask.any(axis=(0, 1)))
     return slice(int(used[0]), int(used[-1]) + 1) if used.size else slice(0, 1)
 
 
 class Signal:
-    """The voxels of the signal ROI that count, within its `slab` of slices."""
+    """The voxels of the signal ROI that count, within its `slab` of slices. `floor` is the air's power."""
 
-    def __init__(self, scene: Scene, drawn: Mask, origin: str) -> None:
+    def __init__(self, scene: Scene, drawn: Mask, origin: str, floor: float) -> None:
+        self.floor = floor
         self.slab = _slab_of(drawn)
         self.image = scene.subject.image[:, :, self.slab]
         self.drawn = drawn[:, :, self.slab] & np.isfinite(self.image)
@@ -52,7 +49,6 @@ class Signal:
         # An ROI that is nearly all on something else was put there on purpose.
         self.is_as_drawn = np.count_nonzero(usable) < max(FEWEST_VOXELS, _LEAST_USABLE * count)
         self.inside = self.drawn if self.is_as_drawn else usable
-        self.left_out = 1 - np.count_nonzero(self.inside) / count
         self.mean = abs(float(self.image[self.inside].mean(dtype=float)))
         if self.mean == 0:
             raise InputError(f"{origin}: the signal ROI holds no signal. Move it onto the phantom or head.")
@@ -61,13 +57,18 @@ class Signal:
     def detail_sd(self) -> float:
         return noise.clipped_sd(noise.detail(self.image, self.inside))
 
+    def snr(self, sd: float, how: str, mean: float | None = None, *, sd_from_air: bool = False) -> Reading:
+        if not sd > 1e-6 * self.mean:
+            return Reading(math.nan, _NOISELESS)
+        return Reading(noise.without_floor(mean or self.mean, sd, self.floor, sd_from_air=sd_from_air), how)
+
 
 class Air:
     """The air ROIs of one scan. Where a voxel lies decides its use: beside the subject, or in a corner."""
 
-    def __init__(self, subject: Subject, drawn: Mask) -> None:
+    def __init__(self, subject: Subject, drawn: Mask, task: Task) -> None:
         self.slab = _slab_of(drawn)
-        self.image, self.solid = subject.image[:, :, self.slab], placing.silhouette(subject, self.slab)
+        self.image, self.solid = subject.image[:, :, self.slab], placing.silhouette(subject, self.slab, task)
         self.axis_names = [_AXES[axis] for axis in np.abs(subject.grid.affine[:3, :2]).argmax(axis=0)]
         clear = drawn[:, :, self.slab] & ~ndimage.maximum_filter(self.solid, 3)[..., None]
         clear &= ~(np.abs(self.image) > subject.threshold)
@@ -100,14 +101,18 @@ class Air:
             ]
         )
 
-    def snr(self, signal: float) -> Reading:
+    @property
+    def floor(self) -> float:
+        return 0.0 if self.problem else float(np.mean(self.quiet**2))
+
+    def snr(self, signal: Signal) -> Reading:
         if self.problem:
             return Reading(math.nan, self.problem)
         sd, channels = noise.air_noise(self.quiet)
         if math.isnan(sd):
             return Reading(math.nan, "The air holds artefacts, or has been filtered: it is not plain noise.")
         coil = "one channel" if channels == 1 else f"about {channels:.2g} channels"
-        return _snr(signal, sd, f"From air, whose noise is that of {coil}.")
+        return signal.snr(sd, f"From air, whose noise is that of {coil}.", sd_from_air=True)
 
     @cached_property
     def ghost(self) -> ghosts.Ghost | None:
@@ -139,15 +144,14 @@ def scan_readings(scene: Scene, signal: Signal, air: Air) -> Readings:
     counts = signal.inside.sum(axis=(0, 1))
     full = np.flatnonzero(counts >= counts.max() / 2)
     middle = full[len(full) // 2]
-    even = uniformity.integral_uniformity(
-        signal.image[:, :, middle], signal.inside[:, :, middle], scene.subject.grid.spacing
-    )
+    image, inside, drawn = (each[:, :, middle] for each in (signal.image, signal.inside, signal.drawn))
+    even = uniformity.integral_uniformity(image, inside, drawn, scene.subject.grid.spacing)
     where = "white matter" if scene.brain and not signal.is_as_drawn else "the signal ROI"
     readings = {
         "signal": Reading(signal.mean, f"The mean in {where}."),
         "uniformity": Reading(even, f"Of {where}."),
-        "snr_air": air.snr(signal.mean),
-        "snr_image": _snr(signal.mean, signal.detail_sd, "An estimate from one image's finest detail."),
+        "snr_air": air.snr(signal),
+        "snr_image": signal.snr(signal.detail_sd, "An estimate from one image's finest detail."),
         **unmeasured("It needs a second scan.", "snr_difference"),
         **air.ghosting(signal.mean),
     }
@@ -176,7 +180,7 @@ def _difference_snr(signal: Signal, difference: Array, inside: Mask, how: str) -
     sd = noise.difference_noise(difference, inside)
     if sd <= _SAME_NOISE * signal.detail_sd:
         return Reading(math.nan, "The images have the same noise, so they are copies and not repeats.")
-    return _snr(float(abs(signal.image[inside].mean(dtype=float))), sd, how)
+    return signal.snr(sd, how, float(abs(signal.image[inside].mean(dtype=float))))
 
 
 def pair_readings(scene: Scene, second: Second, signal: Signal, airs: tuple[Air, Air]) -> Readings:

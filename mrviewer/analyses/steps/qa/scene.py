@@ -58,6 +58,11 @@ class Scene:
             return self.brain.core[:, :, slab]
         return plain(self.subject, slab)
 
+    def wall(self, slab: slice) -> Mask:
+        """The few pixels just inside the subject's outline."""
+        outline = np.stack([self.subject[index].outline for index in range(slab.start, slab.stop)], axis=2)
+        return outline & ~ndimage.minimum_filter(outline, (9, 9, 1), mode="constant")
+
 
 def plain(subject: Subject, slab: slice) -> Mask:
     return np.stack([subject[index].plain for index in range(slab.start, slab.stop)], axis=2)
@@ -107,6 +112,7 @@ def survey(scan: Volume, subject_is: str, mask: Roi | Volume | None, task: Task)
     brain = _brain(still, mask, grid, task.stage("Finding the tissues", 0.1, 1)) if is_head else None
     if brain is not None:
         index = int(ndimage.uniform_filter1d(brain.core.sum(axis=(0, 1), dtype=float), 3).argmax())
+    air = placing.air_rois(subject, placing.slab_around(subject, index, alike=False), task)
     slab = placing.slab_around(subject, index, alike=brain is None)
     outline = subject[index].outline if brain is None else brain.mask[:, :, index]
     protocol = scan.acquisition.protocol
@@ -115,14 +121,7 @@ def survey(scan: Volume, subject_is: str, mask: Roi | Volume | None, task: Task)
     kind: Kind = (
         "head" if is_head else "epi" if is_epi or scan.frames >= stability.FEWEST_FRAMES else "phantom"
     )
-    return Scene(
-        scan,
-        subject,
-        kind,
-        brain,
-        placing.signal_roi(outline, slab, grid),
-        placing.air_rois(subject, placing.slab_around(subject, index, alike=False)),
-    )
+    return Scene(scan, subject, kind, brain, placing.signal_roi(outline, slab, grid), air)
 
 
 def _is_head(scan: Volume, subject: Subject, index: int, task: Task) -> bool:
