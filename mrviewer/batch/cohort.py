@@ -78,8 +78,7 @@ def read_cohort(path: Path, recipe: Recipe, output: Path, *, keep_identifiers: b
         ("subject", *(table.columns[at] for at in kept)),
         tuple((name, *(row[at] for at in kept)) for name, row in zip(names, table.rows, strict=True)),
     )
-    withheld = tuple(table.columns[at] for at in private if _IDENTIFIER.search(folded(table.columns[at])))
-    return Cohort(tuple(jobs), about, withheld)
+    return Cohort(tuple(jobs), about, tuple(table.columns[at] for at in private))
 
 
 def _first(table: Table, names: tuple[str, ...]) -> str | None:

@@ -52,7 +52,7 @@ def read_recipe(path: Path) -> Recipe:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: this is not valid TOML ({error}).") from None
     version, tables = content.pop("version", FORMAT), content.pop("step", None)
-    if version not in range(1, FORMAT + 1):
+    if version not in (FORMAT, str(FORMAT)):
         raise InputError(f"{path}: this recipe has version {version}, which needs a newer mrviewer.")
     if not tables or not isinstance(tables, list) or not all(isinstance(each, dict) for each in tables):
         raise InputError(f"{path}: a recipe needs at least one [[step]].")

@@ -3,7 +3,7 @@ import pytest
 
 from tests.scans import write
 
-RECIPE = """
+RECIPE = """version = "1"
 [[step]]
 command = "fuse"
 maps = ["{first}", "{second}"]

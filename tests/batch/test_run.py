@@ -57,7 +57,8 @@ def test_bad_subjects_stop_no_other_and_leak_no_path_or_name(cohort, tmp_path, c
     reasons = summary.texts("reason", required=False)
     assert reasons[0] == "first: there is no such file." and reasons[3] == "first has no value."
     assert reasons[2].startswith("fuse: second: ")
-    assert capfd.readouterr().err.startswith("s0 cannot be run")
+    told = capfd.readouterr().err
+    assert told.startswith("s0 cannot be run") and "people: Patient Name, Date of birth, unused." in told
     assert "'=<b>" in (out / "summary.csv").read_text() and (out / "__b____s4/fuse/p.nii.gz").exists()
     for file in filter(lambda path: path.is_file(), out.rglob("*")):
         assert b"Jane" not in file.read_bytes() and b"1960-01" not in file.read_bytes(), file
@@ -101,7 +102,7 @@ def test_a_second_run_redoes_only_what_changed(cohort, tmp_path):
         ("recipe.toml", '"{second}"', '"again/p"', "not made until a later step"),
         ("recipe.toml", "fuse/p", "fues/p", "no step makes fues/p"),
         ("recipe.toml", 'maps = ["fuse/p", "{first}"]', "", "step 2: Maps: this is needed"),
-        ("recipe.toml", "[[step]]\ncommand", "version = 2\n[[step]]\ncommand", "needs a newer mrviewer"),
+        ("recipe.toml", '"1"', "2", "needs a newer mrviewer"),
         ("recipe.toml", "]]", "]", "not valid TOML"),
     ],
 )

@@ -26,6 +26,7 @@ def read(tmp_path, text, name="cohort.csv"):
         CLEAN.replace("1234.5", '"1,234.5"').replace("-", "−"),
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace("normal", "normal\0"),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Memory clinic, spring\n\n" + CLEAN,
         "Memory clinic,,\n,,\n" + CLEAN.replace("\n012", "\n,,\n\n012") + ",,\n",

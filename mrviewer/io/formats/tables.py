@@ -74,7 +74,7 @@ def _filled(rows: Iterable[Iterable[object]]) -> _Rows:
 def _cell(value: object) -> Cell:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return float(value)
-    return _as_text("" if value is None else str(value).strip())
+    return _as_text("" if value is None else str(value).replace("\0", "").strip())
 
 
 def _text_rows(text: str, path: Path) -> _Rows:
