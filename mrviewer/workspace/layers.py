@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mrviewer.analyses.base import Analysis
+from mrviewer.core.harmless_names import harmless_part
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.volume import Volume
@@ -25,6 +26,12 @@ class Layer:
     def title(self) -> str:
         """A name that tells this layer from every other."""
         return f"{self.name} · {self.group}" if self.group else self.name
+
+    @property
+    def name_for_rois(self) -> str:
+        """An ROI outlives its layer, so it takes none of a file's name that could be the patient's."""
+        source = self.volume.source
+        return self.name if source is None or source.title else harmless_part(self.name) or "Image"
 
 
 @dataclass(frozen=True)

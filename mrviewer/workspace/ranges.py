@@ -7,7 +7,7 @@ from mrviewer.workspace.model import Workspace
 
 def light_range(workspace: Workspace, layer: Layer, low: float, high: float) -> None:
     rule = Between(min(low, high), max(low, high), with_zeros=layer.display.kind == "p")
-    name = f"{layer.name} {rule.text}"
+    name = f"{layer.name_for_rois} {rule.text}"
     workspace.rois.light(Selection(name, (layer.volume,), (workspace.placed(layer),), workspace.frame, rule))
 
 

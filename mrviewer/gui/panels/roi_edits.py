@@ -31,17 +31,13 @@ if TYPE_CHECKING:
 _Change = Callable[[Region, Task], Region]
 
 
-def _from_file(name: str) -> str:
-    """An ROI's name is saved as it stands, and a file's may hold the patient's."""
-    return harmless_part(name) or "Imported"
-
-
 def _read_masks(path: Path, scan: Volume, task: Task) -> list[Volume]:
     from mrviewer.io.images import load
 
     volume = load(path, task.stage("Importing ROIs", 0, 1))
     require_overlap(volume, scan)
-    return masks.split_labels(replace(volume, name=_from_file(volume.name)), task)
+    # An ROI's name is saved as it stands, and a file's may hold the patient's.
+    return masks.split_labels(replace(volume, name=harmless_part(volume.name) or "Imported"), task)
 
 
 def _lit_mask(lit: Selection, task: Task) -> list[Volume]:
@@ -183,7 +179,7 @@ class RoiEdits(QObject):
         """The selected layer's labels, or what its threshold shows."""
         if (layer := self._workspace.selected) is None:
             return
-        name = layer.name if layer.group else _from_file(layer.name)
+        name = layer.name_for_rois
         volume, display = replace(self._workspace.placed(layer), name=name), layer.display
         if display.kind == "labels" or display.threshold is None:
             self.runner.submit(partial(masks.split_labels, volume), self._rois.add_all)
