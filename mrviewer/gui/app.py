@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, cast
 from mrviewer.core.errors import InputError
 
 if TYPE_CHECKING:
+    from PyQt6.QtCore import QtMsgType
+
     from mrviewer.gui.window import MainWindow
 
 _HEADLESS = "Analyses need no window: see 'mrviewer --help', or try 'mrviewer demo -o DIR'."
@@ -44,9 +46,12 @@ def launch(paths: list[Path], demo: str | None) -> int:
     gc.disable()  # Imports would set off collections that find nothing. `IdleChores` takes over.
 
     import pyqtgraph as pg
+    from PyQt6.QtCore import qInstallMessageHandler
     from PyQt6.QtWidgets import QApplication
 
+    qInstallMessageHandler(_explain_failure_to_start)
     app = QApplication(["mrviewer"])
+    qInstallMessageHandler(None)
     app.setDesktopFileName("mrviewer")
     window = make_window(None if demo else paths)
 
@@ -62,6 +67,13 @@ def launch(paths: list[Path], demo: str | None) -> int:
     status = app.exec()
     pg.cleanup()
     return status
+
+
+def _explain_failure_to_start(kind: "QtMsgType", _context: object, _text: str | None) -> None:
+    """Qt would blame a library, advise reinstalling, and abort. The libraries are known to load."""
+    if kind.name == "QtFatalMsg":
+        print(f"mrviewer: the display does not answer, so no window can open. {_HEADLESS}", file=sys.stderr)
+        os._exit(2)
 
 
 def _require_window_system() -> None:

@@ -33,6 +33,9 @@ QSlider::handle:horizontal {{ width: 12px; margin: -4px 0; background: {MUTED}; 
 QSplitter::handle {{ background: {BACKGROUND}; }}
 QStatusBar {{ border-top: 1px solid {RAISED}; }}
 QStatusBar::item {{ border: 0; }}
+QMenu {{ background: {BACKGROUND}; border: 1px solid #454c59; }}
+QMenu::item:selected {{ background: #2b4a68; }}
+QMenu::separator {{ height: 1px; margin: 3px 6px; background: #454c59; }}
 QToolTip {{ color: {TEXT}; background: {RAISED}; border: 1px solid {MUTED}; padding: 3px; }}
 QProgressBar {{ border: 0; background: {SUNKEN}; max-height: 6px; }}
 QProgressBar::chunk {{ background: {ACCENT}; }}

@@ -7,8 +7,9 @@ import numpy as np
 from mrviewer.core.arrays import Array, read_only
 from mrviewer.workspace.display import COLOURS, Display
 
-# Okabe and Ito's set, which colour-blind readers can tell apart.
-CATEGORIES = ("#56b4e9", "#e69f00", "#009e73", "#cc79a7", "#f0e442", "#d55e00", "#0072b2", "#bbbbbb")
+# The first seven are Okabe and Ito's, which colour-blind readers can tell apart.
+_CATEGORIES = "56b4e9 e69f00 009e73 cc79a7 f0e442 d55e00 0072b2 9966ff 99ffdd aa2255 8c7a3c bbbbbb"
+CATEGORIES = tuple(f"#{code}" for code in _CATEGORIES.split())
 
 # Evenly spaced stops. Viridis, Inferno and Plasma are by Smith, van der Walt and Firing, and Cividis
 # is by Nuñez, Anderton and Renslow.
@@ -32,7 +33,7 @@ COLOUR_MAPS = tuple(_RAMPS)
 
 
 def _rgb(text: str) -> Array:
-    return np.frombuffer(bytes.fromhex(text.replace("#", "")), np.uint8).reshape(-1, 3)
+    return np.frombuffer(bytes.fromhex(text), np.uint8).reshape(-1, 3)
 
 
 @cache
@@ -41,7 +42,7 @@ def named_colours(name: str) -> Array:
     table = np.full((COLOURS + 1, 4), 255, dtype=np.uint8)
     table[0] = 0
     if name == "Labels":
-        table[1:, :3] = np.resize(_rgb("".join(CATEGORIES)), (COLOURS, 3))
+        table[1:, :3] = np.resize(_rgb(_CATEGORIES), (COLOURS, 3))
     else:
         stops = _rgb(_RAMPS[name])
         places = np.linspace(0, len(stops) - 1, COLOURS)

@@ -64,10 +64,16 @@ class Workspace:
     def still_scans(self) -> list[Layer]:
         return [layer for layer in self.scans if layer.volume.frames == 1]
 
+    @property
+    def scans_seen(self) -> list[Layer]:
+        """All that is not an overlay and was opened or looked at, the latest seen first."""
+        return [layer for layer in dict.fromkeys([*self.recent, *self.scans]) if not layer.display.is_overlay]
+
     def drawn(self) -> list[Layer]:
         """What the views show, from the bottom up."""
         visible = (layer for layer in self.layers if layer.display.visible)
-        return sorted(visible, key=lambda layer: layer.display.is_overlay)
+        # Outlines go last, or a filled map would hide them.
+        return sorted(visible, key=lambda layer: (layer.display.is_overlay, layer.display.outline))
 
     @property
     def _plain_pane(self) -> int:
@@ -92,7 +98,6 @@ class Workspace:
         """What a pane shows, from the bottom up."""
         if isinstance(pane.overlays, bool):
             over = [layer for layer in self.drawn() if layer.display.is_overlay and pane.overlays]
-            over.sort(key=lambda layer: layer.display.outline)  # Or a filled map would hide the lines.
         else:
             over = [layer for layer in pane.overlays if layer in self.layers]
         return list(dict.fromkeys([pane.scan, *over]))

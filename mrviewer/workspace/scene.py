@@ -82,8 +82,7 @@ def shoot(
 
 
 def _build(parts: tuple[Part, ...], task: Task) -> list["Surface"]:
-    from scipy.ndimage import gaussian_filter
-
+    from mrviewer.algorithms.geometry.smoothing import gaussian
     from mrviewer.algorithms.geometry.surfaces import Surface
 
     surfaces: list[Surface | None] = []
@@ -98,7 +97,7 @@ def _build(parts: tuple[Part, ...], task: Task) -> list["Surface"]:
         if surfaces and display is not None and display.kind == "fraction" and not part.glass:
             colours, table = np.broadcast_to(np.uint8(len(surfaces)), grid.shape), named_colours("Labels")
         if is_scan:  # Noise would roughen it.
-            inside = gaussian_filter(inside.astype(np.float32), np.minimum(1.5 / grid.spacing, 4))
+            inside = gaussian(inside, np.minimum(1.5 / grid.spacing, 4), task)
         surfaces.append(Surface.of(inside, colours, grid, table, glass=part.glass))
     return [surface for surface in surfaces if surface is not None]
 

@@ -153,7 +153,7 @@ def test_growing_takes_one_ball_and_a_threshold_takes_both(artist):
     assert np.argmin(artist.colour_at(artist.axial, (-20, 4, 0))) == 1  # Magenta.
     artist.press(Key.Key_Return)
     np.testing.assert_array_equal(voxels(artist), RIGHT_BALL | LEFT_BALL)
-    assert [entry.title for entry in artist.workspace.rois.entries] == ["ROI 1", "balls ≥ 150"]
+    assert [entry.title for entry in artist.workspace.rois.entries] == ["ROI 1", "Image ≥ 150"]
 
 
 @pytest.mark.parametrize(
@@ -251,9 +251,9 @@ def test_statistics_follow_the_roi_in_every_layer_and_are_saved(artist, tmp_path
 
 def test_labels_in_another_axis_order_come_in_and_go_out_in_place(artist, tmp_path):
     labels = (RIGHT_BALL + 7 * LEFT_BALL).astype(np.int16)
-    nib.save(nib.as_closest_canonical(nib.Nifti1Image(labels, AFFINE)), tmp_path / "seg.nii.gz")
+    nib.save(nib.as_closest_canonical(nib.Nifti1Image(labels, AFFINE)), tmp_path / "Smith_John_seg.nii.gz")
     artist.window.commands["Import ROIs from a file…"].trigger()
-    artist.answer_file_dialog(tmp_path / "seg.nii.gz")
+    artist.answer_file_dialog(tmp_path / "Smith_John_seg.nii.gz")
     assert [entry.title for entry in artist.workspace.rois.entries] == ["seg 1", "seg 7"]
     artist.window.commands["Export all ROIs as labels…"].trigger()
     artist.answer_file_dialog(tmp_path / "out.nii.gz")

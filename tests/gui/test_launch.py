@@ -49,6 +49,13 @@ def test_a_click_lands_on_its_voxel_at_any_screen_scale(tmp_path, scale):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="X displays are Linux's")
+def test_a_display_that_has_gone_gets_one_message():
+    environment = os.environ | {"DISPLAY": "not a display", "QT_QPA_PLATFORM": "xcb"}
+    done = subprocess.run([sys.executable, "-m", "mrviewer"], capture_output=True, text=True, env=environment)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1) and "mrviewer demo -o" in done.stderr
+
+
 # The first compile never ends. Once the window owns up to it, this scrolls and says what it sees.
 STUCK_COMPILER = """
 import os, threading

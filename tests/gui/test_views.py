@@ -4,6 +4,8 @@ import pytest
 from PyQt6.QtCore import QPoint, QPointF, Qt
 from PyQt6.QtTest import QTest
 
+from mrviewer import Grid, Volume
+from mrviewer.workspace.display import default_display
 from tests.gui.user import LEFT
 from tests.scans import MARKER, affine_for, write, write_marked
 
@@ -208,3 +210,20 @@ def test_a_single_sagittal_slice_shows_in_its_own_plane(user, tmp_path):
     nib.save(nib.Nifti1Image(np.random.default_rng(0).random((20, 30, 1)), affine), tmp_path / "slice.nii")
     user.drop(tmp_path / "slice.nii")
     assert [view.isVisible() for view in user.window.viewer.views] == [True, False, False]
+
+
+def test_an_outline_is_drawn_over_a_filled_map_that_was_opened_later(user):
+    grid = Grid((21, 21, 21), affine_for((21, 21, 21), (4, 4, 4)))
+    square = np.zeros(grid.shape, np.uint8)
+    square[6:15, 6:15] = 1
+    volumes = Volume(square, grid, kind="labels"), Volume(np.ones(grid.shape), grid, kind="fraction")
+    labels, filled = (user.workspace.add(each, default_display(each), show=False) for each in volumes)
+    user.workspace.outline(labels, True)
+    user.workspace.restyle(filled, opacity=1.0)
+    user.workspace.show_only([labels, filled])
+    user.window.settings.crosshair = False
+    user.wait()
+    edge = user.pixel(user.axial, (18, 0, 0))
+    across = user.picture(user.axial)[edge.y(), edge.x() - 4 : edge.x() + 5].tolist()
+    line, black = [0x56, 0xB4, 0xE9], [0, 0, 0]
+    assert [colour for colour in across if colour in (line, black)] == [black, line, line, black]

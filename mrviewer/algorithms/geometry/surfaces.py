@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.ndimage import maximum_filter
 
 from mrviewer.algorithms.geometry.camera import Camera
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
@@ -34,18 +34,26 @@ class Surface:
     def of(cls, inside: Array, colours: Array, grid: Grid, table: Array, *, glass: bool) -> "Surface | None":
         """`inside` runs from 0 to 1, and the surface is at 0.5. None if nothing reaches that."""
         solid = inside >= 0.5
-        spans = [np.flatnonzero(solid.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-        if not spans[0].size:
+        if not solid.any():
             return None
-        box = tuple(slice(max(span[0] - 1, 0), span[-1] + 2) for span in spans)
+        box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in bounding_box(solid))
         rims = [(_RIM, _RIM + -(size + 2 * _RIM) % _BLOCK) for size in solid[box].shape]
         field = np.pad((inside[box] * np.float32(255) + 0.5).astype(np.uint8, order="C"), rims)
-        x, y, z = (size // _BLOCK for size in field.shape)
-        reached = maximum_filter(field, 3).reshape(x, _BLOCK, y, _BLOCK, z, _BLOCK).max(1).max(2).max(3)
         affine = grid.affine.copy()
         affine[:3, 3] = grid.to_world([part.start - _RIM for part in box])
         painted = np.pad(np.ascontiguousarray(colours[box], np.uint8), rims)
-        return cls(field, painted, reached > _LEVEL, Grid(field.shape, affine), table, glass)
+        return cls(field, painted, _blocks_reached(field), Grid(field.shape, affine), table, glass)
+
+
+def _blocks_reached(field: Array) -> Array:
+    """Whether each block, or a voxel next to it, is inside the surface."""
+    for _ in range(3):
+        blocks = field.reshape(-1, _BLOCK, *field.shape[1:])
+        most = blocks.max(axis=1)
+        most[1:] = np.maximum(most[1:], blocks[:-1, -1])
+        most[:-1] = np.maximum(most[:-1], blocks[1:, 0])
+        field = np.ascontiguousarray(np.moveaxis(most, 0, 2))
+    return field > _LEVEL
 
 
 def render(

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from pkgutil import walk_packages
 
 from PyQt6.QtCore import QEvent, QObject, QTimer
 from PyQt6.QtWidgets import QApplication
@@ -18,22 +19,27 @@ from mrviewer.gui.background.pacing import PacedCall
 from mrviewer.gui.window import MainWindow
 
 _TICK_MILLISECONDS = 100
-_QUIET_TICKS = 3
 _QUIET_TICKS_FOR_FULL_COLLECTION = 10
 # The UI thread gives up the GIL in most calls of Qt and numpy, and waits this long for it each time.
 _SWITCH_SECONDS = 2e-4
-_LIBRARIES = ("numba", "scipy.ndimage", "scipy.special", "scipy.optimize", "SimpleITK")
 
 
-def _load(library: str, _: Task) -> None:
-    import_module(library)
-
-
-def _warm(_: Task) -> object:
+def _set_numba_up(_: Task) -> list[str]:
+    """It also gives the modules that analyses import on first use."""
     from mrviewer.algorithms.kernel import wake
-    from mrviewer.workspace import warming
 
     wake()
+    packages = map(import_module, ("mrviewer.algorithms", "mrviewer.analyses.steps"))
+    return [found.name for each in packages for found in walk_packages(each.__path__, f"{each.__name__}.")]
+
+
+def _import(name: str, _: Task) -> None:
+    import_module(name)
+
+
+def _start_warming(_: Task) -> object:
+    from mrviewer.workspace import warming
+
     return warming.start()
 
 
@@ -54,11 +60,11 @@ class IdleChores(QObject):
         self._runner = Runner(self)
         self._quiet = 0
         self._untidy = False
-        self._held: list[object] = []  # The warming process runs for as long as it is held.
-        work: list[Callable[[Task], object]] = [*(partial(_load, name) for name in _LIBRARIES), _warm]
+        self._warming: list[object] = []  # That process runs for as long as it is held.
         self.chores: deque[Callable[[], object]] = deque(
             [
-                *(partial(self._runner.submit, each, self._held.append) for each in work),
+                partial(self._runner.submit, _set_numba_up, self._import_next),
+                partial(self._runner.submit, _start_warming, self._warming.append),
                 *(declaration(command).model_rebuild for command in window.tasks.titles),
                 gc.freeze,  # Full collections then skip the libraries' objects, which are nearly all.
             ]
@@ -80,12 +86,22 @@ class IdleChores(QObject):
     def _note_change(self) -> None:
         self._untidy = True
 
+    @property
+    def _is_busy(self) -> bool:
+        return bool(QApplication.mouseButtons() or set(Runner.at_work) - {self._runner})
+
+    def _import_next(self, names: list[str]) -> None:
+        """One at a time, so as to give way to whatever the user asks for."""
+        if names and self._is_busy:
+            self.chores.appendleft(partial(self._import_next, names))
+        elif names:
+            self._runner.submit(partial(_import, names[0]), lambda _: self._import_next(names[1:]))
+
     def _tick(self) -> None:
         gc.collect(1)  # Little and often.
-        busy = QApplication.mouseButtons() or set(Runner.at_work) - {self._runner}
-        self._quiet = 0 if busy else self._quiet + 1
-        self._untidy = self._untidy or bool(busy)
-        if self._quiet < _QUIET_TICKS or self._runner.busy:
+        self._quiet = 0 if self._is_busy else self._quiet + 1
+        self._untidy = self._untidy or not self._quiet
+        if not self._quiet or self._runner.busy:
             return
         if self.chores:
             self.chores.popleft()()

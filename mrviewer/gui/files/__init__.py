@@ -87,8 +87,10 @@ class Files(QObject):
         panel.take_table(table)
 
     def _take_suggestion(self, command: str, is_sure: bool) -> None:
-        """A task that the user has turned to stays. What is sure need not wait to be asked for."""
+        """A task that the user has chosen or run stays. What is sure need not wait to be asked for."""
         window = self._window
+        if window.task.runner.busy and not is_sure:
+            return
         panel = window.tasks.for_command(command)
         if window.task is window.first_task or window.task.group == panel.group == "Change":
             window.choose_task(panel)

@@ -113,6 +113,7 @@ class ScanLoader(QObject):
         super().__init__(window)
         self._window, self._workspace, self._reader = window, window.workspace, reader
         self._warn = window.banner.tell
+        self._adviser = Runner(self)  # It may have to compile, and more files must not wait for that.
 
     def open(self, paths: list[Path], ready: Mapping[Path, Opened]) -> None:
         """Image files open at once, and so does a DICOM folder that holds one series."""
@@ -160,7 +161,7 @@ class ScanLoader(QObject):
         def consider() -> None:
             scans = [layer for layer in self._workspace.scans if layer in batch]
             if are_visits or batch == self._workspace.layers:
-                self._reader.submit(partial(suggested_command, scans, are_visits), announce)
+                self._adviser.submit(partial(suggested_command, scans, are_visits), announce)
 
         self._reader.then(consider)
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QGuiApplication, QShowEvent
 from PyQt6.QtWidgets import QCheckBox, QDialog, QLayout, QWidget
 
@@ -15,6 +15,7 @@ from mrviewer.gui.tables import TableView
 from mrviewer.gui.widgets import OneLine, button, column, label, row, tooltip
 from mrviewer.workspace.model import Workspace
 
+_ROWS = 7
 _HOW = "Each layer's own voxels whose centres are inside. Voxels without a value are left out."
 _NOTHING = Table(COLUMNS, ())
 
@@ -28,8 +29,8 @@ class RoiStatistics(QDialog):
         self._asked: object = None
         self.runner = Runner(self)
         self.line = OneLine()
-        self.view = TableView(most_rows=10)
-        self.view.setMinimumWidth(42 * self.fontMetrics().height())
+        self.view = TableView(most_rows=_ROWS)
+        self.view.setMinimumWidth(54 * self.fontMetrics().height())
         self.every_roi = QCheckBox("All ROIs")
         self.copy_button = button("Copy", self._copy)
         self.save_button = button("Save…", lambda: exports.save_table(self.view.table, "roi_statistics"))
@@ -50,6 +51,10 @@ class RoiStatistics(QDialog):
         self._rois.committed.connect(self._ask)
 
     def showEvent(self, event: QShowEvent | None) -> None:
+        """It first opens over the plots, clear of the slices, with room for all its rows."""
+        if not self.testAttribute(Qt.WidgetAttribute.WA_Moved) and (panel := self.parentWidget()):
+            tallest = (_ROWS + 5) * (self.fontMetrics().height() + 5)
+            self.move(panel.mapToGlobal(panel.rect().bottomRight()) + QPoint(10, -tallest))
         super().showEvent(event)
         self._ask()
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from PyQt6.QtCore import QPoint, QSignalBlocker, QSize, Qt
+from PyQt6.QtCore import QSignalBlocker, QSize, Qt
 from PyQt6.QtGui import QColor, QCursor
 from PyQt6.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QToolButton, QWidget
 
@@ -67,10 +67,6 @@ class RoiPanel(QWidget):
             self.list.edit(self.list.currentIndex())
 
     def toggle_statistics(self) -> None:
-        """It first opens over the plots, clear of the slices."""
-        if not self.statistics.testAttribute(Qt.WidgetAttribute.WA_Moved):
-            place = QPoint(self.width() + 30, self._window.height() * 2 // 3)
-            self.statistics.move(self._window.mapToGlobal(place))
         self.statistics.setVisible(not self.statistics.isVisible())
 
     def _offer_commands(self) -> None:

@@ -158,11 +158,7 @@ class TaskPanel(QScrollArea):
 
     def flicker_pair(self) -> tuple[Layer, Layer] | None:
         """The two scans to flicker between: the one on show, and the one seen before it."""
-        seen = [
-            layer
-            for layer in dict.fromkeys([*self.workspace.recent, *self.workspace.scans])
-            if not layer.display.is_overlay
-        ]
+        seen = self.workspace.scans_seen
         return (seen[0], seen[1]) if len(seen) > 1 else None
 
     def present(self) -> None:

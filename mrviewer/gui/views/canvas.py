@@ -164,7 +164,9 @@ class SliceCanvas(QAbstractScrollArea):
         sheet = self._sheets[key] = earlier[key] if key in earlier else self._colour_in(layer)
         if sheet is not None:
             smooth = self.settings.smooth and not display.is_overlay
-            sheet.paint(painter, self.to_pixels, display.opacity, smooth=smooth)
+            filled = (each.display.is_overlay and not each.display.outline for each in self.layers())
+            over_a_map = display.outline and display.kind == "labels" and any(filled)
+            sheet.paint(painter, self.to_pixels, display.opacity, smooth=smooth, rimmed=over_a_map)
 
     def _colour_in(self, layer: Layer) -> Sheet | None:
         display, cut = layer.display, self.cut(layer)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import contains
 
 import numpy as np
 from PyQt6.QtCore import Qt
@@ -10,6 +11,7 @@ from PyQt6.QtGui import QResizeEvent, QShowEvent
 from PyQt6.QtWidgets import QGridLayout, QMenu, QPushButton, QSpinBox, QWidget
 
 from mrviewer.algorithms.geometry.planes import Plane
+from mrviewer.gui.menus.bar import Entry, as_text, fill
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.gui.views.slice_view import SliceView
 from mrviewer.gui.views.surface_view import SurfaceView
@@ -146,21 +148,19 @@ class SideBySide(_Tiles):
     def propose(self) -> None:
         """Where no task has chosen, the scans that were looked at last."""
         workspace = self._workspace
-        scans = [layer for layer in workspace.layers if not layer.display.is_overlay]
-        seen = [layer for layer in dict.fromkeys([*workspace.recent, *workspace.scans]) if layer in scans]
-        chosen = [layer for layer in scans if layer in seen[:3]] or workspace.layers[:1]
+        seen = workspace.scans_seen[:3]
+        chosen = [layer for layer in workspace.layers if layer in seen] or workspace.layers[:1]
         workspace.compare(*(Pane(layer.name, layer) for layer in chosen))
 
     def _offer(self) -> None:
-        self.menu.clear()
         shown = [pane.scan for pane in self._workspace.panes]
-        for layer in self._workspace.layers:
-            if layer in shown or not layer.display.is_overlay or layer.display.kind == "parameter":
-                action = self.menu.addAction(layer.title.replace("&", "&&"), partial(self._toggle, layer))
-                assert action is not None
-                action.setCheckable(True)
-                action.setChecked(layer in shown)
-                action.setEnabled(layer in shown or len(shown) < _MOST_PANES)
+        entries = [
+            Entry(as_text(layer.title), partial(self._toggle, layer), checked=partial(contains, shown, layer))
+            for layer in self._workspace.layers
+            if layer in shown or layer.display.kind in ("scan", "parameter")
+        ]
+        for action in fill(self.menu, entries):
+            action.setEnabled(action.isChecked() or len(shown) < _MOST_PANES)
 
     def _toggle(self, layer: Layer) -> None:
         panes = self._workspace.panes

@@ -33,8 +33,15 @@ class Sheet:
             self._image = indexed.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
 
     def paint(
-        self, painter: QPainter, to_pixels: QTransform, opacity: float = 1.0, *, smooth: bool = False
+        self,
+        painter: QPainter,
+        to_pixels: QTransform,
+        opacity: float = 1.0,
+        *,
+        smooth: bool = False,
+        rimmed: bool = False,
     ) -> None:
+        """An outline that is `rimmed` has black on both sides, to stand out over any colour."""
         painter.save()
         painter.setOpacity(opacity)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, smooth)
@@ -45,8 +52,9 @@ class Sheet:
         painter.drawImage(0, 0, self._image)
         # A wide pen is many times slower than a hairline, so hairlines are laid side by side.
         is_roomy = abs(placed.determinant()) > _ROOMY_PIXELS**2
-        for shift in range(round(ratio * (1 + is_roomy))):
+        width = round(ratio * (1 + (is_roomy or rimmed)))
+        for shift in (*((-1, width) if rimmed else ()), *range(width)):
             painter.setTransform(placed * QTransform.fromTranslate(-shift / ratio, -shift / ratio))
             for colour, path in self._lines:
-                painter.strokePath(path, QPen(colour, 0))
+                painter.strokePath(path, QPen(colour if 0 <= shift < width else QColor("black"), 0))
         painter.restore()
