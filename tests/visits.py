@@ -3,8 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.change.filters import Filters
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.analyses.subtract import Subtract
 from mrviewer.core.grid import Grid
+from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 # Too narrow for a brain, so that no time goes on looking for one.
@@ -35,6 +38,10 @@ TISSUE[ndimage.binary_dilation(LESION | OTHER_LESION, iterations=3)] = 2
 def scan(seed, levels=SHORT_ECHO, smoothing=0.0):
     anatomy = ndimage.gaussian_filter(np.array(levels, dtype=float)[TISSUE], 0.5)
     return anatomy + NOISE * smooth_noise(seed, smoothing)
+
+
+def filters_over(mask, spacing=(1, 1, 1)):
+    return Filters(Voxels.of(mask), np.array(spacing, float), Task())
 
 
 def request(before, after, mask=INSIDE, grid=GRID, analysis=Subtract, **options):

@@ -1,6 +1,6 @@
 """What could have been missed: lesions planted in the pair itself, and the share of them found."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, ClassVar
 
@@ -8,13 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Use
-from mrviewer.analyses.steps.visits import (
-    USUAL_SIGNIFICANCE,
-    Comparison,
-    TwoVisits,
-    compare_visits,
-    within_findings,
-)
+from mrviewer.analyses.steps.visits import USUAL_SIGNIFICANCE, TwoVisits, Visits
+from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
@@ -29,9 +24,9 @@ _RELIABLE_SHARE = 0.8
 
 @dataclass(frozen=True, eq=False)
 class _Trials:
-    """For each diameter and contrast, the p-value that each planted lesion got: 1 if it was missed."""
+    """`p` (repeats, kinds) is the p-value that each planted lesion got: 1 if it was missed."""
 
-    p: dict[tuple[float, float], list[float]]
+    p: Array
     noise_sd: float
     noise_percent: float
 
@@ -41,9 +36,12 @@ class Sensitivity(TwoVisits):
 
     command: ClassVar[str] = "sensitivity"
 
-    darker: Annotated[bool, Field(description="Plant dark lesions, as on T1, instead of bright ones.")] = (
-        False
-    )
+    darker: Annotated[
+        bool,
+        Field(
+            title="Plant darker lesions", description="Plant dark lesions, as on T1, instead of bright ones."
+        ),
+    ] = False
     repeats: Annotated[
         int,
         Use.EXPERT,
@@ -51,10 +49,9 @@ class Sensitivity(TwoVisits):
     ] = 10
 
     def compute(self, task: Task) -> Result:
-        visits = self.visits(task.stage("Aligning the scans", 0, 0.12))
-        comparison = task.stage("Comparing the scans", 0.12, 0.22).reuse(compare_visits, visits)
-        trials = task.stage("Planting lesions", 0.22, 1).reuse(_try, comparison, self.darker, self.repeats)
-        found = {kind: sum(p <= self.significance for p in tried) for kind, tried in trials.p.items()}
+        visits = self.visits(task.stage("Aligning the scans", 0, 0.25))
+        trials = task.stage("Comparing the scans", 0.25, 1).reuse(_try, visits, self.darker, self.repeats)
+        found = dict(zip(_KINDS, (trials.p <= self.significance).sum(axis=0).tolist(), strict=True))
         share = {kind: count / self.repeats for kind, count in found.items()}
         rows = tuple(
             (*kind, kind[1] * trials.noise_percent, self.repeats, found[kind], share[kind]) for kind in _KINDS
@@ -105,37 +102,19 @@ def _limit(size: float, share: dict[tuple[float, float], float], noise_percent: 
     )
 
 
-def _try(comparison: Comparison, darker: bool, repeats: int, task: Task) -> _Trials:
-    """Each round plants a few dozen lesions, and repeats the whole comparison but for the alignment."""
-    from mrviewer.algorithms.change.compare import Pair, detect
-    from mrviewer.algorithms.change.planting import Sphere, room_for_lesions, scatter
-    from mrviewer.algorithms.change.residual import noise_sd
+def _try(visits: Visits, darker: bool, repeats: int, task: Task) -> _Trials:
+    from mrviewer.algorithms.change.artefacts import noise_sd
+    from mrviewer.algorithms.change.compare import Comparison
+    from mrviewer.algorithms.change.planting import room_for_lesions, try_spheres
 
-    visits = comparison.visits
-    lattice, later = visits.lattice, visits.after[0]
-    changed = within_findings(comparison.candidates, USUAL_SIGNIFICANCE, lattice)
-    room = room_for_lesions(visits.white, changed, lattice)
+    filters = visits.filters(task.stage("Comparing the scans", 0, 0.3))
+    comparison = Comparison.of(visits.before, visits.after, visits.white, filters)
+    room = room_for_lesions(visits.white, comparison.changed(USUAL_SIGNIFICANCE, visits.voxels), filters)
     if len(room) == 0:
         raise InputError(f"{visits.prepared.scans[0].origin}: no unchanged tissue has room for a lesion.")
-    noise, random = noise_sd(later.values, lattice), np.random.default_rng(0)
-    waiting = [_KINDS[at] for _ in range(repeats) for at in random.permutation(len(_KINDS))]
-    p: dict[tuple[float, float], list[float]] = {kind: [] for kind in _KINDS}
-    total = len(waiting)
-    while waiting:
-        sites = scatter(room, lattice, random)
-        kinds, waiting = waiting[: len(sites)], waiting[len(sites) :]
-        done = 1 - len(waiting) / total
-        stage = task.stage("Planting lesions", done - len(kinds) / total, done)
-        spheres = [Sphere.at(site, size, lattice) for site, (size, _) in zip(sites, kinds, strict=False)]
-        values = later.values.copy()
-        for sphere, (_, contrast) in zip(spheres, kinds, strict=True):
-            values[sphere.voxels] += (-1 if darker else 1) * contrast * noise * sphere.shares
-        pair = Pair.of(visits.before[0], replace(later, values=values), visits.white, lattice, stage)
-        best = np.ones(len(lattice))
-        for finding in detect((pair, *comparison.pairs[1:]), visits.white, lattice, stage)[1]:
-            if (finding.z < 0) == darker:
-                best[lattice.entries(finding.voxels)] = finding.p
-        for sphere, kind in zip(spheres, kinds, strict=True):
-            p[kind].append(float(best[sphere.voxels].min()))
-    brightness = float(np.median(later.values[room])) - min(float(np.percentile(later.values[::7], 0.5)), 0)
-    return _Trials(p, noise, 100 * noise / brightness if brightness > 0 else np.nan)
+    later = visits.voxels.gather(visits.after[0].image, task)
+    noise = noise_sd(later, filters)
+    spheres = [(size, (-1 if darker else 1) * contrast * noise) for size, contrast in _KINDS] * repeats
+    p = try_spheres(comparison, spheres, room, filters, task.stage("Planting lesions", 0.3, 1))
+    brightness = float(np.median(later[room]) - min(np.percentile(later[filters.sample], 0.5), 0))
+    return _Trials(p.reshape(repeats, -1), noise, 100 * noise / brightness if brightness > 0 else np.nan)

@@ -252,13 +252,20 @@ def test_another_significance_reuses_every_map():
     assert all(second.maps[key] is first.maps[key] for key in first.maps if key != "findings")
 
 
+def test_swapping_the_visits_only_flips_the_directions():
+    earlier = (scan(1) + 3 * NOISE * OTHER_LESION) * np.exp(0.2 * X * Y)
+    later = 3 * (scan(2, LONG_ECHO, 0.5) + 2 * NOISE * LESION) * np.exp(0.3 * Z)
+    forwards, backwards = maps(earlier, later), maps(later, earlier)
+    np.testing.assert_allclose(forwards["evidence"], -backwards["evidence"], atol=0.05)
+    assert forwards["findings"].max() == 2
+    assert np.count_nonzero(forwards["findings"] != backwards["findings"]) <= 2
+
+
 def test_counts_and_columns_agree_with_the_maps():
     result = request(scan(1), scan(2)).run()
-    for key, threshold in (("p", 0.01), ("p_neighbours", 0.01), ("evidence", 2)):
-        observed, expected = result.details.expected_by_chance(key, threshold)
-        values = result.maps[key].data
-        assert observed == np.sum(np.abs(values) >= threshold if key == "evidence" else values <= threshold)
-        assert observed == pytest.approx(expected, rel=0.3)
+    excess = np.sum(result.maps["p_neighbours"].data <= 0.01) - 0.01 * INSIDE.sum()
+    assert result.measures["excess_ml"].value == pytest.approx(excess / 0.99 * GRID.voxel_ml)
+    assert abs(excess) < 0.003 * INSIDE.sum()
     p = result.maps["p"].data
     voxel = np.unravel_index(np.nanargmin(np.abs(p - 0.2)), p.shape)
     chart = result.details.column_at(GRID.to_world(voxel))

@@ -1,53 +1,133 @@
-"""From aligned scans to findings. Every image here is a vector over a `Lattice`."""
+"""From aligned scans to findings. Start reading here: each step has a module of its own."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mrviewer.algorithms.change.evidence import Evidence, weigh
-from mrviewer.algorithms.change.interpolation import equally_blurred
-from mrviewer.algorithms.change.lattice import Lattice
-from mrviewer.algorithms.change.levels import FINEST_MM
-from mrviewer.algorithms.change.outline import outline_findings
-from mrviewer.algorithms.change.residual import Residual, unexplained
-from mrviewer.algorithms.change.search import Finding
+import numpy as np
+
+from mrviewer.algorithms.change.artefacts import causes_of_difference
+from mrviewer.algorithms.change.brightness import FINEST_MM, Brightness
+from mrviewer.algorithms.change.candidates import find_candidates
+from mrviewer.algorithms.change.equal_blur import Scan, blurred, surplus_blur
+from mrviewer.algorithms.change.evidence import SCALES_MM, Evidence
+from mrviewer.algorithms.change.filters import Filters
+from mrviewer.algorithms.change.null import Null, coarsened
+from mrviewer.algorithms.change.residual import Residual
+from mrviewer.algorithms.change.ridge import rounding_step
+from mrviewer.algorithms.change.search import Finding, Search
 from mrviewer.algorithms.change.shading import relative_shading
-from mrviewer.core.arrays import Array
-from mrviewer.core.task import Task
+from mrviewer.algorithms.geometry.voxels import Voxels
+from mrviewer.core.arrays import Array, Mask
 
-
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """Grey levels, and the 4×4 that takes an index of the lattice's grid to one of the scan's own."""
-
-    values: Array
-    to_source: Array
+_WHITE_PRIORS = (0.1, 0.9)
+_TAILS = (60.0, 0.0)
+# Further contrasts bring artefacts of their own, such as vessels that enhance at one visit only.
+_SUPPORTING_TAILS = (500.0, 20.0)
+# An error of 2% in the fitted spread would double the peaks that chance gives, so that is allowed for.
+_CAUTION = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Pair:
-    """One contrast's two visits, equally blurred. `after` is divided by `gain`, the relative shading."""
+    """One contrast's two visits as lists, equally blurred. `after` / `gain` is shaded like `before`.
+
+    The later scan was stored in steps of `after_step`.
+    """
 
     before: Array
     after: Array
     gain: Array
-    original_after: Array
+    after_step: float
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """All that was fitted to one contrast's scans, and the evidence that they give."""
+
+    surplus: Array
+    pair: Pair
     residual: Residual
+    nulls: Sequence[Null]
+    tails: Array
+    evidence: Evidence
 
     @classmethod
-    def of(cls, before: Scan, after: Scan, white: Array, lattice: Lattice, task: Task) -> "Pair":
+    def of(cls, before: Scan, after: Scan, white: Array, first: bool, filters: Filters) -> "Contrast":
         """`white` is each voxel's prior chance of being white matter."""
-        scans = equally_blurred((before.values, after.values), (before.to_source, after.to_source), lattice)
-        earlier, later = task.map(lambda scan: lattice.smooth(scan, FINEST_MM), scans, report=False)
-        gain = relative_shading(earlier, later, lattice, task)
-        matched = scans[1] / gain
+        surplus = surplus_blur(before, after, filters)
+        scans = np.array(
+            [blurred(before.image, surplus, -1, filters), blurred(after.image, surplus, 1, filters)]
+        )
+        gains = relative_shading(filters.smooth(scans, FINEST_MM), filters)
+        # Each scan goes half of the way to the other's shading, so that their order does not matter.
+        visits = Brightness.of(lambda at: scans[:, at] / np.sqrt(gains[:, at]), white, filters)
+        causes = causes_of_difference(visits, white, filters)
+        residual = Residual.of(visits, causes, filters)
+        changes = _changes(residual, filters)
+        nulls = [
+            Null.fit(change, causes, mm, filters) for change, mm in zip(changes[1:], SCALES_MM, strict=True)
+        ]
+        ends = _TAILS if first else _SUPPORTING_TAILS
+        tails = filters.voxelwise(lambda at: np.interp(white[at], _WHITE_PRIORS, ends).astype(np.float32))
+        evidence = _evidence(changes, nulls, tails, filters)
+        step = rounding_step(after.image[tuple(filters.voxels.indices(filters.sample))])
+        return cls(surplus, Pair(scans[0], scans[1], gains[1].copy(), step), residual, nulls, tails, evidence)
+
+    def evidence_with(self, extra: Array, filters: Filters) -> Evidence:
+        """Had the image `extra` been added to the later scan."""
+        added = blurred(extra, self.surplus, 1, filters)
+        matched = filters.voxelwise(lambda at: added[at] / np.sqrt(self.pair.gain[at]))
+        changes = _changes(self.residual.with_added(matched, filters), filters)
+        return _evidence(changes, self.nulls, self.tails, filters)
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """The evidence of all contrasts together, and the candidates in it, strongest first."""
+
+    pairs: tuple[Pair, ...]
+    evidence: Evidence
+    candidates: list[Finding]
+    _first: Contrast
+    _supporting: Sequence[Evidence]
+    _search: Search
+
+    @classmethod
+    def of(
+        cls, before: Sequence[Scan], after: Sequence[Scan], white: Array, filters: Filters
+    ) -> "Comparison":
+        first = Contrast.of(before[0], after[0], white, True, filters)
+        pairs, supporting = [first.pair], []
+        for done, scans in enumerate(zip(before[1:], after[1:], strict=True), 1):
+            filters.task.report(done / len(after))
+            contrast = Contrast.of(*scans, white, False, filters)
+            pairs.append(contrast.pair)
+            supporting.append(contrast.evidence)
+        searches = filters.task.map(lambda z: Search.of(z, filters.voxels), first.evidence.z, report=False)
+        search = Search(Search.together(searches).log_peaks + np.log(_CAUTION))
+        evidence = Evidence.joint([first.evidence, *supporting], filters)
         return cls(
-            scans[0], matched, gain, after.values, unexplained(scans[0], matched, white, lattice, task)
+            tuple(pairs), evidence, find_candidates(evidence, search, filters), first, supporting, search
         )
 
+    def changed(self, significance: float, voxels: Voxels) -> Mask:
+        """For each entry of the lists, whether it is in a significant finding."""
+        inside = np.zeros(len(voxels), bool)
+        for finding in self.candidates:
+            if finding.p <= significance:
+                inside[voxels.places(np.array(np.unravel_index(finding.voxels, voxels.shape)))] = True
+        return inside
 
-def detect(
-    pairs: Sequence[Pair], white: Array, lattice: Lattice, task: Task
-) -> tuple[Evidence, list[Finding]]:
-    """The evidence of all contrasts together, and the candidates in it, strongest first."""
-    evidence = weigh([pair.residual for pair in pairs], white, lattice, task)
-    return evidence, outline_findings(evidence, lattice, task)
+    def candidates_with(self, lesions: Array, filters: Filters) -> list[Finding]:
+        """Had the image `lesions` been added to the first later scan. Fits to the whole mask are kept."""
+        evidence = Evidence.joint([self._first.evidence_with(lesions, filters), *self._supporting], filters)
+        return find_candidates(evidence, self._search, filters)
+
+
+def _changes(residual: Residual, filters: Filters) -> list[Array]:
+    return [residual.sharp_change(filters), *(coarsened(residual.change, mm, filters) for mm in SCALES_MM)]
+
+
+def _evidence(changes: Sequence[Array], nulls: Sequence[Null], tails: Array, filters: Filters) -> Evidence:
+    scales = zip(nulls, changes[1:], strict=True)
+    return Evidence([null.standardise(change, tails, filters) for null, change in scales], changes)

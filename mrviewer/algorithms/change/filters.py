@@ -1,96 +1,110 @@
-"""Gaussian sums over a mask's voxels: exact for narrow kernels, and through coarse cells for wide ones."""
+"""Threaded operations on lists: float32 vectors with one entry for each voxel of a mask."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
+from mrviewer.algorithms.change.local_fit import LocalFit
+from mrviewer.algorithms.change.masked_gaussian import MaskedGaussian
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
 
-_RUN = 2048
-_CELLS_IN_A_SIGMA = 2
+# Some entries of a list, and what gives a list's values at them, along its last axis.
+Places = slice | Array
+Formula = Callable[[Places], Array]
 
-
-def gaussian_taps(sigma: float) -> Array:
-    """Weights that add up to 1, for an sd in voxels."""
-    reach = int(3 * sigma + 0.5)
-    taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(sigma, 1e-3)) ** 2)
-    return (taps / taps.sum()).astype(np.float32)
+_CHUNK = 65_536
 
 
-def blur(image: Array, sigmas: Array) -> Array:
-    """A float32 3D image, taken as zero beyond its edges. `sigmas` are in voxels. `image` is overwritten."""
-    spare = np.empty_like(image)
-    for axis, sigma in enumerate(sigmas):
-        if len(taps := gaussian_taps(sigma)) > 1:
-            rows = int(np.prod(image.shape[:axis]))
-            stride = int(np.prod(image.shape[axis + 1 :]))
-            _convolve(image.reshape(rows, -1), taps, stride, spare.reshape(rows, -1))
-            image, spare = spare, image
-    return image
+def sample(length: int, most: int = 40_000) -> Array:
+    """Up to `most` rising indices, evenly spread but not in step with the rows of an image."""
+    if length <= most:
+        return np.arange(length)
+    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (length / most)).astype(np.intp)
 
 
-class Cells:
-    """Blocks of voxels, half a `sigmas` wide, on which a smooth field costs next to nothing."""
+def neighbours(
+    values: Array, at: Places, voxels: Voxels, axes: Sequence[int] = (0, 1, 2), own_if_missing: bool = False
+) -> Array:
+    """The previous and the next voxel's values along each axis, shape (2, axes, n). NaN off the mask."""
+    flat, steps = voxels.flat[at], np.outer((-1, 1), voxels.steps[[*axes]]).ravel()
+    found = np.empty((len(steps), len(flat)), np.float32)
+    _neighbours(values, voxels.numbers.reshape(-1), flat, steps, own_if_missing, found)
+    return found.reshape(2, len(axes), len(flat))
 
-    def __init__(self, positions: Array, sigmas: Array) -> None:
-        """`positions` (3, voxels) holds the voxels' indices."""
-        self._positions = positions
-        self._sizes = np.maximum(sigmas // _CELLS_IN_A_SIGMA, 1).astype(np.int64)
-        self._sigmas = sigmas / self._sizes
-        self._shape = tuple(positions.max(axis=1) // self._sizes + 3)
-        self._owner = np.ravel_multi_index(
-            tuple(along // np.int32(size) + 1 for along, size in zip(positions, self._sizes, strict=True)),
-            self._shape,
-        )
 
-    def sums(self, one: Array, other: Array) -> Array:
-        """Gaussian-weighted sums of the product of two vectors, for each cell."""
-        totals = np.zeros(self._shape, np.float32)
-        _add_products(self._owner, one, other, totals.reshape(-1))
-        return blur(totals, self._sigmas)
+class Filters:
+    """For one run over a mask. Whatever holds for the whole of it is fitted on the entries `sample`."""
 
-    def at_voxels(self, field: Array) -> Array:
-        """A field over the cells, interpolated linearly."""
-        values = np.empty(len(self._owner), np.float32)
-        _interpolate(np.ascontiguousarray(field, np.float32), self._positions, 1 / self._sizes, values)
-        return values
+    def __init__(self, voxels: Voxels, spacing: Array, task: Task) -> None:
+        self.voxels, self.spacing, self.task = voxels, spacing, task
+        self.sample = sample(len(voxels))
+        self.extent = np.array(voxels.inside.shape) - 2
+        self._gaussians: dict[float, MaskedGaussian] = {}
+        self._local_fits: dict[float, LocalFit] = {}
+
+    @property
+    def slice_axis(self) -> int:
+        """The axis across the acquired planes: a flat one, else the thickest, else the last."""
+        if (self.extent == 1).any():
+            return int(np.flatnonzero(self.extent == 1)[-1])
+        middle, thickest = np.sort(self.spacing)[1:]
+        return int(self.spacing.argmax()) if thickest > 1.02 * middle else 2
+
+    @cached_property
+    def ones(self) -> Array:
+        return np.ones(len(self.voxels), np.float32)
+
+    def voxelwise(self, formula: Formula) -> Array:
+        """The formula at every voxel, in pieces that stay in the processor's cache."""
+        length = len(self.voxels)
+        if length <= _CHUNK:
+            self.task.check()
+            return np.ascontiguousarray(formula(slice(0, length)))
+        first = formula(slice(0, 1))
+        out = np.empty((*first.shape[:-1], length), first.dtype)
+        self.task.map_chunks(lambda at: np.copyto(out[..., at], formula(at)), length, _CHUNK, report=False)
+        return out
+
+    def differences(self, values: Array, at: Places) -> tuple[Array, Array]:
+        """First and second differences along each axis, each (3, n): per voxel, as errors of sampling are."""
+        previous, following = neighbours(values, at, self.voxels, own_if_missing=True)
+        return (following - previous) / 2, following + previous - 2 * values[at]
+
+    def smooth(self, values: Array, sigma_mm: float) -> Array:
+        """Gaussian-weighted averages of a list, or of each row of lists. Nothing leaks in from outside."""
+        return self._gaussian(sigma_mm).average(values, self.task)
+
+    def coverage(self, sigma_mm: float) -> Array:
+        """The mask's share of a Gaussian around each voxel, as a share of the most that any voxel has."""
+        weights = self._gaussian(sigma_mm).weights
+        return weights / weights.max()
+
+    def local_fit(self, values: Array, pattern: Array, weights: Array, sigma_mm: float) -> Array:
+        """The multiple of `pattern` that best matches `values` in a wide Gaussian around each voxel.
+
+        It tends to 0 where there is little weight.
+        """
+        if sigma_mm not in self._local_fits:
+            self._local_fits[sigma_mm] = LocalFit(self.voxels, sigma_mm / self.spacing)
+        return self._local_fits[sigma_mm].multiples(values, pattern, weights, self.task)
+
+    def _gaussian(self, sigma_mm: float) -> MaskedGaussian:
+        if sigma_mm not in self._gaussians:
+            self._gaussians[sigma_mm] = MaskedGaussian(self.voxels, sigma_mm / self.spacing, self.task)
+        return self._gaussians[sigma_mm]
 
 
 @kernel
-def _convolve(source: Array, taps: Array, stride: int, out: Array) -> None:
-    length, reach = source.shape[1], len(taps) // 2
-    for row in range(len(source)):
-        for start in range(0, length, _RUN):
-            stop = min(start + _RUN, length)
-            for at in range(np.uint64(start), np.uint64(stop)):
-                out[row, at] = 0
-            for tap in range(len(taps)):
-                shift, weight = (tap - reach) * stride, taps[tap]
-                low, high = max(start, -shift), min(stop, length - shift)
-                # Unsigned indices need no test for wrapping round, so the loop vectorises.
-                to, of = np.uint64(low), np.uint64(low + shift)
-                for at in range(np.uint64(max(high - low, 0))):
-                    out[row, to + at] += weight * source[row, of + at]
-
-
-@kernel
-def _add_products(owner: Array, one: Array, other: Array, totals: Array) -> None:
-    for voxel in range(len(owner)):
-        totals[owner[voxel]] += one[voxel] * other[voxel]
-
-
-@kernel
-def _interpolate(field: Array, positions: Array, steps: Array, out: Array) -> None:
-    line = np.empty(field.shape[2], np.float32)
-    last_x, last_y = -1, -1
-    for voxel in range(len(out)):
-        if positions[0, voxel] != last_x or positions[1, voxel] != last_y:
-            last_x, last_y = positions[0, voxel], positions[1, voxel]
-            x, y = (last_x + 0.5) * steps[0] + 0.5, (last_y + 0.5) * steps[1] + 0.5
-            i, j = int(x), int(y)
-            for k in range(len(line)):
-                near = field[i, j, k] + (y - j) * (field[i, j + 1, k] - field[i, j, k])
-                far = field[i + 1, j, k] + (y - j) * (field[i + 1, j + 1, k] - field[i + 1, j, k])
-                line[k] = near + (x - i) * (far - near)
-        z = (positions[2, voxel] + 0.5) * steps[2] + 0.5
-        k = int(z)
-        out[voxel] = line[k] + (z - k) * (line[k + 1] - line[k])
+def _neighbours(values: Array, numbers: Array, flat: Array, steps: Array, own: bool, out: Array) -> None:
+    for row in range(len(steps)):
+        step = steps[row]
+        for voxel in range(len(flat)):
+            place = numbers[np.uint64(flat[voxel] + step)]
+            if place >= 0:
+                out[row, voxel] = values[np.uint64(place)]
+            else:
+                out[row, voxel] = values[numbers[flat[voxel]]] if own else np.nan

@@ -3,18 +3,20 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, optimize
 
-from mrviewer.algorithms.change.trend import sample
+from mrviewer.algorithms.change.filters import sample
+from mrviewer.algorithms.geometry import resample
+from mrviewer.algorithms.geometry.pyramid import blur, rescale, shrink
 from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-_COARSE_MM = 4.0
+_COARSE_MM = 2.0
 _POINTS = 3000
 # A narrower view may hold one side only, and then the scanner's own middle is the better guide.
 _LEAST_WIDTH_MM = 100.0
 _LEVER_MM = 60.0
-_FIRST_STEP_MM = 6.0
+_STEPS_MM = (6.0, 3.0, 1.5, 0.75, 0.375, 0.2)
 _MIDLINE_MM = 2.0
 
 
@@ -26,19 +28,12 @@ class Midline:
     normal: Array
 
     @classmethod
-    def of(cls, scan: Volume) -> "Midline":
+    def of(cls, scan: Volume, task: Task) -> "Midline":
         """From a 3D scan of any contrast, in which the head need be neither central nor straight."""
-        scan = scan.canonical()
-        box = tuple(slice(None, None, max(int(_COARSE_MM / 2 / size), 1)) for size in scan.grid.spacing)
-        grid, image = scan.grid.cropped(box), scan.data[box].astype(np.float32)
-        finite = image[np.isfinite(image)]
-        low, high = (
-            np.percentile(finite[sample(len(finite), 20 * _POINTS)], [2, 98]) if finite.size else (0, 0)
-        )
-        if np.ptp(grid.corners[:, 0]) < _LEAST_WIDTH_MM or low == high:
+        coarse = blur(rescale(shrink(scan, _COARSE_MM, task)), _COARSE_MM, task)
+        grid, image = coarse.grid, coarse.data
+        if np.ptp(grid.corners[:, 0]) < _LEAST_WIDTH_MM or not np.ptp(image) > 0:
             return cls(np.zeros(3), np.eye(3)[0])
-        image = np.nan_to_num((image.clip(low, high) - low) / (high - low))
-        image = ndimage.gaussian_filter(image, _COARSE_MM / 2 / grid.spacing, truncate=2)
         head = np.flatnonzero(image >= image.mean())
         head = head[sample(len(head), _POINTS)]
         points = grid.to_world(np.transpose(np.unravel_index(head, grid.shape)))
@@ -53,13 +48,15 @@ class Midline:
         def asymmetry(moves: Array) -> float:
             mirror = plane(moves)
             mirrored = grid.to_voxel(points - 2 * mirror.distance(points)[:, None] * mirror.normal)
-            return float(
-                np.abs(ndimage.map_coordinates(image, mirrored.T, order=1, mode="nearest") - values).mean()
-            )
+            in_view = mirrored.clip(0, np.subtract(grid.shape, 1))
+            return float(np.abs(resample.sample(coarse, in_view, grid.affine) - values).mean())
 
-        simplex = _FIRST_STEP_MM * np.vstack([np.zeros(3), np.eye(3)])
-        options = {"initial_simplex": simplex, "xatol": 0.3, "fatol": 1e-3}
-        return plane(optimize.minimize(asymmetry, np.zeros(3), method="Nelder-Mead", options=options).x)
+        best, ways = np.zeros(3), np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
+        for step in _STEPS_MM:
+            while way := np.argmin([asymmetry(moves) for moves in best + step * ways]):
+                task.check()
+                best += step * ways[way]
+        return plane(best)
 
     def distance(self, points: Array) -> Array:
         """Millimetres to the right of the plane."""

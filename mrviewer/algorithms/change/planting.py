@@ -1,55 +1,86 @@
 """Spheres planted in a real scan, to learn what a comparison could have missed."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from mrviewer.algorithms.change.lattice import Lattice
-from mrviewer.algorithms.change.trend import sample
+from mrviewer.algorithms.change.compare import Comparison
+from mrviewer.algorithms.change.filters import Filters, sample
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.task import Task
 
-# Clear of each other's skirts, and too few to disturb the fits.
+# Clear of each other's skirts, and of the local fits that they bend.
 _APART_MM = 24.0
-_MOST_SITES = 32
 _TRIED_SITES = 2000
 _DEPTH_MM = 3.0
 _DEEP_SHARE = 0.85
 _SUBDIVISIONS = 5
+_ROUNDS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Sphere:
-    """Entries of the lattice, and the sphere's share of each."""
+    """Flat indices into the grid, within the mask, and the sphere's share of each voxel."""
 
     voxels: Array
     shares: Array
 
     @classmethod
-    def at(cls, centre: int, diameter_mm: float, lattice: Lattice) -> "Sphere":
-        """Around one entry of the lattice. A thick slice holds only part of a small sphere."""
-        offsets = (lattice.positions - lattice.positions[:, centre, None]).astype(np.float32)
-        reach = diameter_mm / 2 / lattice.spacing + 0.5
-        voxels = np.flatnonzero((np.abs(offsets) <= reach[:, None]).all(axis=0))
-        steps = (np.indices((_SUBDIVISIONS,) * 3).reshape(3, 1, -1) + 0.5) / _SUBDIVISIONS - 0.5
-        points = (offsets[:, voxels, None] + steps) * lattice.spacing[:, None, None]
-        shares = (np.linalg.norm(points, axis=0) <= diameter_mm / 2).mean(axis=1, dtype=np.float32)
-        return cls(voxels[shares > 0], shares[shares > 0])
+    def at(cls, centre: Array, diameter_mm: float, filters: Filters) -> "Sphere":
+        """Around an index of the grid. A thick slice holds only part of a small sphere."""
+        reach = (diameter_mm / 2 / filters.spacing + 0.5).astype(int)
+        offsets = np.indices(2 * reach + 1).reshape(3, -1) - reach[:, None]
+        offsets = offsets[:, filters.voxels.places(centre[:, None] + offsets) >= 0]
+        steps = (np.arange(_SUBDIVISIONS) + 0.5) / _SUBDIVISIONS - 0.5
+        x, y, z = ((offsets[:, :, None] + steps) * filters.spacing[:, None, None]) ** 2
+        squares = x[:, :, None, None] + y[:, None, :, None] + z[:, None, None, :]
+        shares = (squares <= diameter_mm**2 / 4).mean(axis=(1, 2, 3), dtype=np.float32)
+        indices = centre[:, None] + offsets[:, shares > 0]
+        return cls(np.ravel_multi_index(tuple(indices), filters.voxels.shape), shares[shares > 0])
 
 
-def room_for_lesions(white: Array, changed: Mask, lattice: Lattice) -> Array:
-    """Entries of the lattice that are deep in the likeliest white matter, and clear of real change."""
-    fit = lattice.smooth(white, _DEPTH_MM) * lattice.coverage(_DEPTH_MM)
-    clear = lattice.smooth(changed, _DEPTH_MM) < 1e-4
+def room_for_lesions(white: Array, changed: Mask, filters: Filters) -> Array:
+    """Entries of the lists that are deep in the likeliest white matter, and clear of real change."""
+    fit = filters.smooth(white, _DEPTH_MM) * filters.coverage(_DEPTH_MM)
+    clear = filters.smooth(changed, _DEPTH_MM) < 1e-4
     room = np.flatnonzero(clear & (fit >= _DEEP_SHARE * fit.max()))
     return room[sample(len(room), _TRIED_SITES)]
 
 
-def scatter(room: Array, lattice: Lattice, random: np.random.Generator) -> list[int]:
-    """Random sites, well apart."""
-    sites: list[int] = []
-    free = random.permutation(room)
-    while len(free) and len(sites) < _MOST_SITES:
-        sites.append(int(free[0]))
-        offsets = (lattice.positions[:, free].T - lattice.positions[:, free[0]]) * lattice.spacing
-        free = free[np.linalg.norm(offsets, axis=1) >= _APART_MM]
-    return sites
+def try_spheres(
+    comparison: Comparison, spheres: Sequence[tuple[float, float]], room: Array, filters: Filters, task: Task
+) -> Array:
+    """The p that each sphere gets, or 1 if it is missed. Each is a diameter in mm and a step in grey level.
+
+    As many are planted at once as there is room for.
+    """
+    random, p = np.random.default_rng(0), np.ones(len(spheres))
+    waiting, rounds = iter(random.permutation(len(spheres))), []
+    while placed := list(zip(_scattered(room, filters, random), waiting, strict=False)):
+        rounds.append(placed)
+
+    def plant(placed: list[tuple[Array, int]]) -> None:
+        planted = {number: Sphere.at(site, spheres[number][0], filters) for site, number in placed}
+        lesions = np.zeros(filters.voxels.shape, np.float32)
+        for number, sphere in planted.items():
+            lesions.put(sphere.voxels, spheres[number][1] * sphere.shares)
+        for finding in comparison.candidates_with(lesions, filters):
+            touched = finding.voxels[lesions.take(finding.voxels) * np.sign(finding.z) > 0]
+            for number, sphere in planted.items():
+                if np.isin(sphere.voxels, touched).any():
+                    p[number] = min(p[number], finding.p)
+
+    # More rounds side by side would each need their own memory.
+    for first in range(0, len(rounds), _ROUNDS_AT_ONCE):
+        task.report(first / len(rounds))
+        task.map(plant, rounds[first : first + _ROUNDS_AT_ONCE], report=False)
+    return p
+
+
+def _scattered(room: Array, filters: Filters, random: np.random.Generator) -> Iterator[Array]:
+    """The grid indices of random sites, well apart."""
+    free = filters.voxels.indices(random.permutation(room)).T
+    while len(free):
+        yield free[0]
+        free = free[np.linalg.norm((free - free[0]) * filters.spacing, axis=1) >= _APART_MM]

@@ -5,69 +5,116 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mrviewer.algorithms.change.artefacts import rim
 from mrviewer.algorithms.change.compare import Pair
-from mrviewer.algorithms.change.lattice import Lattice
-from mrviewer.algorithms.change.scattergram import Column, Scattergram
-from mrviewer.algorithms.change.trend import rounding_step, sample
+from mrviewer.algorithms.change.filters import Filters, Places, neighbours, sample
+from mrviewer.algorithms.change.ridge import Ridge
+from mrviewer.algorithms.change.scattergram import Scattergram, cells_of
+from mrviewer.algorithms.change.variance import Causes
 from mrviewer.algorithms.fusion.dependence import effective_count, estimate_dependence
 from mrviewer.algorithms.fusion.fisher import combine, log_of_p
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.task import Task
 
 _SAMPLE = 200_000
+_LEAST_WIDENING = 0.5
 _CHECKED_P = 0.02
 _MOST_MENDED = (0.7, 1.3)
 
 
 @dataclass(frozen=True, eq=False)
 class SingleVoxel:
-    """One contrast's scattergram, with each voxel's earlier grey level, cell and p-value."""
+    """One contrast's scattergram, each voxel's cell in it, and the factor on its column's spread there.
+
+    `log_p` (2, voxels) is from that scattergram, and from one of the unchanged voxels alone.
+    """
 
     scattergram: Scattergram
-    before: Array
     cells: Array
-    p: Array
+    widening: Array
+    log_p: Array
 
     @classmethod
-    def of(cls, pair: Pair, normal: Mask | slice, seed: int, task: Task) -> "SingleVoxel":
-        """The scattergram is made from the `normal` voxels."""
+    def of(cls, pair: Pair, unchanged: Mask, seed: int, filters: Filters) -> "SingleVoxel":
+        def draws(purpose: int) -> Array:
+            return np.random.default_rng((seed, purpose)).random(len(unchanged), np.float32)
+
+        dither, ties = filters.task.map(draws, range(2), report=False)
+
         # Whole numbers would fall in a comb of rows, which the gain shifts from place to place.
-        random = np.random.default_rng(seed)
-        dither = random.random(len(pair.after), dtype=np.float32) - 0.5
-        after = pair.after + rounding_step(pair.original_after) * dither / pair.gain
-        scattergram = Scattergram.fit(pair.before[normal], after[normal], task)
-        cells = scattergram.cells(pair.before, after, task).astype(np.int32)
-        return cls(scattergram, pair.before, cells, scattergram.p(cells, random))
+        def after(at: Places) -> Array:
+            return (pair.after[at] + pair.after_step * (dither[at] - 0.5)) / pair.gain[at]
 
-    def column(self, voxel: int) -> Column:
-        return self.scattergram.column(float(self.before[voxel]), int(self.cells[voxel]))
+        chosen = _some_of(unchanged)
+        ridge = Ridge.fit(pair.before[chosen], after(chosen))
+
+        def off_ridge(at: Places) -> Array:
+            centre, spread, column = ridge.at(pair.before[at])
+            return np.array([column, (after(at) - centre) / spread], np.float32)
+
+        columns, z = filters.voxelwise(off_ridge)
+        # The gain scaled the noise too, and the rim mixes in other tissues.
+        noise = filters.voxelwise(lambda at: np.array([filters.ones[at], pair.gain[at] ** -2]))
+        variance = Causes(noise, rim(filters)[None], _LEAST_WIDENING).fit(
+            z, filters.sample[unchanged[filters.sample]]
+        )
+        widening = filters.voxelwise(lambda at: np.sqrt(variance.total(at)))
+        cells = filters.voxelwise(lambda at: cells_of(columns[at], z[at] / widening[at]))
+        both = filters.task.map(
+            lambda some: Scattergram.of(ridge, some), (cells, cells[unchanged]), report=False
+        )
+        log_p = filters.voxelwise(
+            lambda at: log_of_p(np.array([each.p(cells[at], ties[at]) for each in both]))
+        )
+        return cls(both[0], cells, widening, log_p)
 
 
-def single_voxel(
-    pairs: Sequence[Pair], normal: Mask | slice, lattice: Lattice, task: Task
-) -> tuple[Array, SingleVoxel]:
-    """The ln p of each voxel over all contrasts, and the first contrast's part in it."""
-    each = [SingleVoxel.of(pair, normal, seed, task) for seed, pair in enumerate(pairs)]
-    log_p = log_of_p(np.array([contrast.p for contrast in each]))
-    return combine(log_p, estimate_dependence(log_p, lattice.inside, task), task), each[0]
+@dataclass(frozen=True, eq=False)
+class Probabilities:
+    """Each voxel's p over all contrasts, and that of its product with its nearest neighbours (section 5).
 
-
-def neighbour_product(
-    log_p: Array, normal: Mask | slice, lattice: Lattice, in_plane: bool, task: Task
-) -> tuple[Array, float]:
-    """The ln p of each voxel's product with its nearest neighbours (the end of section 5).
-
-    Also returns how many independent voxels a whole neighbourhood is worth, as correlated noise
-    makes that fewer than its five (in plane) or seven.
+    A whole neighbourhood is worth `effective_neighbours` independent voxels, as correlated noise makes that
+    fewer than its five (in plane) or seven.
     """
-    flat = {axis for axis in range(3) if lattice.extent[axis] == 1}
-    axes = {0, 1, 2} - flat - ({lattice.slice_axis} if in_plane else set())
-    rows = lattice.with_neighbours(log_p, tuple(sorted(axes)))
-    dependence = estimate_dependence(rows, lattice.inside, task)
-    pooled = combine(rows, dependence, task)
-    # Dependence varies with tissue and with interpolation, so the tail is checked and what is left mended.
-    usual = pooled[normal]
-    reached = np.quantile(usual[sample(len(usual), _SAMPLE)], _CHECKED_P)
-    return pooled * np.clip(np.log(_CHECKED_P) / min(reached, -1e-3), *_MOST_MENDED), effective_count(
-        dependence
-    )
+
+    p: Array
+    p_neighbours: Array
+    effective_neighbours: float
+    first_contrast: SingleVoxel
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], changed: Mask, in_plane: bool, filters: Filters) -> "Probabilities":
+        """A lesion hides in its own column, so the product comes from scattergrams without the `changed`."""
+        voxels, task = filters.voxels, filters.task
+        unchanged = ~changed if np.count_nonzero(changed) < len(changed) / 2 else np.ones_like(changed)
+        contrasts = [SingleVoxel.of(pair, unchanged, seed, filters) for seed, pair in enumerate(pairs)]
+        log_p, refitted = contrasts[0].log_p
+        if len(contrasts) > 1:
+            with_all, without = np.stack([each.log_p for each in contrasts], axis=1)
+            dependence = estimate_dependence(without, voxels.inside, task)
+            log_p, refitted = (
+                combine(rows, dependence, task).astype(np.float32) for rows in (with_all, without)
+            )
+        axes = [
+            axis
+            for axis in range(3)
+            if filters.extent[axis] > 1 and not (in_plane and axis == filters.slice_axis)
+        ]
+        rows = filters.voxelwise(
+            lambda at: np.vstack([refitted[at], *neighbours(refitted, at, voxels, axes)])
+        )
+        dependence = estimate_dependence(rows, voxels.inside, task)
+        pooled = combine(rows, dependence, task)
+        # Dependence varies with tissue and with interpolation, so the tail is checked and mended.
+        reached = min(np.quantile(pooled[_some_of(unchanged)], _CHECKED_P), -1e-3)
+        mended = float(np.clip(np.log(_CHECKED_P) / reached, *_MOST_MENDED))
+        return cls(
+            filters.voxelwise(lambda at: np.exp(log_p[at])),
+            filters.voxelwise(lambda at: np.exp(mended * pooled[at], dtype=np.float32)),
+            effective_count(dependence),
+            contrasts[0],
+        )
+
+
+def _some_of(wanted: Mask) -> Array:
+    chosen = sample(len(wanted), _SAMPLE)
+    return chosen[wanted[chosen]]

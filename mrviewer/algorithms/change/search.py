@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from mrviewer.algorithms.change.trend import sample
+from mrviewer.algorithms.change.filters import neighbours, sample
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 
@@ -16,7 +17,6 @@ TOUCHING = np.ones((3, 3, 3), dtype=bool)
 
 _HEIGHTS = np.arange(0, 37, 0.02)
 _ANGLES = (np.arange(16) + 0.5) / 16
-_SAMPLE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,13 +48,12 @@ class Search:
     log_peaks: Array
 
     @classmethod
-    def of(cls, z: Array) -> "Search":
-        """For a 3D map that is NaN where nothing was searched. Its smoothness is read from the map."""
-        inside = np.flatnonzero(np.isfinite(z))
-        at = np.unravel_index(inside[sample(len(inside), _SAMPLE)], z.shape)
-        density = 2 * len(inside) * np.exp(-(_HEIGHTS**2) / 2) / np.sqrt(2 * np.pi)
-        for axis in range(3):
-            density *= _tops_neighbours(z, at, axis)
+    def of(cls, z: Array, voxels: Voxels) -> "Search":
+        """For a float32 list over the voxels that were searched. Its smoothness is read from the list."""
+        chosen = sample(len(z))
+        density = 2 * len(z) * np.exp(-(_HEIGHTS**2) / 2) / np.sqrt(2 * np.pi)
+        for beside in neighbours(z, chosen, voxels).swapaxes(0, 1):
+            density *= _tops_neighbours(z[chosen], beside)
         above = np.cumsum(density[::-1])[::-1] - density / 2
         return cls(np.log(above * _HEIGHTS[1]))
 
@@ -77,13 +76,8 @@ def correlation(one: Array, other: Array) -> float:
     return (together - apart) / (together + apart) if together + apart else 0.0
 
 
-def _tops_neighbours(z: Array, at: tuple[Array, ...], axis: int) -> Array:
-    """The chance that a voxel of each height is above its neighbours along one axis."""
-    own, beside = z[at], []
-    for step in (-1, 1):
-        moved = at[axis] + step
-        values = z[(*at[:axis], moved.clip(0, z.shape[axis] - 1), *at[axis + 1 :])]
-        beside.append(np.where((moved >= 0) & (moved < z.shape[axis]), values, np.nan))
+def _tops_neighbours(own: Array, beside: Array) -> Array:
+    """The chance that a voxel of each height is above its two neighbours along one axis."""
     shares = np.bincount(np.isfinite(beside).sum(axis=0), minlength=3) / len(own)
     paired = np.isfinite(beside[1])
     alike = np.clip(correlation(own[paired], beside[1][paired]), 0, 0.999) if paired.any() else 0.0

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from mrviewer.algorithms.change.search import MOST_BY_CHANCE, TOUCHING, Finding, Search
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.perfusion.compare import Comparison
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -33,7 +34,8 @@ def find_territories(comparison: Comparison, wanted: Mask, task: Task) -> list[T
     if not searched.any():
         return []
     images = [curves.to_image(np.where(searched, change.pooled_z, np.nan), np.nan) for change in changes]
-    search = Search.together([Search.of(image) for image in images])
+    voxels = Voxels.of(np.isfinite(images[0]))
+    search = Search.together([Search.of(voxels.gather(image, task), voxels) for image in images])
     flat = np.ravel_multi_index(curves.voxels, images[0].shape)
     found = []
     for change, least, directions in zip(changes, _LEAST_CHANGES, _DIRECTIONS, strict=True):

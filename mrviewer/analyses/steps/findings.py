@@ -42,8 +42,7 @@ class Findings:
 def midline_of(scan: Volume, task: Task) -> "Midline":
     from mrviewer.algorithms.change.midline import Midline
 
-    task.check()
-    return Midline.of(Volume(scan.frame(0), scan.grid))
+    return Midline.of(Volume(scan.frame(0), scan.grid), task)
 
 
 def list_findings(

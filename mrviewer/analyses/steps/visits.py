@@ -1,6 +1,5 @@
-"""The inputs and the slow steps that `subtract` and `sensitivity` share."""
+"""The inputs and the preparation that `subtract` and `sensitivity` share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,14 +10,14 @@ from mrviewer.analyses.base import Analysis, Image
 from mrviewer.analyses.steps.findings import SignificanceField
 from mrviewer.analyses.steps.placement import template_pose
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
-from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 
 if TYPE_CHECKING:
-    from mrviewer.algorithms.change.compare import Pair, Scan
-    from mrviewer.algorithms.change.lattice import Lattice
-    from mrviewer.algorithms.change.search import Finding
+    from mrviewer.algorithms.change.equal_blur import Scan
+    from mrviewer.algorithms.change.filters import Filters
+    from mrviewer.algorithms.geometry.voxels import Voxels
 
 USUAL_SIGNIFICANCE = 0.05
 _LEAST_VOXELS = 400
@@ -28,24 +27,19 @@ _UNKNOWN_WHITE = 0.7
 
 @dataclass(frozen=True, eq=False)
 class Visits:
-    """Aligned scans as vectors over the mask. `white` is the prior chance of white matter."""
+    """Aligned scans. `white` lists the prior chance of white matter for the `voxels` of the mask."""
 
     prepared: Prepared
-    lattice: "Lattice"
+    voxels: "Voxels"
     before: tuple["Scan", ...]
     after: tuple["Scan", ...]
     white: Array
     has_template: bool
 
+    def filters(self, task: Task) -> "Filters":
+        from mrviewer.algorithms.change.filters import Filters
 
-@dataclass(frozen=True, eq=False)
-class Comparison:
-    """`evidence` is unit normal where nothing changed, and `candidates` come strongest first."""
-
-    visits: Visits
-    pairs: tuple["Pair", ...]
-    evidence: Array
-    candidates: list["Finding"]
+        return Filters(self.voxels, self.prepared.grid.spacing, task)
 
 
 class TwoVisits(Analysis):
@@ -73,52 +67,25 @@ class TwoVisits(Analysis):
         return task.reuse(_gather, prepared)
 
 
-def compare_visits(visits: Visits, task: Task) -> Comparison:
-    from mrviewer.algorithms.change.compare import Pair, detect
-
-    scans = zip(visits.before, visits.after, strict=True)
-    matching = task.stage("Matching the scans", 0, 0.6)
-
-    def match(scans: tuple["Scan", "Scan"]) -> Pair:
-        return Pair.of(*scans, visits.white, visits.lattice, matching)
-
-    # One contrast spreads its own work over the threads.
-    pairs = matching.map(match, scans) if len(visits.after) > 1 else list(map(match, scans))
-    evidence, candidates = detect(pairs, visits.white, visits.lattice, task.stage("Searching", 0.6, 1))
-    return Comparison(visits, tuple(pairs), evidence.calibrated(), candidates)
-
-
-def within_findings(candidates: Sequence["Finding"], significance: float, lattice: "Lattice") -> Mask:
-    """For each entry of the lattice, whether it is in a significant finding."""
-    inside = np.zeros(len(lattice), dtype=bool)
-    for finding in candidates:
-        if finding.p <= significance:
-            inside[lattice.entries(finding.voxels)] = True
-    return inside
-
-
 def _gather(prepared: Prepared, task: Task) -> Visits:
     """`prepared` holds the later scans, then the earlier ones."""
-    from mrviewer.algorithms.change.compare import Scan
-    from mrviewer.algorithms.change.lattice import Lattice
+    from mrviewer.algorithms.brain.atlas import atlas
+    from mrviewer.algorithms.change.equal_blur import Scan
     from mrviewer.algorithms.geometry.resample import resample
-    from mrviewer.algorithms.template import template
+    from mrviewer.algorithms.geometry.voxels import Voxels
 
-    grid = prepared.grid
-    lattice = Lattice.of(prepared.mask, grid.spacing)
+    grid, voxels = prepared.grid, Voxels.of(prepared.mask)
     scans = tuple(
-        Scan(
-            lattice.gather(image),
-            scan.grid.canonical.inverse @ (np.eye(4) if move is None else move) @ grid.affine,
-        )
+        Scan(image, scan.grid.canonical.inverse @ (np.eye(4) if move is None else move) @ grid.affine)
         for scan, image, move in zip(prepared.scans, prepared.images, prepared.transforms, strict=True)
     )
-    white = np.full(len(lattice), _UNKNOWN_WHITE, np.float32)
-    if (pose := _pose(prepared, task)) is not None:
-        prior = resample(template().wm, grid, task, transform=np.linalg.inv(pose))
-        white = np.nan_to_num(lattice.gather(prior))
+    if (pose := _pose(prepared, task)) is None:
+        white = np.full(len(voxels), _UNKNOWN_WHITE, np.float32)
+    else:
+        prior = resample(atlas().white, grid.cropped(voxels.box), task, transform=np.linalg.inv(pose))
+        white = np.fmax(prior[voxels.inside[1:-1, 1:-1, 1:-1]], 0)
     count = len(scans) // 2
-    return Visits(prepared, lattice, scans[count:], scans[:count], white, pose is not None)
+    return Visits(prepared, voxels, scans[count:], scans[:count], white, pose is not None)
 
 
 def _pose(prepared: Prepared, task: Task) -> Array | None:

@@ -17,7 +17,9 @@ def test_sides_follow_a_head_that_is_turned_and_off_centre(degrees):
     affine = np.diag([2.0, 2, 4, 1])
     affine[:3, 3] = (-90, -130, -90)
     grid = Grid((110, 120, 48), affine)
-    midline = Midline.of(Volume(resample(template().t1, grid, Task(), transform=np.linalg.inv(move)), grid))
+    midline = Midline.of(
+        Volume(resample(template().t1, grid, Task(), transform=np.linalg.inv(move)), grid), Task()
+    )
     for y, z in ((60, 10), (-90, 0), (-20, 70)):
         sides = [midline.side(apply_affine(move, (x, y, z))) for x in (-4, 0, 4)]
         assert sides == ["left", "midline", "right"]

@@ -4,16 +4,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import special, stats
 
-from mrviewer.algorithms.change.scattergram import Scattergram
-from mrviewer.core.task import Task
+from mrviewer.algorithms.change.ridge import Ridge
+from mrviewer.algorithms.change.scattergram import Scattergram, cells_of
 
 COUNT = 100_000
 
 
-def single_voxel_p(before, after):
+def single_voxel_p(before, after, fitted=slice(None)):
     before, after = before.astype(np.float32), after.astype(np.float32)
-    model = Scattergram.fit(before, after, Task())
-    return model.p(model.cells(before, after, Task()), np.random.default_rng(0))
+    ridge = Ridge.fit(before[fitted], after[fitted])
+    centre, spread, columns = ridge.at(before)
+    cells = cells_of(columns, (after - centre) / spread)
+    return Scattergram.of(ridge, cells[fitted]).p(cells, np.random.default_rng(0).random(len(cells)))
 
 
 @given(st.integers(0, 1000), st.sampled_from([0, 0.3, 5]), st.booleans(), st.sampled_from([1e-6, 1, 1e7]))
@@ -56,7 +58,7 @@ def test_very_bright_voxels_stand_out_only_if_they_changed():
 
 def test_a_fit_serves_voxels_that_it_never_saw():
     before, after = np.random.default_rng(0).standard_normal((2, COUNT), dtype=np.float32)
-    model = Scattergram.fit(before, after, Task())
-    p = model.p(model.cells(np.zeros(2), np.array([0, 50]), Task()), np.random.default_rng(0))
+    before[:2], after[:2] = 0, (0, 50)
+    p = single_voxel_p(before, after, fitted=slice(2, None))
     assert p[0] == pytest.approx(1, abs=0.3)
     assert 0 < p[1] < 0.001

@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from mrviewer.algorithms.change.search import Search
+from mrviewer.algorithms.geometry.voxels import Voxels
 
 
 def noise(seed, shape, sigma):
@@ -20,4 +21,8 @@ def test_the_expected_number_of_peaks_is_what_noise_gives(shape, sigma):
         z = noise(seed, shape, sigma)
         for field in (z, -z):
             counted += np.sum((field > 3.3) & (field == ndimage.maximum_filter(field, 3)))
-    assert 0.72 < counted / 4 / Search.of(z).by_chance(3.3) < 1.15
+    assert (
+        0.72
+        < counted / 4 / Search.of(np.float32(z.ravel()), Voxels.of(np.ones(shape, bool))).by_chance(3.3)
+        < 1.15
+    )

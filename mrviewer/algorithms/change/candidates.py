@@ -1,14 +1,16 @@
 """From evidence at several scales to separate findings, each outlined near half its own height."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 from scipy import ndimage
 
 from mrviewer.algorithms.change.evidence import Evidence
-from mrviewer.algorithms.change.filters import blur
-from mrviewer.algorithms.change.lattice import Lattice
-from mrviewer.algorithms.change.search import MOST_BY_CHANCE, TOUCHING, Finding
+from mrviewer.algorithms.change.filters import Filters
+from mrviewer.algorithms.change.search import MOST_BY_CHANCE, TOUCHING, Finding, Search
+from mrviewer.algorithms.geometry.smoothing import gaussian
+from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
@@ -29,29 +31,43 @@ _SKIRT_MM = 8.0
 _SKIRT_SHARE = 0.2
 
 
-def outline_findings(evidence: Evidence, lattice: Lattice, task: Task) -> list[Finding]:
-    """Candidates that do not overlap, strongest first."""
-    strongest = lattice.boxed(evidence.strongest, 0)
-    order = np.zeros(lattice.inside.shape, np.int32)
-    order.reshape(-1)[lattice.indices] = np.arange(len(lattice))
-    least = max(evidence.search.height(MOST_BY_CHANCE), _EDGE_Z)
+def find_candidates(evidence: Evidence, search: Search, filters: Filters) -> list[Finding]:
+    """Findings that do not overlap, strongest first."""
+    voxels, strongest = filters.voxels, filters.voxelwise(evidence.strongest)
+    least = max(search.height(MOST_BY_CHANCE), _EDGE_Z)
+    steps = (np.argwhere(TOUCHING) - 1) @ voxels.steps
+    places, stops = _zones(strongest, least, voxels.numbers.reshape(-1), voxels.flat, steps)
 
-    def of_sign(sign: int) -> Iterator[Finding]:
-        size = sign * strongest
-        zones, _ = ndimage.label(size > _ZONE_Z, TOUCHING)
-        boxes = ndimage.find_objects(zones)
-        for zone in np.unique(zones[size > least]):
-            task.check()
-            box = boxes[zone - 1]
-            within = sign * (zones[box] == zone).astype(np.float32)
-            z, changes = evidence.z[:, order[box]] * within, evidence.changes[:, order[box]] * within
-            for where, top, height in _in_zone(z, changes, least, lattice.spacing):
-                corner = lattice.corner + [part.start for part in box]
-                voxels = np.ravel_multi_index(tuple((where + corner).T), lattice.shape)
-                yield Finding(voxels, int(voxels[top]), sign * height, evidence.search.by_chance(height))
+    def outline(zone: Array) -> Iterator[Finding]:
+        sign, indices = float(np.sign(strongest[zone[0]])), voxels.indices(zone)
+        corner, rows = indices.min(axis=1), (*evidence.z, *evidence.changes)
+        boxed = np.zeros((len(rows), *(np.ptp(indices, axis=1) + 1)), np.float32)
+        boxed[:, *(indices - corner[:, None])] = [sign * row[zone] for row in rows]
+        z, changes = np.split(boxed, [len(evidence.z)])
+        for where, top, height in _in_zone(z, changes, least, filters.spacing):
+            flat = np.ravel_multi_index(tuple((where + corner).T), voxels.shape)
+            yield Finding(flat, int(flat[top]), sign * height, search.by_chance(height))
 
-    brighter, darker = task.map(lambda sign: list(of_sign(sign)), (1, -1), report=False)
-    return sorted(brighter + darker, key=lambda finding: -abs(finding.z))
+    found = filters.task.map(lambda zone: [*outline(zone)], np.split(places, stops)[:-1], report=False)
+    return sorted(chain(*found), key=lambda finding: -abs(finding.z))
+
+
+@kernel
+def _zones(z: Array, least: float, numbers: Array, flat: Array, steps: Array) -> tuple[Array, Array]:
+    """The entries of each connected patch of one sign that reaches `least`, and where each patch's stop."""
+    places, stops, taken = np.empty(len(z), np.int64), np.empty(len(z), np.int64), np.zeros(len(z), np.bool_)
+    zones = done = count = np.int64(0)
+    for seed in range(len(z)):
+        if abs(z[seed]) > least and not taken[seed]:
+            places[count], taken[seed], count = seed, True, count + 1
+            while done < count:
+                for step in steps:
+                    place = numbers[flat[places[done]] + step]
+                    if place >= 0 and not taken[place] and abs(z[place]) > _ZONE_Z and z[place] * z[seed] > 0:
+                        places[count], taken[place], count = place, True, count + 1
+                done += 1
+            stops[zones], zones = count, zones + 1
+    return places[:count], stops[:zones]
 
 
 def _in_zone(z: Array, changes: Array, least: float, spacing: Array) -> Iterator[tuple[Array, int, float]]:
@@ -61,7 +77,7 @@ def _in_zone(z: Array, changes: Array, least: float, spacing: Array) -> Iterator
     change = changes[0 if heights[0] > _SHARP_Z else scale + 1] * (z[scale] > _EDGE_Z)
     pieces = _bridged(_above_half(change, spacing), spacing) * (z[0] != 0)
     tops = (z * (z == ndimage.maximum_filter(z, (1, 3, 3, 3)))).max(axis=0)
-    tops *= tops > _SKIRT_SHARE * ndimage.maximum_filter(z.max(axis=0), _window(_SKIRT_MM, spacing))
+    tops *= changes[1] > _SKIRT_SHARE * ndimage.maximum_filter(changes[1], _window(_SKIRT_MM, spacing))
     boxes = ndimage.find_objects(pieces)
     for piece in np.unique(pieces[(tops > least) & (pieces > 0)]):
         box = boxes[piece - 1]
@@ -76,7 +92,7 @@ def _above_half(change: Array, spacing: Array) -> Mask:
     change = change.clip(0, _FULL_CHANGE)
     core = change > ndimage.maximum_filter(change, _window(_REACH_MM, spacing)) / 2
     total, count = (
-        blur(np.array(part, np.float32, order="C"), _REACH_MM / spacing) for part in (change * core, core)
+        gaussian(part, _REACH_MM / spacing, Task(), zero_beyond=True) for part in (change * core, core)
     )
     return (change > 0) & (change * count >= _LEVEL * total) & ~blurred_edge
 

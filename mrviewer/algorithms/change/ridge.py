@@ -4,13 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mrviewer.algorithms.change.filters import sample
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
-from mrviewer.core.task import Task
 
-_CHUNK = 131_072
-_SAMPLE = 200_000
 _SMALL_SAMPLE = 10_000
 _LEAST_LEVELS = 8
 _MOST_COLUMNS = 64
@@ -21,13 +19,6 @@ _EXTRAPOLATION_DOUBT = 0.15
 _LEAST_SPREAD = 1e-3
 
 
-def sample(length: int, most: int) -> Array:
-    """Up to `most` rising indices, evenly spread but not in step with the rows of an image."""
-    if length <= most:
-        return np.arange(length)
-    return ((np.arange(most) + np.random.default_rng(0).random(most)) * (length / most)).astype(np.intp)
-
-
 def rounding_step(values: Array) -> float:
     """The step in which the values were stored: all but zero unless they were whole numbers."""
     levels = np.unique(values[sample(len(values), _SMALL_SAMPLE)])
@@ -36,7 +27,7 @@ def rounding_step(values: Array) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Trend:
+class Ridge:
     """Columns hold about equal numbers of voxels, so none is sparse. `edges` lie between them.
 
     At each column's median first value (`nodes`), the second has a robust `centre` and `spread`.
@@ -49,45 +40,29 @@ class Trend:
     spread: Array
 
     @classmethod
-    def fit(cls, first: Array, second: Array) -> "Trend":
-        """From two vectors of finite values, or from a fixed sample of them if they are long."""
-        chosen = sample(len(first), _SAMPLE)
-        chosen = chosen[np.argsort(first[chosen])]
-        x, y = first[chosen].astype(float), second[chosen].astype(float)
+    def fit(cls, first: Array, second: Array) -> "Ridge":
+        """From two float32 vectors of finite values."""
+        order = np.argsort(first)
+        x, y = first[order], second[order]
         starts = _column_starts(x)
         nodes = np.array([column[len(column) // 2] for column in np.split(x, starts)])
-        centre = np.array(
-            [np.partition(part, len(part) // 2)[len(part) // 2] for part in np.split(y, starts)]
-        )
-        ridge = cls(x[starts], nodes, centre, np.ones_like(nodes))
-        residuals = np.split(y - ridge.predict(x, Task())[0], starts)
+        centre = np.array([_middle(column) for column in np.split(y, starts)], float)
+        residuals = np.split(y - cls(x[starts], nodes, centre, np.ones(len(nodes))).at(x)[0], starts)
         least = _least_spread(y)
         spread = np.array([max(robust_sd(column), least) for column in residuals])
         # Medians of whole numbers move in steps; the mean of the values near them does not.
         near = (column[np.abs(column) <= 3 * sd] for column, sd in zip(residuals, spread, strict=True))
-        return cls(ridge.edges, nodes, centre + [column.mean() for column in near], spread)
+        return cls(x[starts], nodes, centre + [column.sum() / len(column) for column in near], spread)
 
-    def column(self, first: Array) -> Array:
-        return np.searchsorted(self.edges, first, side="right")
+    def at(self, first: Array) -> tuple[Array, Array, Array]:
+        """The centre, the spread and the column for each of some float32 first values."""
+        found = np.empty_like(first), np.empty_like(first), np.empty(len(first), np.int32)
+        _at(self.edges, self.nodes, self.centre, self.spread, first, *found)
+        return found
 
-    def predict(self, first: Array, task: Task) -> tuple[Array, Array]:
-        """The centre and spread at each first value."""
-        first = np.array(first, dtype=np.float32)
-        centre, spread = np.empty_like(first), np.empty_like(first)
-        task.map_chunks(
-            lambda part: _predict(
-                self.nodes, self.centre, self.spread, first[part], centre[part], spread[part]
-            ),
-            len(first),
-            _CHUNK,
-            report=False,
-        )
-        return centre, spread
 
-    def standardise(self, first: Array, second: Array, task: Task) -> Array:
-        """How many spreads each second value lies above the ridge."""
-        centre, spread = self.predict(first, task)
-        return (second - centre) / spread
+def _middle(values: Array) -> float:
+    return np.partition(values, len(values) // 2)[len(values) // 2]
 
 
 def _column_starts(ordered: Array) -> Array:
@@ -104,22 +79,34 @@ def _column_starts(ordered: Array) -> Array:
 
 def _least_spread(values: Array) -> float:
     """A floor under the spread: the error of rounding twice, if the values come in steps."""
-    low, high = np.percentile(values[sample(len(values), _SMALL_SAMPLE)], [1, 99])
-    return float(max(rounding_step(values) / np.sqrt(6), _LEAST_SPREAD * (high - low) / 4)) or 1.0
+    chosen = values[sample(len(values), _SMALL_SAMPLE)]
+    low, high = np.percentile(chosen, [1, 99])
+    return float(max(rounding_step(chosen) / np.sqrt(6), _LEAST_SPREAD * (high - low) / 4)) or 1.0
 
 
 @kernel
-def _predict(
-    nodes: Array, centres: Array, spreads: Array, first: Array, centre: Array, spread: Array
+def _at(
+    edges: Array,
+    nodes: Array,
+    centres: Array,
+    spreads: Array,
+    first: Array,
+    centre: Array,
+    spread: Array,
+    column: Array,
 ) -> None:
     last = len(nodes) - 1
     # Noise flattens the ridge within one tissue, so the slope of the whole is the better guide beyond it.
     overall_slope = (centres[last] - centres[0]) / (nodes[last] - nodes[0]) if last else 0.0
     for voxel in range(len(first)):
+        column[voxel] = 0
+    # Counting vectorises, and is quicker than a binary search.
+    for edge in edges:
+        for voxel in range(len(first)):
+            column[voxel] += np.int32(edge <= first[voxel])
+    for voxel in range(len(first)):
         x = first[voxel]
-        passed = 0
-        for node in range(last + 1):
-            passed += nodes[node] <= x
+        passed = column[voxel] + (nodes[column[voxel]] <= x)
         low = max(passed - 1, 0)
         if 0 < passed <= last:
             along = (x - nodes[low]) / (nodes[passed] - nodes[low])
