@@ -8,7 +8,7 @@ from sklearn.mixture import GaussianMixture
 
 import mrviewer
 from mrviewer.algorithms.simulate import Scanner, make_head
-from mrviewer.algorithms.simulate.patches import patch_image, patch_labels
+from tests.patches import patch_image, patch_labels
 
 PATTERNS = ("cells", "bands", "blobs", "discs")
 # The separation in sd of the noise as it is after blurring, the blur in pixels, and the share wanted.

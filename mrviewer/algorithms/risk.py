@@ -5,6 +5,8 @@ import numpy as np
 from mrviewer.core.arrays import Array
 
 _LEAST_P = np.float64(1e-300)
+# Float32 cannot hold odds beyond this, and two certainties that disagree should cancel.
+_CERTAIN = 2.0**-24
 
 
 def posteriors(log_likelihoods: Array, priors: Array) -> Array:
@@ -16,6 +18,20 @@ def posteriors(log_likelihoods: Array, priors: Array) -> Array:
         joint = log_likelihoods + np.log(priors)
         joint = np.exp(joint - joint.max(axis=1, keepdims=True))
     return joint / joint.sum(axis=1, keepdims=True)
+
+
+def fuse_posteriors(shares: Array, prior: float) -> Array:
+    """Appendix D: P(C|X,Y…) ∝ P(C|X)·P(C|Y)…/P(C)ⁿ⁻¹, normalised against not C.
+
+    `shares` (maps, voxels) are posteriors under that one prior, and NaN where a map has no value.
+    """
+    log_odds = _log_odds(prior) + np.nansum(_log_odds(shares) - _log_odds(prior), axis=0)
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
+def _log_odds(p: Array | float) -> Array:
+    p = np.clip(p, _CERTAIN, 1 - _CERTAIN, dtype=float)
+    return np.log(p / (1 - p))
 
 
 def least_risk(posterior: Array, costs: Array) -> tuple[Array, Array]:

@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
+from mrviewer.algorithms.parzen.agreement import agreement, confusion, intervals
+from mrviewer.algorithms.parzen.density import Kernel
+from mrviewer.algorithms.parzen.learn import learn
 from mrviewer.algorithms.risk import posteriors
 from mrviewer.analyses.base import Analysis, DocumentFile, TableFile, Use
 from mrviewer.analyses.steps import columns, stakes
-from mrviewer.analyses.steps.stakes import Costs, named_columns
+from mrviewer.analyses.steps.classifier_file import Model, read_model
+from mrviewer.analyses.steps.stakes import Costs, named_columns, read_costs, read_priors
 from mrviewer.analyses.steps.training import Roles, Training, read_training
 from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart, Series
@@ -18,9 +22,6 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Cell, Document, Table
 from mrviewer.core.task import Task
-
-if TYPE_CHECKING:
-    from mrviewer.analyses.steps.classifier_file import Model
 
 LIKE_NONE = "none of these"
 _SIMULATED = "The cohort is SIMULATED. Nothing here says anything about a real patient."
@@ -41,7 +42,7 @@ class _Evidence:
 
 @dataclass(frozen=True, eq=False)
 class _Trained:
-    model: "Model"
+    model: Model
     saved: str
     training: Training
     held_out: _Evidence
@@ -114,17 +115,14 @@ class Classify(Analysis):
         else:
             trained = task.reuse(_train, self.cohort, self._roles(), self.kernel_width)
             model = trained.model
-        priors = self._priors(model)
-        costs = (
-            stakes.read_costs(self.costs, model.classes) if self.costs else Costs.of_mistakes(model.classes)
-        )
+        priors = model.sample_priors if self.priors == "sample" else read_priors(self.priors, model.classes)
+        costs = read_costs(self.costs, model.classes) if self.costs else Costs.of_mistakes(model.classes)
         result = self._validated(trained, priors, costs) if trained else Result()
         new = task.reuse(_weigh, model, self.cases) if self.cases else None
         cases = self._cases(new, model, priors, costs) if new else result.tables["held_out"]
-        stated = {"priors": stakes.priors_table(model.classes, priors), "costs": costs.table}
         return replace(
             result,
-            tables={"cases": cases, **stated, **result.tables},
+            tables={"cases": cases, **stakes.stated(priors, costs), **result.tables},
             charts={"overview": _overview(model, new)},
             notes=(*model.about, *result.notes),
             warnings=(
@@ -146,8 +144,8 @@ class Classify(Analysis):
             )
         return Roles(self.label, self.features, self.age, self.normal, self.subject)
 
-    def _saved_model(self, document: Document, task: Task) -> "Model":
-        model = task.reuse(_open, document)
+    def _saved_model(self, document: Document, task: Task) -> Model:
+        model = task.reuse(read_model, document)
         if self.cases is None:
             raise InputError(f"{document.origin}: a saved model needs new cases to classify (--cases).")
         if any((self.label, self.features, self.age, self.normal, self.subject, self.kernel_width)):
@@ -157,33 +155,20 @@ class Classify(Analysis):
             )
         return model
 
-    def _priors(self, model: "Model") -> Array:
-        if isinstance(self.priors, Table):
-            return stakes.read_priors(self.priors, model.classes)
-        count = len(model.classes)
-        return model.sample_priors if self.priors == "sample" else np.full(count, 1 / count)
-
     def _validated(self, trained: _Trained, priors: Array, costs: Costs) -> Result:
-        from mrviewer.algorithms.parzen.agreement import agreement, confusion, intervals
-
         model, training, cohort = trained.model, trained.training, trained.training.cohort
         answers = posteriors(trained.held_out.log_likelihoods, priors).argmax(axis=1)
         counts = confusion(cohort.labels, answers, cohort.classes)
         limits = intervals(cohort.labels, answers, cohort.people, cohort.classes)
-        scores = list(zip(_SCORES, agreement(counts).tolist(), *limits.T.tolist(), strict=True))
         measures = {}
-        for key, value, low, high in scores:
+        for key, value, (low, high) in zip(_SCORES, agreement(counts).tolist(), limits.tolist(), strict=True):
             measures[key] = Measure(_SCORES[key], value)
             measures[f"{key}_low"] = Measure(f"{_SCORES[key]}, low", low)
             measures[f"{key}_high"] = Measure(f"{_SCORES[key]}, high", high)
         truths = [model.classes[label] for label in cohort.labels]
         corner = "simulated class" if model.simulated else "true class"
         rows = ((name, *row) for name, row in zip(model.classes, counts.tolist(), strict=True))
-        whose = (
-            {"equal": "equal", "sample": "the sample's"}[self.priors]
-            if isinstance(self.priors, str)
-            else "your"
-        )
+        whose = "your" if isinstance(self.priors, Table) else self.priors.replace("sample", "the sample's")
         return Result(
             measures=measures,
             tables={
@@ -200,7 +185,7 @@ class Classify(Analysis):
         )
 
     def _cases(
-        self, evidence: _Evidence, model: "Model", priors: Array, costs: Costs, truths: Sequence[Cell] = ()
+        self, evidence: _Evidence, model: Model, priors: Array, costs: Costs, truths: Sequence[Cell] = ()
     ) -> Table:
         """Evidence first, then what the priors make of it, then what the costs make of that."""
         classes = np.array(model.classes)
@@ -233,11 +218,6 @@ class Classify(Analysis):
 
 
 def _train(table: Table, roles: Roles, width: float | None, task: Task) -> _Trained:
-    from mrviewer.algorithms.parzen.agreement import agreement, confusion
-    from mrviewer.algorithms.parzen.density import Kernel
-    from mrviewer.algorithms.parzen.learn import learn
-    from mrviewer.analyses.steps.classifier_file import Model
-
     training = read_training(table, roles)
     cohort = training.cohort
     learnt = learn(cohort, Kernel(width, plain=True) if width else None, task)
@@ -269,13 +249,8 @@ def _train(table: Table, roles: Roles, width: float | None, task: Task) -> _Trai
     return _Trained(model, model.to_json(), training, held_out)
 
 
-def _open(document: Document, task: Task) -> "Model":
-    from mrviewer.analyses.steps.classifier_file import read_model
-
-    return read_model(document)
-
-
-def _weigh(model: "Model", table: Table, task: Task) -> _Evidence:
+def _weigh(model: Model, table: Table, task: Task) -> _Evidence:
+    table = columns.without_totals(table)
     needed = [*model.features, *filter(None, [model.age])]
     values = columns.measurements(table, needed)
     gaps, whole = columns.gaps(table, np.isnan(values), needed), ~np.isnan(values).any(axis=1)
@@ -295,7 +270,7 @@ def _weigh(model: "Model", table: Table, task: Task) -> _Evidence:
     )
 
 
-def _overview(model: "Model", new: _Evidence | None) -> Chart:
+def _overview(model: Model, new: _Evidence | None) -> Chart:
     parzen, view = model.classifier.parzen, model.classifier.best_view()
     groups = [
         (name, parzen.members[parzen.labels == label] @ view) for label, name in enumerate(model.classes)

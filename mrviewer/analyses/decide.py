@@ -64,23 +64,17 @@ class Decide(Analysis):
 
     def compute(self, task: Task) -> Result:
         maps = tuple(item for item in self.evidence if isinstance(item, Volume))
-        tables = tuple(item for item in self.evidence if isinstance(item, Table))
+        tables = tuple(columns.without_totals(item) for item in self.evidence if isinstance(item, Table))
         if maps and tables:
             raise InputError(
                 f"{tables[0].origin}: a table cannot be weighed with maps. Give one or the other."
             )
         costs = stakes.read_costs(self.costs)
-        count = len(costs.hypotheses)
-        if isinstance(self.priors, Table):
-            priors = stakes.read_priors(self.priors, costs.hypotheses)
-        else:
-            priors = np.full(count, 1 / count)
+        priors = stakes.read_priors(self.priors, costs.hypotheses)
         result = self._voxels(maps, costs, priors, task) if maps else self._cases(tables, costs, priors)
-        stated = {"priors": stakes.priors_table(costs.hypotheses, priors), "costs": costs.table}
-        shares = ", ".join(
-            f"{name} {prior:.3g}" for name, prior in zip(costs.hypotheses, priors, strict=True)
-        )
-        return replace(result, tables=result.tables | stated, notes=(*result.notes, f"The priors: {shares}."))
+        used = stakes.stated(priors, costs)
+        shares = ", ".join(f"{name} {prior:.3g}" for name, prior in used["priors"].rows)
+        return replace(result, tables=result.tables | used, notes=(*result.notes, f"Priors: {shares}."))
 
     @property
     def _asked(self) -> Scale | None:
@@ -95,7 +89,7 @@ class Decide(Analysis):
             action, risks = least_risk(posterior, costs.values)
             return [action + 1, *posterior.T, *risks.T]
 
-        blanks = [np.uint8(0), *[np.float32("nan")] * sum(costs.values.shape)]
+        blanks: list[np.generic] = [np.uint8(0), *[np.float32("nan")] * sum(costs.values.shape)]
         best, *weighed = map_voxels(weigh, evidence.log_likelihoods, blanks, task.stage("Weighing", 0.4, 1))
         voxels = tally(
             lambda each: np.array([np.count_nonzero(each == n) for n in labels]), [best], task
@@ -132,6 +126,7 @@ class Decide(Analysis):
         ]
         decided = stakes.decision_columns(posteriors(log_likelihoods, priors), costs)
         evidence = stakes.named_columns("log_likelihood", costs.hypotheses, log_likelihoods)
+        decisions = stakes.table_of({"case": names, **evidence, **decided})
         simulated = any(map(columns.is_simulated, tables))
         warnings = [warning for each in found for warning in each.warnings]
         weighed = ~np.isnan(log_likelihoods).any(axis=1)
@@ -143,11 +138,7 @@ class Decide(Analysis):
                 f"{key}_cases": Measure(name, decided["action"].count(name), "cases")
                 for key, name in zip(_keys(costs.actions), costs.actions, strict=True)
             },
-            tables={
-                "decisions": columns.marked(
-                    stakes.table_of({"case": names, **evidence, **decided}), simulated
-                )
-            },
+            tables={"decisions": columns.marked(decisions, simulated)},
             notes=tuple(dict.fromkeys(note for each in found for note in each.notes)),
             warnings=(*["The evidence is SIMULATED."] * simulated, *warnings),
         )

@@ -1,7 +1,6 @@
 """Fusion of p-value maps (the paper's equation 6), or of posteriors (appendix D)."""
 
 import math
-from dataclasses import replace
 from functools import reduce
 from itertools import combinations
 from typing import Annotated, ClassVar
@@ -9,10 +8,11 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field
 
+from mrviewer.algorithms.risk import fuse_posteriors
 from mrviewer.algorithms.voxelwise import map_voxels, tally
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.steps.checks import region_voxels, require_3d
-from mrviewer.analyses.steps.placing import placed, require_probabilities, without_background
+from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_probabilities
+from mrviewer.analyses.steps.placing import placed, without_background
 from mrviewer.analyses.steps.self_test import LOWEST_BIN, with_self_tests
 from mrviewer.core.arrays import LEAST_FLOAT32, Array, Mask
 from mrviewer.core.errors import InputError
@@ -24,6 +24,8 @@ from mrviewer.core.volume import Volume
 _SAME_PRIOR = 1e-3
 _ENOUGH_SHARED_VOXELS = 250_000
 _NAN = np.float32("nan")
+_ASSUMED = "The maps were assumed to be independent (equation 6)."
+_ESTIMATED = "The dependence between the maps was estimated from their unremarkable voxels, and allowed for."
 
 
 class Fuse(Analysis):
@@ -74,23 +76,13 @@ class Fuse(Analysis):
             inside = region_voxels(self.mask, grid.canonical, task, grid.to_canonical(_covered(images)))
             images = [np.where(grid.from_canonical(inside), image, _NAN) for image in images]
         if prior is None:
-            result = self._fuse_p_values(images, task)
-            notes = tuple(
-                f"The zeros around {volume.name} were taken as no value."
-                for volume in maps
-                if volume not in self.maps
-            )
             inputs = {f"input_{number}": each for number, each in enumerate(maps, 1)}
-            return with_self_tests(replace(result, notes=result.notes + notes), inputs, task)
-        from mrviewer.algorithms.fusion.posteriors import fuse_posteriors
-
+            return with_self_tests(self._fuse_p_values(maps, images, task), inputs, task)
         (fused,) = map_voxels(lambda each: [fuse_posteriors(each, prior)], images, [np.float32(0)], task)
         return Result(
             maps={"p": Volume(fused, grid, "Fused posterior", "fraction", prior=prior)},
             measures={"prior": Measure("Shared prior, divided out", prior)},
-            notes=(
-                "These are posteriors. They were fused as independent evidence under their shared prior.",
-            ),
+            notes=("These posteriors were fused as independent evidence under their shared prior.",),
         )
 
     def _shared_prior(self) -> float | None:
@@ -115,15 +107,13 @@ class Fuse(Analysis):
                 )
         return priors[0]
 
-    def _fuse_p_values(self, images: list[Array], task: Task) -> Result:
+    def _fuse_p_values(self, maps: list[Volume], images: list[Array], task: Task) -> Result:
         from mrviewer.algorithms.fusion.dependence import effective_count
         from mrviewer.algorithms.fusion.fisher import combined, log_of_p
 
         grid, counts = self.maps[0].grid, tally(_counts, images, task)
         zeros, shared = counts[0], counts[1:]
-        found = _dependence(
-            list(map(grid.to_canonical, images)), shared, task.stage("Estimating dependence", 0.2, 0.4)
-        )
+        found = _dependence([*map(grid.to_canonical, images)], shared, task.stage("Comparing", 0.2, 0.4))
         used = np.eye(len(found)) if self.independent else found
 
         def fused(p: Array) -> tuple[Array, ...]:
@@ -134,7 +124,7 @@ class Fuse(Analysis):
         p, neg_log10_p, lowest_bin = map_voxels(fused, images, (_NAN, _NAN, np.uint8(0)), task)
         if np.fmin.reduce(p, axis=None) < LEAST_FLOAT32:
             (p,) = map_voxels(lambda each: fused(each)[:1], images, [np.float64("nan")], task)
-        pairs = self._pairs(shared, found)
+        pairs, padded = self._pairs(shared, found), [each.name for each in maps if each not in self.maps]
         return Result(
             maps={
                 "p": Volume(p, grid, "Fused p", "p"),
@@ -144,10 +134,8 @@ class Fuse(Analysis):
             measures={"effective_maps": Measure("Counted as independent maps", effective_count(used))},
             tables={"dependence": Table(("map", "other_map", "voxels", "correlation"), pairs)},
             notes=(
-                "The maps were assumed to be independent (equation 6)."
-                if self.independent
-                else "The dependence between the maps was estimated from their unremarkable voxels, and "
-                "allowed for.",
+                _ASSUMED if self.independent else _ESTIMATED,
+                *(f"The zeros around {name} were taken as no value." for name in padded),
             ),
             warnings=self._warnings(zeros, pairs),
         )
@@ -198,9 +186,8 @@ def _covered(images: list[Array]) -> Mask:
 
 def _counts(p: Array) -> Array:
     """A row of each map's zeros, and then one for each map of the voxels that it shares with each."""
-    present = ~np.isnan(p)
-    shared = ([np.count_nonzero(one & other) for other in present] for one in present)
-    return np.array([[np.count_nonzero(each <= 0) for each in p], *shared])
+    present = (~np.isnan(p)).astype(np.float32)
+    return np.vstack([np.count_nonzero(p <= 0, axis=1), present @ present.T]).astype(int)
 
 
 def _dependence(images: list[Array], shared: Array, task: Task) -> Array:

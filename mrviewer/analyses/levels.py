@@ -28,7 +28,7 @@ _FEWEST_VALUES_OF_NOISE = 10
 _STRENGTHS = ((10, "very strong"), (6, "strong"), (2, "positive"), (0, "bare"))
 
 
-def strength_in_words(twice_log_factor: float) -> str:
+def _in_words(twice_log_factor: float) -> str:
     return next(words for least, words in _STRENGTHS if abs(twice_log_factor) >= least)
 
 
@@ -166,9 +166,7 @@ def _bayes_factors(criteria: dict[str, Array]) -> Table:
     for name, values in criteria.items():
         for one, other in combinations(range(1, len(values) + 1), 2):
             twice_log = float(values[one - 1] - values[other - 1])
-            rows.append(
-                (name, one, other, twice_log, one if twice_log >= 0 else other, strength_in_words(twice_log))
-            )
+            rows.append((name, one, other, twice_log, one if twice_log >= 0 else other, _in_words(twice_log)))
     return Table(("criterion", "levels", "against", "two_ln_b", "favours", "evidence"), tuple(rows))
 
 
@@ -178,7 +176,7 @@ def _verdict(criterion: Array, best: int, shown: int) -> tuple[str, ...]:
         twice_log = criterion[best - 1] - criterion[other - 1]
         winner, loser = (best, other) if twice_log >= 0 else (other, best)
         notes.append(
-            f"The evidence for {winner} over {loser} is {strength_in_words(twice_log)}"
+            f"The evidence for {winner} over {loser} is {_in_words(twice_log)}"
             f" (2 ln B = {abs(twice_log):,.1f})."
         )
     return tuple(notes)

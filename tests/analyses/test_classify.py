@@ -47,6 +47,12 @@ def test_priors_and_costs_change_what_follows_the_evidence_and_never_the_evidenc
     assert (cases.texts("predicted")[0], cases.texts("action")[0]) == ("Normal", "treat")
 
 
+def test_one_class_typed_in_three_ways_is_one_class():
+    typings = ("Démence", "De\u0301mence", "DÉMENCE.")
+    cohort = edited(COHORT, {(row, "group"): typings[row % 3] for row in range(40, 55)})
+    assert [row[0] for row in classify(cohort).tables["confusion"].rows] == ["Normal", typings[1], "Other"]
+
+
 def test_a_stranger_is_like_none_of_these():
     result = classify(cases=CASES)
     assert result.tables["cases"].texts("like")[1] == "none of these"

@@ -104,6 +104,11 @@ def test_it_takes_up_where_classify_leaves_off(tmp_path):
     np.testing.assert_allclose(decided.numbers("risk_treat"), direct.numbers("risk_treat"))
 
 
+def test_a_row_of_totals_is_no_case():
+    table = Table(("case", "A", "B", "C"), (("one", 1, 0, 0), ("two", 0, 0, 2), ("Total:", 1, 0, 2)))
+    assert mrviewer.decide(table, COSTS).tables["decisions"].texts("case") == ["one", "two"]
+
+
 def test_rows_that_cannot_be_decided_are_named():
     table = Table(("case", "A", "B", "C"), (("one", 1, "", 1), ("two", 0, 0, 0), ("three", 0, 0, 2)))
     result = mrviewer.decide(table, COSTS)

@@ -107,7 +107,7 @@ def test_other_grids_are_placed_and_gaps_use_the_other_maps():
         (np.full(GRID.shape, 1.2), GRID, "between 0 and 1"),
         (np.full(GRID.shape, -0.1), GRID, "between 0 and 1"),
         (np.full(GRID.shape, np.inf), GRID, "between 0 and 1"),
-        (np.full(GRID.shape, np.nan), GRID, "holds no number"),
+        (np.full(GRID.shape, np.nan), GRID, "no voxel holds a number"),
         (np.full((*GRID.shape, 2), 0.5), GRID, "series of 2 frames"),
         (np.full(GRID.shape, 0.5), shifted(500), "does not overlap"),
         (np.where(np.indices(GRID.shape)[0] > 50, 0.5, np.nan), shifted(30), "none of its values overlap"),

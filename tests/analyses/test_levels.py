@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import mrviewer
 from mrviewer import Grid, InputError, Volume
-from mrviewer.algorithms.simulate.patches import patch_image, patch_labels
+from tests.patches import patch_image, patch_labels
 
 RNG = np.random.default_rng(0)
 TRUTH = patch_labels("cells", 3, 128, RNG)

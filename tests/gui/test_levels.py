@@ -2,8 +2,8 @@ import numpy as np
 from PyQt6.QtCore import QPointF
 from PyQt6.QtTest import QTest
 
-from mrviewer.algorithms.simulate.patches import patch_image, patch_labels
 from tests.gui.user import LEFT
+from tests.patches import patch_image, patch_labels
 from tests.scans import write
 
 

@@ -38,6 +38,11 @@ class Sets:
     def _shape(self) -> tuple[int, ...]:
         return len(self._parts), *self.voxels.inside[self._parts[0]].shape
 
+    @cached_property
+    def size(self) -> int:
+        """Of each set."""
+        return math.prod(self._shape[1:])
+
     def _pairs(self, boxed: Array, dealt: Array) -> list[tuple[Array, Array]]:
         """Each set as a view of both arrays."""
         sets = zip((boxed[part] for part in self._parts), dealt.reshape(self._shape), strict=True)
@@ -68,10 +73,8 @@ class Sets:
     @cached_property
     def chunks(self) -> list[list[slice]]:
         """For each set, its pieces that are not empty."""
-        size = len(self.inside) // len(self._parts)
-        cuts = (
-            [*range(first, first + size, _CHUNK), first + size] for first in range(0, len(self.inside), size)
-        )
+        firsts = range(0, len(self.inside), self.size)
+        cuts = ([*range(first, first + self.size, _CHUNK), first + self.size] for first in firsts)
         return [[part for part in map(slice, own, own[1:]) if self.inside[part].any()] for own in cuts]
 
     def map(self, function: Callable[[slice], Value], task: Task) -> list[Value]:
@@ -92,16 +95,12 @@ class Sets:
             seen += len(places)
         return np.concatenate(found)
 
-    def set_of(self, places: Array | int) -> Array | int:
-        return places // math.prod(self._shape[1:])
-
     def step(self, way: Array) -> Array:
         """For each set, from a place to its neighbour one `way`: -1, 0 or 1 along each of `axes`."""
         bits = 1 << np.arange(len(self.axes))
         odd = (np.arange(len(self._parts))[:, None] & bits) > 0
-        strides = np.cumprod(self._shape[:0:-1])[::-1]
-        along = np.append(strides[1:], 1)[list(self.axes)]
-        return ((odd + way) % 2 - odd) @ bits * strides[0] + (odd + way) // 2 @ along
+        along = np.array([math.prod(self._shape[axis + 2 :]) for axis in self.axes])
+        return ((odd + way) % 2 - odd) @ bits * self.size + (odd + way) // 2 @ along
 
     @cached_property
     def neighbours(self) -> Array:
@@ -130,21 +129,17 @@ class Field:
         low, high = np.quantile(values[:: len(values) // 100_000 + 1].astype(float), (1e-3, 1 - 1e-3))
         reach = 3 * (high - low) or np.inf
 
-        def tamed(part: slice) -> Array:
-            return values[part].astype(float).clip(low - reach, high + reach)
+        def tamed(part: Array) -> Array:
+            return part.clip(low - reach, high + reach, dtype=float)
 
-        def moments(part: slice) -> tuple[float, float]:
+        def moments(part: Array) -> tuple[float, float]:
             above = tamed(part) - low
             return above.sum(), above @ above
 
-        first, second = np.sum(task.map_chunks(moments, len(values), _CHUNK, report=False), 0) / len(values)
+        parts = np.array_split(values, len(values) // _CHUNK + 1)
+        first, second = np.sum(task.map(moments, parts, report=False), axis=0) / len(values)
         centre, scale = float(low + first), math.sqrt(second - first**2)
-        task.map_chunks(
-            lambda part: np.divide(tamed(part) - centre, scale, values[part]),
-            len(values),
-            _CHUNK,
-            report=False,
-        )
+        task.map(lambda part: np.divide(tamed(part) - centre, scale, part), parts, report=False)
         return cls(sets, sets.dealt(voxels.boxed(values, 0), task), spacing, centre, scale)
 
     def __len__(self) -> int:

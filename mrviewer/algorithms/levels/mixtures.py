@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,6 +18,7 @@ _REACH_SD = 6.0
 # The density of values that no class explains, so that a few stray voxels decide nothing.
 _STRAY = 1e-7
 _MOST_BRIDGED = 0.5
+_fit_of = attrgetter("log_likelihood")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,7 @@ def fit_mixtures(histogram: Histogram, most: int, *, bridged: bool, least_sd: fl
 
     def improved(start: Mixture, steps: int) -> Mixture:
         parts = start.means.copy(), start.sds.copy(), start.shares.copy(), start.bridges.copy()
-        value = _improve(histogram.centres, histogram.shares, *parts, least_sd, bridged, steps)
+        value = _improve(histogram.centres, histogram.shares, parts, least_sd, bridged, steps)
         return Mixture(*parts, value)
 
     fits: list[Mixture] = []
@@ -101,10 +103,6 @@ def fit_mixtures(histogram: Histogram, most: int, *, bridged: bool, least_sd: fl
         # Keeping the classes apart can cost likelihood, so more steps are not always better.
         fits.append(max(best, improved(best, _MOST_STEPS), key=_fit_of))
     return fits
-
-
-def _fit_of(mixture: Mixture) -> float:
-    return mixture.log_likelihood
 
 
 def _starts(histogram: Histogram, count: int, fewer: list[Mixture]) -> Iterator[Array]:
@@ -144,15 +142,14 @@ def _densities(x: Array, means: Array, sds: Array, out: Array, bridged: bool) ->
             z = (x[at] - means[k]) / sds[k]
             is_near = abs(z) < _REACH_SD
             if is_near:
-                out[k, at] = math.exp(-0.5 * z * z) / (2.5066282746310002 * sds[k])
+                out[k, at] = math.exp(-0.5 * z * z) / (math.sqrt(2 * math.pi) * sds[k])
             if bridged:
-                below = 0.5 + 0.5 * math.erf(z * 0.7071067811865476) if is_near else 1.0 * (z > 0)
+                below = 0.5 + 0.5 * math.erf(z / math.sqrt(2)) if is_near else 1.0 * (z > 0)
                 if k < count - 1:
                     out[count + k, at] = below
                 if k > 0:
-                    out[count + k - 1, at] = max(out[count + k - 1, at] - below, 0) / (
-                        means[k] - means[k - 1]
-                    )
+                    between = max(out[count + k - 1, at] - below, 0.0)
+                    out[count + k - 1, at] = between / (means[k] - means[k - 1])
     for k in range(count, len(out) if bridged else 0):
         # Between classes of unlike width, the part cut off at zero would otherwise add mass.
         scale = 1 / max(out[k].sum() * (x[1] - x[0]), 1.0)
@@ -185,17 +182,10 @@ def _sort(means: Array, sds: Array, shares: Array) -> None:
 
 @kernel
 def _improve(
-    x: Array,
-    seen: Array,
-    means: Array,
-    sds: Array,
-    shares: Array,
-    bridges: Array,
-    least_sd: float,
-    bridged: bool,
-    steps: int,
+    x: Array, seen: Array, mixture: tuple[Array, ...], least_sd: float, bridged: bool, steps: int
 ) -> float:
     """EM in place. A bridge's pull on the means and widths at its ends is added to each step."""
+    means, sds, shares, bridges = mixture
     count, bins = len(means), len(x)
     parts, ratio = np.empty((2 * count - 1, bins)), np.empty(bins)
     value = -np.inf

@@ -57,11 +57,8 @@ def best_plateaus(field: Field, most: int, task: Task) -> Plateaus:
     """At the smoothing that shows levels most clearly."""
     sets = field.sets
     places = sets.sample((len(field) // _SAMPLE) | 1)
-    ways = np.eye(len(sets.axes), dtype=int)
-    # Shape (axes, up and down, places).
-    beside = np.array(
-        [[places + sets.step(sign * way)[sets.set_of(places)] for sign in (1, -1)] for way in ways]
-    )
+    steps = np.array([[sets.step(way), sets.step(-way)] for way in np.eye(len(sets.axes), dtype=int)])
+    beside = places + steps[..., places // sets.size]  # Shape (axes, up and down, places).
     present = sets.inside[beside]
 
     def sampled(scale: float) -> tuple[float, Array, Array]:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _MOST_SWEEPS = 12
 _SETTLED = 1e-3
 _STRENGTH_SAMPLE = 20_000
 _BLOCK = 2048  # Voxels whose scores stay in the fastest cache.
-_TERMS_AT_ONCE = 100_000
+_SCORES_AT_ONCE = 200_000
 _NEGLIGIBLE = -60.0
 
 
@@ -48,54 +48,53 @@ def segment(
     """
     sets, size, first_means = field.sets, len(field), means
     sample = sets.sample((size // _STRENGTH_SAMPLE) | 1)
-    sampled_sets, strongest = sets.set_of(sample), _STRONGEST_PULL / sets.neighbours.shape[1]
+    around = sample[:, None] + sets.neighbours[sample // sets.size]
 
-    def moments(about: Array, part: slice) -> Array:
-        sums = np.zeros((3, len(about)))
-        _add_moments(field.values[part], labels[part], about.astype(np.float32), sums)
-        return sums
+    def moments(part: slice) -> Array:
+        return _moments(field.values[part], labels[part], means)
 
-    def relabel(classes: Array, strength: float, part: slice) -> int:
-        steps = sets.neighbours[sets.set_of(part.start)]
-        return _relabel(field.values, labels, steps, classes, np.float32(strength), part.start, part.stop)
+    def relabel(part: slice) -> tuple[int, Array]:
+        steps = sets.neighbours[part.start // sets.size]
+        return _relabel(field.values, labels, steps, classes, np.float32(strength), part), moments(part)
 
-    strength, changed = 0.5, size
+    means, strength, changed = means.astype(np.float32), 0.5, size
+    sums = sets.map(moments, task)
     for sweep in range(_MOST_SWEEPS + 1):
-        counts, first, second = np.sum(sets.map(partial(moments, means), task), axis=0)
+        counts, first, second = np.sum(sums, axis=0)
         shift, square = np.array([first, second]) / np.maximum(counts, 1)
-        means = means.astype(np.float32) + shift
+        means = (means + shift).astype(np.float32)
         sds = np.where(counts, np.sqrt(np.maximum(square - shift**2, least_sd**2)), sds)
-        votes = np.zeros((len(sample), len(means) + 1), np.uint8)
-        _sample_votes(labels, sample, sampled_sets, sets.neighbours, votes)
-        strength = _strength(labels[sample], votes, strength, strongest)
+        strength = _strength(labels.take(sample), labels.take(around), len(means), strength)
         if sweep == _MOST_SWEEPS or changed <= _SETTLED * size:
             break
         common_sd = math.sqrt(counts @ (sds**2 + (means - first_means) ** 2) / size)
         classes = _classes(first_means, np.full(len(sds), common_sd)) if hold else _classes(means, sds)
-        changed = sum(
-            sum(task.map(partial(relabel, classes, strength), own, report=False)) for own in sets.chunks
-        )
-    return Segmentation(labels, means, sds, counts, strength)
+        done = [each for own in sets.chunks for each in task.map(relabel, own, report=False)]
+        changed, sums = sum(count for count, _ in done), [each for _, each in done]
+    return Segmentation(labels, means.astype(float), sds, counts, strength)
 
 
 def plic(field: Field, found: Segmentation, task: Task) -> float:
     """2 Σ_i ln Σ_k N(y_i; μ_k, σ_k²)·softmax_k(φ·U_ik) - (2K + 1) ln N."""
-    sets, classes = field.sets, _classes(found.means, found.sds)
+    sets, count, strength = field.sets, len(found.means), np.float32(found.strength)
+    classes = _classes(found.means, found.sds)
 
-    def log_likelihood(first: int, stop: int) -> float:
-        # The kernel leaves the exponentials to numpy, which is several times as quick at them.
-        terms, top = np.empty((2, len(classes), stop - first), np.float32), np.empty(stop - first, np.float32)
-        steps = sets.neighbours[sets.set_of(first)]
-        _log_terms(field.values, found.labels, steps, classes, np.float32(found.strength), first, terms, top)
-        mixed, norm = np.exp(terms, out=terms).sum(axis=1)
-        return ((np.log(mixed / norm) + top) * sets.inside[first:stop]).sum(dtype=float)
+    def log_likelihood(part: slice) -> float:
+        total, steps = 0.0, sets.neighbours[part.start // sets.size]
+        for first in range(part.start, part.stop, _SCORES_AT_ONCE // count):
+            inside = sets.inside[first : part.stop][: _SCORES_AT_ONCE // count]
+            votes, scores = (np.empty((count, len(inside)), kind) for kind in (np.uint8, np.float32))
+            _score(field.values, found.labels, steps, classes, strength, first, len(inside), votes, scores)
+            # numpy is several times as quick at exponentials as a kernel is.
+            top = scores.max(axis=0)
+            scores -= top
+            mixed = np.exp(np.maximum(scores, _NEGLIGIBLE, out=scores), out=scores).sum(axis=0)
+            norm = np.exp(np.multiply(votes, strength, out=scores), out=scores).sum(axis=0)
+            total += ((np.log(mixed / norm) + top) * inside).sum(dtype=float)
+        return total
 
-    def in_pieces(part: slice) -> float:
-        cuts = [*range(part.start, part.stop, _TERMS_AT_ONCE // len(classes)), part.stop]
-        return sum(map(log_likelihood, cuts, cuts[1:]))
-
-    total = sum(sets.map(in_pieces, task))
-    return 2 * total - len(field) * math.log(2 * math.pi) - (2 * len(classes) + 1) * math.log(len(field))
+    constant = len(field) * math.log(2 * math.pi) + (2 * count + 1) * math.log(len(field))
+    return 2 * sum(sets.map(log_likelihood, task)) - constant
 
 
 def _classes(means: Array, sds: Array) -> Array:
@@ -103,8 +102,9 @@ def _classes(means: Array, sds: Array) -> Array:
 
 
 @kernel
-def _add_moments(values: Array, labels: Array, about: Array, sums: Array) -> None:
+def _moments(values: Array, labels: Array, about: Array) -> Array:
     """Each class's count, and its sums of the differences from `about` and of their squares."""
+    sums = np.zeros((3, len(about)))
     for start in range(0, len(values), _BLOCK):
         block, owners = values[start : start + _BLOCK], labels[start : start + _BLOCK]
         for k in range(len(about)):
@@ -117,19 +117,17 @@ def _add_moments(values: Array, labels: Array, about: Array, sums: Array) -> Non
             sums[0, k] += count
             sums[1, k] += first
             sums[2, k] += second
+    return sums
 
 
 @kernel
-def _sample_votes(labels: Array, places: Array, sets: Array, neighbours: Array, votes: Array) -> None:
-    for row in range(len(places)):
-        for way in range(neighbours.shape[1]):
-            votes[row, labels[places[row] + neighbours[sets[row], way]]] += 1
-
-
-@kernel
-def _strength(labels: Array, votes: Array, strength: float, most: float) -> float:
+def _strength(labels: Array, around: Array, classes: int, strength: float) -> float:
     """The φ that maximises Σ ln softmax(φ·U)[own label], by Newton's method with a bracket."""
-    low, high, powers = 0.0, most, np.empty(27)
+    votes = np.zeros((len(labels), classes + 1), np.uint8)
+    for voxel in range(len(labels)):
+        for way in range(around.shape[1]):
+            votes[voxel, around[voxel, way]] += 1
+    low, high, powers = 0.0, _STRONGEST_PULL / around.shape[1], np.empty(27)
     for _ in range(30):
         slope, curve = 0.0, 1e-12
         for count in range(len(powers)):
@@ -151,75 +149,49 @@ def _strength(labels: Array, votes: Array, strength: float, most: float) -> floa
 
 
 @kernel
-def _count_votes(labels: Array, steps: Array, label: int, first: int, votes: Array) -> None:
-    """How many neighbours have this label, for the run of voxels from `first`."""
-    for at in range(len(votes)):
-        votes[at] = 0
-    for way in range(0, len(steps), 2):
-        one, other = labels[first + steps[way] :], labels[first + steps[way + 1] :]
-        for at in range(len(votes)):
-            votes[at] += np.uint8(one[at] == label) + np.uint8(other[at] == label)
+def _score(
+    values: Array,
+    labels: Array,
+    steps: Array,
+    classes: Array,
+    strength: Any,
+    first: int,
+    size: int,
+    votes: Array,
+    scores: Array,
+) -> None:
+    """For each class and a run of voxels: U, its count among the neighbours, and ln density + φ·U."""
+    run = values[first:]
+    for k in range(len(classes)):
+        label, counts, own = np.uint8(k + 1), votes[k], scores[k]
+        for at in range(size):
+            counts[at] = 0
+        for way in range(0, len(steps), 2):
+            one, other = labels[first + steps[way] :], labels[first + steps[way + 1] :]
+            for at in range(size):
+                counts[at] += np.uint8(one[at] == label) + np.uint8(other[at] == label)
+        mean, height, precision = classes[k, 0], classes[k, 1], classes[k, 2]
+        for at in range(size):
+            gap = run[at] - mean
+            own[at] = strength * np.float32(counts[at]) + height - precision * gap * gap
 
 
 @kernel
-def _relabel(
-    values: Array, labels: Array, steps: Array, classes: Array, strength: float, first: int, stop: int
-) -> int:
-    votes, choices, best = (
-        np.empty(_BLOCK, np.uint8),
-        np.empty(_BLOCK, np.uint8),
-        np.empty(_BLOCK, np.float32),
-    )
-    changed = 0
-    for start in range(first, stop, _BLOCK):
-        size = min(_BLOCK, stop - start)
-        block, own = values[start : start + size], labels[start : start + size]
+def _relabel(values: Array, labels: Array, steps: Array, classes: Array, strength: Any, part: slice) -> int:
+    votes, scores = np.empty((len(classes), _BLOCK), np.uint8), np.empty((len(classes), _BLOCK), np.float32)
+    best, choices, changed = scores[0], np.empty(_BLOCK, np.uint8), 0
+    for first in range(part.start, part.stop, _BLOCK):
+        size, own = min(_BLOCK, part.stop - first), labels[first:]
+        _score(values, labels, steps, classes, strength, first, size, votes, scores)
         for at in range(size):
-            best[at] = -np.inf
-        for k in range(len(classes)):
-            label, mean, height, precision = np.uint8(k + 1), classes[k, 0], classes[k, 1], classes[k, 2]
-            _count_votes(labels, steps, label, start, votes[:size])
+            choices[at] = 1
+        for k in range(1, len(classes)):
+            label, rival = np.uint8(k + 1), scores[k]
             for at in range(size):
-                gap = block[at] - mean
-                score = strength * np.float32(votes[at]) + height - precision * gap * gap
-                choices[at] = label if score > best[at] else choices[at]
-                best[at] = max(score, best[at])
+                choices[at] = label if rival[at] > best[at] else choices[at]
+                best[at] = max(rival[at], best[at])
         for at in range(size):
             choice = choices[at] if own[at] else own[at]
             changed += choice != own[at]
             own[at] = choice
     return changed
-
-
-@kernel
-def _log_terms(
-    values: Array,
-    labels: Array,
-    steps: Array,
-    classes: Array,
-    strength: float,
-    first: int,
-    terms: Array,
-    top: Array,
-) -> None:
-    """Each class's ln density plus φ·U, less the `top` one of them; and then φ·U alone."""
-    votes, block = np.empty(len(top), np.uint8), values[first:]
-    for at in range(len(top)):
-        top[at] = -np.inf
-    for k in range(len(classes)):
-        _count_votes(labels, steps, np.uint8(k + 1), first, votes)
-        mean, height, precision, scores, pulls = (
-            classes[k, 0],
-            classes[k, 1],
-            classes[k, 2],
-            terms[0, k],
-            terms[1, k],
-        )
-        for at in range(len(top)):
-            gap = block[at] - mean
-            pulls[at] = strength * np.float32(votes[at])
-            scores[at] = pulls[at] + height - precision * gap * gap
-            top[at] = max(scores[at], top[at])
-    for scores in terms[0]:
-        for at in range(len(top)):
-            scores[at] = max(scores[at] - top[at], np.float32(_NEGLIGIBLE))

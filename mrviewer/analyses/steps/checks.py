@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from mrviewer.core.arrays import Mask
+from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+
+# A map stored as scaled integers can overshoot its range by rounding.
+_ROUNDING = 1e-6
 
 
 def require_3d(volume: Volume) -> None:
@@ -17,18 +20,29 @@ def require_3d(volume: Volume) -> None:
         )
 
 
+def span(values: Array, origin: str) -> tuple[float, float]:
+    """The least and the greatest, of which there must be one."""
+    low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
+    if np.isnan(low):
+        part = "voxel" if values.ndim > 1 else "row"
+        raise InputError(f"{origin}: no {part} holds a number, so there is nothing to analyse.")
+    return low, high
+
+
 def require_contrast(volume: Volume) -> None:
-    data = volume.data
-    low, high = np.fmin.reduce(data, axis=None), np.fmax.reduce(data, axis=None)
-    if not (np.isfinite(low) and np.isfinite(high)):
-        finite = data[np.isfinite(data)]
-        if finite.size == 0:
-            raise InputError(f"{volume.origin}: no voxel holds a number, so there is nothing to analyse.")
-        low, high = finite.min(), finite.max()
+    low, high = span(volume.data, volume.origin)
+    if not np.isfinite(high - low):
+        low, high = span(np.where(np.isinf(volume.data), np.nan, volume.data), volume.origin)
     if low == high:
         raise InputError(
             f"{volume.origin}: the image is constant ({low:g} everywhere), so there is nothing to analyse."
         )
+
+
+def require_probabilities(values: Array, origin: str) -> None:
+    low, high = span(values, origin)
+    if low < -_ROUNDING or high > 1 + _ROUNDING:
+        raise InputError(f"{origin}: its values run from {low:g} to {high:g}, but p lies between 0 and 1.")
 
 
 def require_overlap(volume: Volume, reference: Volume) -> None:

@@ -11,6 +11,7 @@ from mrviewer.algorithms.parzen.learn import Classifier
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Document
+from mrviewer.core.task import Task
 
 _FORMAT = "mrviewer Parzen classifier"
 _VERSION = 1
@@ -62,7 +63,7 @@ class Model:
         return json.dumps(record, default=np.ndarray.tolist) + "\n"
 
 
-def read_model(document: Document) -> Model:
+def read_model(document: Document, _: Task) -> Model:
     try:
         record = json.loads(document.text)
         if record["format"] != _FORMAT:
@@ -92,12 +93,10 @@ def _model(record: dict[str, Any]) -> Model:
     counts = [len(each["members"]) for each in classes]
     usual = [_numbers(each["usual_log_densities"], len(each["usual_log_densities"])) for each in classes]
     names = tuple(str(each["name"]) for each in classes)
-    if (
-        len(set(names)) < max(len(names), 2)
-        or min(map(len, usual)) < 3
-        or (kernel.width > 1 and not kernel.plain)
-    ):
+    is_possible = len(set(names)) == len(names) > 1 and min(map(len, usual)) >= 3
+    if not is_possible or (kernel.width > 1 and not kernel.plain):
         raise ValueError
+    weights = [_numbers(each["weights"], len(each["members"]), positive=True) for each in classes]
     parzen = Parzen(
         kernel,
         origin=_numbers(record["origin"], size),
@@ -106,12 +105,7 @@ def _model(record: dict[str, Any]) -> Model:
         means=_numbers([each["mean"] for each in classes], len(classes), size),
         members=_numbers([row for each in classes for row in each["members"]], sum(counts), size),
         labels=np.repeat(np.arange(len(classes)), counts),
-        weights=np.concatenate(
-            [
-                _numbers(each["weights"], count, positive=True)
-                for each, count in zip(classes, counts, strict=True)
-            ]
-        ),
+        weights=np.concatenate(weights),
     )
     return Model(
         Classifier(parzen, tuple(map(np.sort, usual))),

@@ -1,7 +1,9 @@
 """Finding columns and names in the tables that people keep about their subjects."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -31,7 +33,7 @@ def listing(items: Sequence[str], between: str = ", ") -> str:
 
 def spelling(name: str) -> str:
     """What two typings of one class share. Signs count, so that A+ is not A-."""
-    return " ".join(name.casefold().split()).removesuffix(".0")
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".0").rstrip(".")
 
 
 def position_of(name: str, names: Sequence[str]) -> int | None:
@@ -68,9 +70,9 @@ def is_wordy(table: Table, column: str) -> bool:
     return not any(map(_LIKE_A_NUMBER.fullmatch, islice(filled, _ROWS_LOOKED_AT)))
 
 
-def measurements(table: Table, names: Sequence[str]) -> Array:
-    """Shape (rows, names), with NaN for what is missing."""
-    values = np.transpose([table.numbers(full_name(table, name), required=False) for name in names])
+def measurements(table: Table, names: Sequence[str], *, required: bool = False) -> Array:
+    """Shape (rows, names), with NaN for what is missing unless all is `required`."""
+    values = np.transpose([table.numbers(full_name(table, name), required=required) for name in names])
     if len(huge := np.argwhere(np.abs(values) > _LARGEST)):
         raise InputError(f"{table.place(huge[0, 0])}: {names[huge[0, 1]]} is too large to be a measurement.")
     return values
@@ -84,6 +86,13 @@ def categories(table: Table, column: str) -> tuple[tuple[str, ...], Array]:
         if (key := spelling(text)) not in _NO_NAME:
             positions[row] = found.setdefault(key, (len(found), " ".join(text.split())))[0]
     return tuple(name for _, name in found.values()), positions
+
+
+def without_totals(table: Table, column: str | None = None) -> Table:
+    """Less a last row that this column, or else the one that names the rows, calls a total."""
+    column = column or first_column(table, _ROW_COLUMNS) or table.columns[0]
+    has_totals = len(table.rows) > 1 and folded(str(table.cells(column)[-1])) in ("total", "totals", "sum")
+    return replace(table, rows=table.rows[:-1], lines=table.lines[:-1]) if has_totals else table
 
 
 def row_names(table: Table, column: str | None = None) -> list[str]:

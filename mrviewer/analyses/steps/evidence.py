@@ -1,7 +1,7 @@
 """Which map or column is the evidence for which hypothesis, and what kind of evidence it is."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -10,8 +10,9 @@ import numpy as np
 from mrviewer.algorithms.risk import log_evidence_for
 from mrviewer.algorithms.voxelwise import map_voxels
 from mrviewer.analyses.steps import columns
+from mrviewer.analyses.steps.checks import require_probabilities, span
 from mrviewer.analyses.steps.columns import listing, position_of
-from mrviewer.analyses.steps.placing import placed, require_probabilities, span, without_background
+from mrviewer.analyses.steps.placing import placed, without_background
 from mrviewer.analyses.steps.self_test import is_flat
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
@@ -22,6 +23,11 @@ from mrviewer.core.volume import Volume
 Scale = Literal["likelihood", "log-likelihood", "p"]
 # Best first. A column named for the hypothesis alone is of the scale asked for, or else a likelihood.
 _PREFIXES: dict[Scale, str] = {"log-likelihood": "log_likelihood_", "likelihood": "likelihood_", "p": "p_"}
+_TO_LOGARITHM: dict[Scale, Callable[[Array], Array]] = {
+    "log-likelihood": np.asarray,
+    "likelihood": np.log,
+    "p": log_evidence_for,
+}
 _NULL_NAMES = {
     *("unchanged", "nochange", "notchanged", "same", "stable", "null", "h0"),
     *("none", "nothing", "noise", "chance", "background", "absent", "negative", "nolesion", "noeffect"),
@@ -147,17 +153,8 @@ def _owners(
         return [0], (
             f"Small p-values were taken to speak against {hypotheses[0]}. If not, name the null (--null).",
         )
-    named = [
-        next(
-            (
-                at
-                for prefix in ("", *_PREFIXES.values())
-                if (at := position_of(name, [prefix + each for each in hypotheses])) is not None
-            ),
-            None,
-        )
-        for name in names
-    ]
+    spelt = [prefix + name for prefix in ("", *_PREFIXES.values()) for name in hypotheses]
+    named = [None if (at := position_of(name, spelt)) is None else at % len(hypotheses) for name in names]
     named = [at if named.count(at) == 1 else None for at in named]
     free = (at for at in range(len(hypotheses)) if at not in named)
     return [next(free) if at is None else at for at in named], ()
@@ -181,9 +178,7 @@ def _logarithms(values: Array, scale: Scale, owners: list[int], count: int) -> l
     """Each hypothesis's ln likelihood, from the rows of `values` that it owns. One with none has 0."""
     found = np.zeros((count, values.shape[1]))
     with np.errstate(divide="ignore"):
-        found[owners] = {"p": log_evidence_for, "likelihood": np.log, "log-likelihood": np.asarray}[scale](
-            values
-        )
+        found[owners] = _TO_LOGARITHM[scale](values)
     found[:, np.isnan(values).any(axis=0)] = np.nan
     return list(found)
 

@@ -6,12 +6,9 @@ import numpy as np
 
 from mrviewer.analyses.steps.checks import require_overlap
 from mrviewer.core.arrays import Array
-from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-# A map stored as scaled integers can overshoot its range by rounding.
-_ROUNDING = 1e-6
 _FEWEST_VOXELS_OF_BACKGROUND = 100
 
 
@@ -30,22 +27,6 @@ def placed(volume: Volume, reference: Volume, task: Task) -> Array:
         if is_double:
             data = np.ldexp(data, np.nan_to_num(exponent[0]).astype(np.int16), dtype=float)
     return reference.grid.from_canonical(data if is_double else data.astype(np.float32, copy=False))
-
-
-def span(values: Array, origin: str) -> tuple[float, float]:
-    """The least and the greatest, of which there must be one."""
-    low, high = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    if np.isnan(low):
-        raise InputError(f"{origin}: it holds no number.")
-    return float(low), float(high)
-
-
-def require_probabilities(values: Array, origin: str) -> None:
-    low, high = span(values, origin)
-    if low < -_ROUNDING or high > 1 + _ROUNDING:
-        raise InputError(
-            f"{origin}: its values run from {low:g} to {high:g}, but p-values lie between 0 and 1."
-        )
 
 
 def without_background(p: Volume) -> Volume:

@@ -2,17 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
-from mrviewer.analyses.steps.columns import (
-    first_column,
-    is_wordy,
-    listing,
-    measurements,
-    position_of,
-    spelling,
-)
+from mrviewer.algorithms.risk import least_risk
+from mrviewer.analyses.steps import columns
+from mrviewer.analyses.steps.columns import first_column, listing, position_of, spelling
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.table import Cell, Table, folded
@@ -20,15 +16,8 @@ from mrviewer.core.table import Cell, Table, folded
 MOST_HYPOTHESES = 30
 # In a cost table's corner, these say that the rows are the hypotheses.
 _TRUTH_WORDS = {
-    "hypothesis",
-    "truth",
-    "true",
-    "trueclass",
-    "class",
-    "diagnosis",
-    "disease",
-    "state",
-    "actual",
+    *("class", "diagnosis", "disease", "hypothesis", "state"),
+    *("truth", "true", "trueclass", "actual"),
 }
 _PRIOR_COLUMNS = ("prior", "priors", "probability", "prevalence")
 
@@ -65,7 +54,7 @@ def read_costs(table: Table, hypotheses: tuple[str, ...] | None = None) -> Costs
         spelt = [spelling(name) for name in names]
         if "" in spelt or len(set(spelt)) < len(spelt):
             raise InputError(f"{table.origin}: {listing(names)} must each have a name of their own.")
-    values = _complete(table, across)
+    values = columns.measurements(table, across, required=True)
     turned = folded(corner) in _TRUTH_WORDS
     if hypotheses is not None:
         in_rows, in_columns = (
@@ -80,12 +69,14 @@ def read_costs(table: Table, hypotheses: tuple[str, ...] | None = None) -> Costs
     )
 
 
-def read_priors(table: Table, hypotheses: tuple[str, ...]) -> Array:
+def read_priors(table: Table | Literal["equal"], hypotheses: tuple[str, ...]) -> Array:
     """Names beside numbers, or one row of numbers under names. Counts and percentages do as well."""
+    if table == "equal":
+        return np.full(len(hypotheses), 1 / len(hypotheses))
     rows = tuple(tuple(map(_without_percent, row)) for row in table.rows)
     table = replace(table, rows=rows)
     if len(rows) == 1 and position_of(str(rows[0][0]), hypotheses) is None:
-        names, values = table.columns, _complete(table, table.columns)[0]
+        names, values = table.columns, columns.measurements(table, table.columns, required=True)[0]
     else:
         if len(table.columns) == 2 and position_of(table.columns[0], hypotheses) is not None:
             # There was no header, so the first line is a prior like the others.
@@ -93,7 +84,7 @@ def read_priors(table: Table, hypotheses: tuple[str, ...]) -> Array:
             table = replace(table, columns=("hypothesis", "prior"), rows=(first, *rows), lines=())
         table, corner, numeric = _names_and_numbers(table)
         column = first_column(table, _PRIOR_COLUMNS) or (numeric or table.columns)[-1]
-        names, values = tuple(table.texts(corner)), _complete(table, [column])[:, 0]
+        names, values = tuple(table.texts(corner)), columns.measurements(table, [column], required=True)[:, 0]
     priors = values[_order(table, names, hypotheses, "prior")]
     if priors.min() < 0 or priors.sum() == 0:
         raise InputError(f"{table.origin}: no prior may be negative, and at least one must be above 0.")
@@ -104,10 +95,13 @@ def priors_table(hypotheses: Sequence[str], priors: Array) -> Table:
     return Table(("hypothesis", "prior"), tuple(zip(hypotheses, priors.tolist(), strict=True)), name="Own")
 
 
+def stated(priors: Array, costs: Costs) -> dict[str, Table]:
+    """What was used, for a result's tables."""
+    return {"priors": replace(priors_table(costs.hypotheses, priors), name="Priors"), "costs": costs.table}
+
+
 def decision_columns(posterior: Array, costs: Costs) -> dict[str, Sequence[Cell]]:
     """For a table of cases: the posteriors and the most probable, then the risks and the least."""
-    from mrviewer.algorithms.risk import least_risk
-
     best, risks = least_risk(posterior, costs.values)
     likeliest = np.where(best < 0, -1, posterior.argmax(axis=1))
     return {
@@ -122,28 +116,20 @@ def named_columns(quantity: str, names: Sequence[str], values: Array) -> dict[st
     return {f"{quantity}_{name}": column for name, column in zip(names, values.T.tolist(), strict=True)}
 
 
-def table_of(columns: dict[str, Sequence[Cell]]) -> Table:
-    return Table(tuple(columns), tuple(zip(*columns.values(), strict=True)))
+def table_of(cells: dict[str, Sequence[Cell]]) -> Table:
+    return Table(tuple(cells), tuple(zip(*cells.values(), strict=True)))
 
 
 def _names_and_numbers(table: Table) -> tuple[Table, str, tuple[str, ...]]:
     """The table without a last row of totals, its column of names, and its columns of numbers."""
-    wordy = [column for column in table.columns if is_wordy(table, column)]
+    wordy = [column for column in table.columns if columns.is_wordy(table, column)]
     corner = first_column(table, ("action", "hypothesis")) or (wordy or table.columns)[0]
-    if folded(table.texts(corner, required=False)[-1]) in ("total", "sum"):
-        table = replace(table, rows=table.rows[:-1])
-    return table, corner, tuple(column for column in table.columns if column not in (corner, *wordy))
+    numeric = tuple(column for column in table.columns if column not in (corner, *wordy))
+    return columns.without_totals(table, corner), corner, numeric
 
 
 def _without_percent(cell: Cell) -> Cell:
     return cell.removesuffix("%").strip() if isinstance(cell, str) else cell
-
-
-def _complete(table: Table, columns: Sequence[str]) -> Array:
-    values = measurements(table, columns)
-    if len(missing := np.argwhere(np.isnan(values))):
-        raise InputError(f"{table.place(missing[0, 0])}: {columns[missing[0, 1]]} has no value.")
-    return values
 
 
 def _order(table: Table, names: Sequence[str], hypotheses: Sequence[str], what: str) -> list[int]:

@@ -44,6 +44,7 @@ class Training:
 def read_training(table: Table, roles: Roles) -> Training:
     if len(table.rows) > _MOST_ROWS:
         raise InputError(f"{table.origin}: it has {len(table.rows):,} rows, and the limit is {_MOST_ROWS:,}.")
+    table = columns.without_totals(table)
     features = _distinct_features(table, roles)
     found, labels = columns.categories(table, roles.label)
     subject = roles.subject or columns.first_column(table, columns.PERSON_COLUMNS)

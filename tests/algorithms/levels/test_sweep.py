@@ -9,8 +9,8 @@ from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.levels.field import Field
 from mrviewer.algorithms.levels.mixtures import Histogram, Mixture, fit_mixtures
 from mrviewer.algorithms.levels.sweep import first_maximum, sweep
-from mrviewer.algorithms.simulate.patches import patch_image, patch_labels
 from mrviewer.core.task import Task
+from tests.patches import patch_image, patch_labels
 
 
 def swept(image, most, mask=None):
