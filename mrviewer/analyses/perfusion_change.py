@@ -9,13 +9,14 @@ from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.analyses.base import Analysis, Image, Region, Use
-from mrviewer.analyses.steps import dsc
 from mrviewer.analyses.steps.checks import identical, require_overlap
+from mrviewer.analyses.steps.dsc import survey as dsc
+from mrviewer.analyses.steps.dsc.timing import EchoTimeField, FrameTimeField, times_of
 from mrviewer.analyses.steps.findings import SignificanceField, list_findings
-from mrviewer.analyses.steps.haemodynamics import parameter_maps
 from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import LEAST_FLOAT32, Array
+from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.roi import Roi
@@ -57,8 +58,8 @@ class PerfusionChange(Analysis):
 
     before: Annotated[Image, Use.POSITIONAL, Field(description="The earlier DSC series.")]
     after: Annotated[Image, Use.POSITIONAL, Field(description="The later one. The maps lie on it.")]
-    te: dsc.EchoTimeField = None
-    frame_time: dsc.FrameTimeField = None
+    te: EchoTimeField = None
+    frame_time: FrameTimeField = None
     significance: SignificanceField = 0.05
     errors: Annotated[
         Literal["covariance", "poisson"],
@@ -79,10 +80,9 @@ class PerfusionChange(Analysis):
     correct_motion: dsc.MotionField = True
 
     def compute(self, task: Task) -> Result:
-        times = tuple(dsc.times_of(series, self.te, self.frame_time) for series in (self.before, self.after))
-        require_overlap(self.before, self.after)
-        settings = (self.cutoff, self.mask, self.aif_roi, self.aligned, self.correct_motion)
-        visits = task.stage("Fitting", 0, 0.8).reuse(_visits, self.before, self.after, times, *settings)
+        # The fits are reused when only the test changes.
+        fitting = self.model_copy(update={"significance": 1, "errors": "covariance"})
+        visits = task.stage("Fitting", 0, 0.8).reuse(_visits, fitting)
         compared, territories = task.stage("Comparing", 0.8, 0.97).reuse(
             _compare, visits, self.errors == "poisson"
         )
@@ -110,28 +110,18 @@ class PerfusionChange(Analysis):
         )
 
 
-def _visits(
-    before: Volume,
-    after: Volume,
-    times: tuple[dsc.Times, dsc.Times],
-    cutoff: float,
-    mask: Roi | Volume | None,
-    artery: Roi | Volume | None,
-    aligned: bool,
-    correct_motion: bool,
-    task: Task,
-) -> Visits:
+def _visits(request: PerfusionChange, task: Task) -> Visits:
     from mrviewer.algorithms.perfusion.series import fit_series
     from mrviewer.algorithms.perfusion.survey import brought_to
 
-    # Not remembered, since the realigned copies are large.
-    task = replace(task, memo={})
-    later = dsc.check_bolus(after, times[1].frames, mask, artery, correct_motion, task.stage("After", 0, 0.2))
+    before, after, cutoff, correct = request.before, request.after, request.cutoff, request.correct_motion
+    times = [times_of(series, request.te, request.frame_time) for series in (before, after)]
+    require_overlap(before, after)
+    regions = (request.mask, request.aif_roi)
+    later = dsc.check_bolus(after, times[1].frames, *regions, correct, task.stage("After", 0, 0.2))
     # The user's regions lie on the later visit.
-    regions = (mask, artery) if before.grid.canonical.matches(after.grid.canonical) else (None, None)
-    earlier = dsc.check_bolus(
-        before, times[0].frames, *regions, correct_motion, task.stage("Before", 0.2, 0.4)
-    )
+    regions = regions if before.grid.canonical.matches(after.grid.canonical) else (None, None)
+    earlier = dsc.check_bolus(before, times[0].frames, *regions, correct, task.stage("Before", 0.2, 0.4))
     notes = []
     warnings: list[str] = []
     for name, survey, timing in (("Before", earlier, times[0]), ("After", later, times[1])):
@@ -140,12 +130,13 @@ def _visits(
     if identical(before, after):
         warnings.append(f"{before.name} and {after.name} are identical.")
     placed = Placement(None)
-    if not aligned and later.has_background:
+    if not request.aligned and later.has_background:
         moving, fixed = (
-            replace(series, data=dsc.baseline_of(survey, "").data)
+            replace(series, data=survey.grid.from_canonical(survey.baseline))
             for series, survey in ((before, earlier), (after, later))
         )
-        placed = place(moving, fixed, dsc.brain_of(later), task.stage("Aligning the visits", 0.4, 0.55))
+        brain = Volume(later.curves.mask, after.grid.canonical)
+        placed = place(moving, fixed, brain, task.stage("Aligning the visits", 0.4, 0.55))
     with dsc.naming(before):
         earlier = brought_to(later, earlier, before.data, placed.transform, task.stage("Moving", 0.55, 0.7))
         first = fit_series(earlier, times[0].echo, cutoff, task.stage("Fitting", 0.7, 0.85))
@@ -159,21 +150,19 @@ def _visits(
 def _compare(visits: Visits, poisson: bool, task: Task) -> tuple[Result, list["Territory"]]:
     from mrviewer.algorithms.perfusion.compare import compare_visits, log_p_of
     from mrviewer.algorithms.perfusion.regions import find_territories
+    from mrviewer.analyses.steps.dsc.maps import baseline_of, parameter_maps
 
     before, after, survey = visits.before, visits.after, visits.after.survey
     comparison = compare_visits(before, after, poisson, task)
-    volume, time, compared = (
-        comparison.volume,
-        comparison.time,
-        replace(survey, curves=comparison.pool.curves),
-    )
+    volume, time = comparison.volume, comparison.time
+    compared = replace(survey, curves=comparison.pool.curves)
 
     def image(values: Array, name: str, kind: Kind, unit: str = "") -> Volume:
         task.check()
         return Volume(compared.image(values.astype(np.float32)), survey.grid, name, kind, unit)
 
     def p_map(log_p: Array, name: str) -> Volume:
-        return image(np.maximum(np.exp(log_p), np.finfo(np.float32).tiny), name, "p")
+        return image(np.maximum(np.exp(log_p), LEAST_FLOAT32), name, "p")
 
     stronger = np.where(np.abs(volume.pooled_z) > np.abs(time.pooled_z), volume.pooled_z, time.pooled_z)
     maps = {
@@ -192,8 +181,8 @@ def _compare(visits: Visits, poisson: bool, task: Task) -> tuple[Result, list["T
                 "after_rcbv": ("rCBV after", "", after.fits.rcbv),
             },
         ),
-        "before_baseline": dsc.baseline_of(before.survey, "Baseline before, aligned"),
-        "after_baseline": dsc.baseline_of(survey, "Baseline after"),
+        "before_baseline": baseline_of(before.survey, "Baseline before, aligned"),
+        "after_baseline": baseline_of(survey, "Baseline after"),
     }
     count = int(np.isfinite(maps["p"].data).sum())
     measures = {
@@ -201,10 +190,16 @@ def _compare(visits: Visits, poisson: bool, task: Task) -> tuple[Result, list["T
         "injection_delay_s": Measure("Injection delay, after - before", time.overall, "s"),
         "compared_ml": Measure("Volume compared", count * survey.grid.voxel_ml, "ml"),
     }
-    chart = dsc.mean_curves({"Before": before, "After": after})
-    warnings = tuple(_doubts(visits, count))
-    result = Result(maps, measures, charts={"bolus": chart}, warnings=warnings)
+    curves = (_mean_curve("Before", before), _mean_curve("After", after))
+    charts = {"bolus": Chart("Mean curves", "Time (s)", "ΔR2* (1/s)", curves)}
+    result = Result(maps, measures, charts=charts, warnings=tuple(_doubts(visits, count)))
     return result, find_territories(comparison, survey.wanted, task)
+
+
+def _mean_curve(name: str, fitted: "SeriesFit") -> Series:
+    signal, times, baseline = fitted.survey.mean_signal, fitted.survey.times, fitted.survey.bolus.baseline
+    change = np.log(np.nanmean(signal[baseline]) / signal) / fitted.echo_time
+    return dsc.over_time(name, times[baseline.start :], change[baseline.start :])
 
 
 def _doubts(visits: Visits, compared: int) -> Iterator[str]:
@@ -220,7 +215,9 @@ def _doubts(visits: Visits, compared: int) -> Iterator[str]:
 
 def _arterial_measures(visits: Visits, region: Roi | Volume, task: Task) -> dict[str, Measure]:
     """If the tissue's overall change differs from the artery's, the injection is not all that changed."""
-    voxels = dsc.artery_in(region, visits.after, task).voxels
+    from mrviewer.analyses.steps.dsc.maps import artery_in
+
+    voxels = artery_in(region, visits.after, task).voxels
     before, after = (fitted.region_curve(voxels, task) for fitted in (visits.before, visits.after))
     if before is None or after is None or np.isnan(before.rcbv + after.rcbv):
         return {}

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -14,6 +15,7 @@ from mrviewer.analyses.steps.prepare import AlignedField, MaskField
 from mrviewer.analyses.steps.qa import protocol, trend
 from mrviewer.analyses.steps.qa.limits import (
     FAIL,
+    Kind,
     Reading,
     SiteLimits,
     judge,
@@ -47,16 +49,6 @@ class Placed:
 
     signal_roi: Roi
     air_rois: tuple[Roi, ...]
-
-
-@dataclass(frozen=True)
-class _Measured:
-    """`result` has the maps, notes and warnings so far."""
-
-    readings: dict[str, Reading]
-    changed: list[tuple[str, ...]]
-    sectors: Array
-    result: Result
 
 
 class Qa(Analysis):
@@ -113,18 +105,14 @@ class Qa(Analysis):
     aligned: AlignedField = False
 
     def compute(self, task: Task) -> Result:
-        from mrviewer.analyses.steps.qa.scene import survey
-
-        limits, history = site_limits(self.limits), entries_in(self.past) if self.past else []
-        scene = task.stage("Placing the ROIs", 0, 0.7).reuse(survey, self.scans[0], self.subject, self.mask)
-        return self._judged(scene, self._measure(scene, task), limits, history, task)
-
-    def _measure(self, scene: "Scene", task: Task) -> _Measured:
         from mrviewer.algorithms.qa.uniformity import sector_levels
         from mrviewer.analyses.steps.qa import readings as read
-        from mrviewer.analyses.steps.qa.scene import bring
+        from mrviewer.analyses.steps.qa.scene import bring, survey
 
-        scan, rescan, grid = self.scans[0], next(iter(self.scans[1:]), None), scene.subject.grid
+        limits, history = site_limits(self.limits), entries_in(self.past) if self.past else []
+        scan, rescan = self.scans[0], next(iter(self.scans[1:]), None)
+        scene = task.stage("Placing the ROIs", 0, 0.7).reuse(survey, scan, self.subject, self.mask)
+        grid = scene.subject.grid
         in_air = np.zeros(grid.shape, bool)
         for each in self.air_rois or scene.air_rois:
             in_air |= region_voxels(each, grid, task)
@@ -132,46 +120,34 @@ class Qa(Analysis):
         drawn = region_voxels(self.signal_roi or scene.signal_roi, grid, task)
         signal = read.Signal(scene, drawn, (self.signal_roi or scan).origin, air.floor)
         readings, changed = read.scan_readings(scene, signal, air), []
-        result = Result(
-            {"rois": _label_map(scene, signal, air)},
-            notes=(f"{scan.name} was measured as {_KIND_NAMES[scene.kind]}.",),
-            warnings=_about_roi(scene, signal),
-            details=Placed(scene.signal_roi, scene.air_rois),
-        )
+        result = _rois_part(scene, signal, air)
         if scan.frames > 2:
-            in_time = read.series_readings(scene, signal, task)
-            readings |= in_time.readings
-            result = replace(result, charts=in_time.charts, notes=result.notes + in_time.notes)
+            in_time, part = read.series_readings(scene, signal, task)
+            readings, result = readings | in_time, result | part
         if rescan or scan.frames == 2:
             second = task.stage("Comparing", 0.7, 0.95).reuse(bring, scene, rescan, self.aligned)
-            readings |= read.pair_readings(
-                scene, second, signal, (air, read.Air(second.subject, in_air, task))
-            )
-            readings |= self._motion(scene, second)
-            result = _with_second(result, scene, second, rescan)
+            airs = (air, read.Air(second.subject, in_air, task))
+            readings |= read.pair_readings(scene, second, signal, airs)
+            if self.aligned:
+                readings |= unmeasured("The scans were taken to be aligned.", "motion")
+                readings.pop("rotation", None)
+            result |= _second_part(scene, second, rescan)
         if rescan:
-            before, now = map(protocol.parameters, (scan, rescan))
+            before, now = map(protocol.parameters, self.scans)
             changed = protocol.changes(before, now, "scan and rescan")
             recorded = scan.acquisition.protocol and rescan.acquisition.protocol
             limited = "" if recorded else "Only geometry and timing were there to compare."
             readings["protocol_changes"] = Reading(len(changed), protocol.named(changed) or limited)
         readings["snr"] = read.best_snr(readings)
         if scene.brain is not None:
-            readings |= read.tissue_readings(scene, signal.mean / readings["snr"].value)
-        return _Measured(readings, changed, sector_levels(signal.image, signal.inside, signal.drawn), result)
+            readings |= read.tissue_readings(scene.brain, signal.mean / readings["snr"].value)
+        entry = self._entry(scene, readings, sector_levels(signal.image, signal.inside, signal.drawn), task)
+        return _judged(result, scene.kind, readings, changed, entry, history, limits)
 
-    def _motion(self, scene: "Scene", second: "Second") -> dict[str, Reading]:
-        if self.aligned:
-            return unmeasured("The scans were taken to be aligned.", "motion")
-        placement = second.placement
-        turned = {"rotation": Reading(placement.degrees)} if scene.kind == "head" else {}
-        return {"motion": Reading(placement.shift_mm, "Between the two scans.")} | turned
-
-    def _entry(self, scene: "Scene", measured: _Measured, task: Task) -> Entry:
-        scan = self.scans[0]
-        first, second = task.reuse(_fingerprints, self.scans)
-        values = {key: reading.value for key, reading in measured.readings.items()}
-        values |= {f"sector_{number}": level for number, level in enumerate(measured.sectors, 1)}
+    def _entry(self, scene: "Scene", readings: dict[str, Reading], sectors: Array, task: Task) -> Entry:
+        scan, (first, *second) = self.scans[0], task.reuse(trend.fingerprints, self.scans)
+        values = {key: reading.value for key, reading in readings.items()}
+        values |= {f"sector_{number}": level for number, level in enumerate(sectors, 1)}
         return Entry(
             scan.acquisition.time.isoformat(timespec="seconds") if scan.acquisition.time else "",
             *trend.setup_of(scan, self.scanner),
@@ -179,51 +155,46 @@ class Qa(Analysis):
             status="",
             note="",
             scan=first,
-            rescan=second,
+            rescan="".join(second),
             parameters=json.dumps(protocol.parameters(scan), ensure_ascii=False),
             values={key: float(value) for key, value in values.items() if math.isfinite(value)},
         )
 
-    def _judged(
-        self, scene: "Scene", measured: _Measured, limits: SiteLimits, history: list[Entry], task: Task
-    ) -> Result:
-        readings, changed, result = measured.readings, measured.changed, measured.result
-        entry = self._entry(scene, measured, task)
-        entries = trend.trend_of(entry, history)
-        at = next(at for at, each in enumerate(entries) if each.scan == entry.scan)
-        notes = result.notes
-        if scene.kind != "head" and (baseline := trend.baseline_entries(entries, at)):
-            compared, drifted = trend.against_baseline(entry, baseline)
-            readings, changed = readings | compared, changed + drifted
-            days = " to ".join(dict.fromkeys(each.time[:10] for each in (baseline[0], baseline[-1])))
-            notes += (f"The baseline is the median of {len(baseline)} in the history, from {days}.",)
-        table = judge(readings, limits, scene.kind)
-        found = verdicts(table)
-        status, sentence = overall(found)
-        entries[at] = replace(entries[at], status=status)
-        tables = {
-            "qa": table,
-            "limits": limits_table(
-                {key: ends for key, ends in limits.items() if key[1] == scene.kind and ends.text}
-            ),
-        }
-        if len(self.scans) > 1 or changed:
-            tables["protocol"] = protocol.changes_table(changed)
-        if len(entries) > 1:
-            tables["trend"] = trend.notes_table(entries)
-        return replace(
-            result,
-            measures={
-                each.key: Measure(each.quantity.label, each.value, each.quantity.unit)
-                for each in found
-                if math.isfinite(each.value)
-            },
-            tables=tables,
-            documents={_ENTRY: json.dumps(asdict(entries[at]), indent=1)},
-            charts=result.charts | trend.trend_charts(entries, at, limits),
-            notes=(sentence, *notes, NO_ACCREDITATION),
-            failed=status == FAIL,
-        )
+
+def _judged(
+    measured: Result,
+    kind: Kind,
+    readings: dict[str, Reading],
+    changed: list[tuple[str, ...]],
+    entry: Entry,
+    history: list[Entry],
+    limits: SiteLimits,
+) -> Result:
+    entries, notes = trend.trend_of(entry, history), []
+    at = next(at for at, each in enumerate(entries) if each.scan == entry.scan)
+    if kind != "head" and (baseline := trend.baseline_entries(entries, at)):
+        compared, drifted = trend.against_baseline(entry, baseline)
+        readings, changed = readings | compared, changed + drifted
+        days = " to ".join(dict.fromkeys(each.time[:10] for each in (baseline[0], baseline[-1])))
+        notes.append(f"The baseline is the median of {len(baseline)} in the history, from {days}.")
+    applied = {key: ends for key, ends in limits.items() if key[1] == kind and ends.text}
+    tables = {"qa": judge(readings, limits, kind), "limits": limits_table(applied)}
+    status, sentence = overall(found := verdicts(tables["qa"]))
+    entries[at] = replace(entries[at], status=status)
+    if entry.rescan or changed:
+        tables["protocol"] = protocol.changes_table(changed)
+    if len(entries) > 1:
+        tables["trend"] = trend.notes_table(entries)
+    finite = (each for each in found if math.isfinite(each.value))
+    return replace(
+        measured,
+        measures={each.key: Measure(each.quantity.label, each.value, each.quantity.unit) for each in finite},
+        tables=tables,
+        documents={_ENTRY: json.dumps(asdict(entries[at]), indent=1)},
+        charts=measured.charts | trend.trend_charts(entries, at, limits),
+        notes=(sentence, *measured.notes, *notes, NO_ACCREDITATION),
+        failed=status == FAIL,
+    )
 
 
 def entry_of(result: Result) -> Entry:
@@ -231,47 +202,41 @@ def entry_of(result: Result) -> Entry:
     return Entry(**json.loads(result.documents[_ENTRY]))
 
 
-def _fingerprints(scans: tuple[Volume, ...], task: Task) -> tuple[str, str]:
-    first, *rest = (trend.fingerprint(scan, task) for scan in scans)
-    return first, "".join(rest)
-
-
 def _on_scan(scene: "Scene", array: Array) -> Array:
     return scene.scan.grid.from_canonical(scene.subject.grid.to_canonical(array))
 
 
-def _label_map(scene: "Scene", signal: "Signal", air: "Air") -> Volume:
-    """Only the voxels that counted."""
-    labels = np.zeros(scene.subject.grid.shape, np.uint8)
-    if not air.problem:
-        for number, part in enumerate((*air.beside, air.corners), 2):
-            labels[:, :, air.slab][part] = number
+def _rois_part(scene: "Scene", signal: "Signal", air: "Air") -> Result:
+    """The map holds only the voxels that counted."""
+    labels, names = np.zeros(scene.subject.grid.shape, np.uint8), {1: "Signal"}
+    places = zip((*air.axis_names, "in corners"), (*air.beside, air.corners), strict=True)
+    for number, (name, part) in enumerate(places, 2):
+        if part.any() and not air.problem:
+            labels[:, :, air.slab][part], names[number] = number, f"Air {name}"
     labels[:, :, signal.slab][signal.inside] = 1
-    names = dict(enumerate(("Signal", *(f"Air {axis}" for axis in air.axis_names), "Air in corners"), 1))
-    return Volume(_on_scan(scene, labels), scene.scan.grid, "Voxels measured", "labels", labels=names)
+    return Result(
+        {"rois": Volume(_on_scan(scene, labels), scene.scan.grid, "Voxels measured", "labels", labels=names)},
+        notes=(f"{scene.scan.name} was measured as {_KIND_NAMES[scene.kind]}.",),
+        warnings=tuple(_about_roi(scene, signal)),
+        details=Placed(scene.signal_roi, scene.air_rois),
+    )
 
 
-def _about_roi(scene: "Scene", signal: "Signal") -> tuple[str, ...]:
+def _about_roi(scene: "Scene", signal: "Signal") -> Iterator[str]:
+    left_out, count = signal.drawn & ~signal.inside, signal.drawn.sum()
     if signal.is_as_drawn:
         what = "white matter" if scene.brain else "the subject's plain part"
-        return (f"The signal ROI is hardly on {what}, so all of it was measured.",)
-    left_out, count = signal.drawn & ~signal.inside, signal.drawn.sum()
+        yield f"The signal ROI is hardly on {what}, so all of it was measured."
     # The margin at the wall is left out too, but is nothing to drag the ROI off.
-    if scene.kind != "head" and (left_out & ~scene.wall(signal.slab)).sum() > _NOTABLE_SHARE * count:
+    elif scene.kind != "head" and (left_out & ~scene.wall(signal.slab)).sum() > _NOTABLE_SHARE * count:
         share = left_out.sum() / count
-        return (f"{share:.0%} of the signal ROI is at a bubble, insert or edge, and was left out.",)
-    return ()
+        yield f"{share:.0%} of the signal ROI is at a bubble, insert or edge, and was left out."
 
 
-def _with_second(result: Result, scene: "Scene", second: "Second", rescan: Volume | None) -> Result:
-    maps, placement = result.maps, second.placement
+def _second_part(scene: "Scene", second: "Second", rescan: Volume | None) -> Result:
+    maps, placement = {}, second.placement
     if second.difference is not None:
         local = _on_scan(scene, second.difference.local)
-        maps = maps | {"local_change": Volume(local, scene.scan.grid, "Local change", "signed", "%")}
+        maps["local_change"] = Volume(local, scene.scan.grid, "Local change", "signed", "%")
     said = f"{rescan.name} was the rescan." if rescan else "Its two frames were the scan and the rescan."
-    return replace(
-        result,
-        maps=maps,
-        notes=(*result.notes, said, *placement.notes),
-        warnings=result.warnings + placement.warnings,
-    )
+    return Result(maps, notes=(said, *placement.notes), warnings=placement.warnings)

@@ -1,7 +1,7 @@
 """What an analysis gives back: plain data."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mrviewer.core.arrays import Array
@@ -65,6 +65,13 @@ class Result:
     parameters: dict[str, Any] = field(default_factory=dict)
     inputs: dict[str, tuple[Volume, ...]] = field(default_factory=dict)
     files: dict[str, tuple[Table | Document, ...]] = field(default_factory=dict)
+
+    def __or__(self, other: "Result") -> "Result":
+        """This result with the other's maps, notes and so on after its own."""
+        keyed = ("maps", "measures", "tables", "charts", "documents", "transforms")
+        joined = {name: getattr(self, name) | getattr(other, name) for name in keyed}
+        joined |= {"notes": self.notes + other.notes, "warnings": self.warnings + other.warnings}
+        return replace(self, **joined)
 
     @property
     def all_inputs(self) -> list[Volume | Named]:

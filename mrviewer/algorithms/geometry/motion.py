@@ -13,7 +13,7 @@ from scipy import linalg
 from mrviewer.algorithms.geometry.pyramid import block_means
 from mrviewer.algorithms.geometry.resample import sample
 from mrviewer.core.arrays import Array
-from mrviewer.core.grid import Grid, apply_affine, rms_shift
+from mrviewer.core.grid import Grid, apply_affine
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -163,10 +163,14 @@ class _Patches:
     def _curvatures(self) -> Array:
         return np.einsum("pvj,pvk->jkp", self.slopes, self.slopes)
 
+    @cached_property
+    def _moments(self) -> Array:
+        corners = np.column_stack([self.voxels[:, 0], np.ones(len(self.voxels))])
+        return corners.T @ corners / len(corners)
+
     def shift_mm(self, pose: Array) -> float:
-        return rms_shift(
-            self.to_mm @ pose @ np.linalg.inv(self.to_mm), apply_affine(self.to_mm, self.voxels[:, 0])
-        )
+        move = self.to_mm @ (pose - np.eye(4))
+        return float(np.sqrt(abs(np.vdot(move @ self._moments, move))))
 
     def mismatch(self, frame: Volume, pose: Array) -> tuple[Array, Array]:
         """Each patch's gain, and what that leaves. A patch with a gap, or out of view, has neither."""

@@ -29,8 +29,8 @@ class Artery:
     saturated: bool
 
 
-def find_artery(fitted: SeriesFit) -> Mask | None:
-    """The best arterial voxels on the canonical grid, or None if none stands out from the tissue."""
+def find_artery(fitted: SeriesFit) -> Artery | None:
+    """The best arterial voxels and their curve, or None if none stands out from the tissue."""
     survey, fits, gamma = fitted.survey, fitted.fits, fitted.fits.gamma
     good = fits.succeeded
     if not good.any():
@@ -54,7 +54,7 @@ def find_artery(fitted: SeriesFit) -> Mask | None:
     # A second of lateness counts against a voxel as much as a third of its height.
     score = np.log(gamma.height[rows] / gamma.width[rows]) - 0.4 * gamma.mean_time[rows]
     best = np.argsort(-score, kind="stable")[:_MOST_VOXELS]
-    return survey.curves.take(rows[best[score[best] > score.max() - 0.7]]).mask
+    return measure_artery(fitted, survey.curves.take(rows[best[score[best] > score.max() - 0.7]]).mask)
 
 
 def measure_artery(fitted: SeriesFit, voxels: Mask) -> Artery | None:

@@ -7,7 +7,7 @@ import numpy as np
 from mrviewer.algorithms.perfusion.bolus import Bolus, noise_sd
 from mrviewer.algorithms.perfusion.curves import Signals, map_curves
 from mrviewer.algorithms.perfusion.gamma import GammaVariate
-from mrviewer.algorithms.perfusion.gamma_fit import Settings, fit_curves
+from mrviewer.algorithms.perfusion.gamma_fit import OUTPUTS, PRIORS, fit_each
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -44,17 +44,17 @@ def fit_first_pass(
     `times` (frames,) and `echo_time` are in seconds. Frames that are not positive numbers are left out.
     """
     times = np.array(times, dtype=float)
-    settings = Settings(
-        bolus.baseline.start,
-        bolus.baseline.stop,
-        int(np.searchsorted(times, times[bolus.peak] + _LONGEST_DELAY)),
-        bolus.frames_wide,
-        float(cutoff),
-        float(noise_sd(signal[:: max(1, len(signal) // _NOISE_SAMPLE)])),
-    )
-    values, status, end = map_curves(
-        lambda part: fit_curves(signal[part], times, settings), len(signal), task
-    )
+    latest_peak = int(np.searchsorted(times, times[bolus.peak] + _LONGEST_DELAY))
+    frames = (bolus.baseline.start, bolus.baseline.stop, latest_peak)
+    pooled_sd = noise_sd(signal[:: max(1, len(signal) // _NOISE_SAMPLE)])
+
+    def fit(part: slice) -> tuple[Array, Array, Array]:
+        curves, n = np.require(signal[part], np.float32, ["C", "W"]), part.stop - part.start
+        out = np.full((OUTPUTS, n), np.nan, np.float32), np.empty(n, np.uint8), np.zeros(n, np.int32)
+        fit_each(curves, times, frames, bolus.frames_wide, float(cutoff), pooled_sd, PRIORS, out)
+        return out
+
+    values, status, end = map_curves(fit, len(signal), task)
     baseline, depth, peak_time, rise, alpha, of_log_area, of_ttm, shared, r_squared = values
     gamma = GammaVariate(depth / echo_time, peak_time, rise, alpha)
     area = gamma.area

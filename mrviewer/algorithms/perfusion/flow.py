@@ -6,20 +6,11 @@ import numpy as np
 from numpy import fft
 from scipy.special import gammainc
 
+from mrviewer.algorithms.perfusion import residue_fit
 from mrviewer.algorithms.perfusion.bolus import noise_sd
 from mrviewer.algorithms.perfusion.curves import Signals, between_frames, concentration, map_curves
 from mrviewer.algorithms.perfusion.least_squares import Prior
-from mrviewer.algorithms.perfusion.residue_fit import (
-    DELAY,
-    LEAK,
-    LOG_SHAPES,
-    LOG_TRANSITS,
-    PARAMETERS,
-    SHAPE,
-    TRANSIT,
-    VOLUME,
-    fit_residues,
-)
+from mrviewer.algorithms.perfusion.residue_fit import DELAY, LEAK, SHAPE, TRANSIT, VOLUME, fit_residues
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
@@ -71,16 +62,17 @@ def deconvolve(signal: Signals, times: Array, baseline: range, artery: Array, ta
         # The same curve in a squarer shape has a longer transit time.
         at[:, SHAPE] = shape.usual
         at[:, TRANSIT] += min(shape.usual, 2)
-        return at, *fit_residues(np.exp(-change), places, len(baseline), (responses, leak), shape, at)
+        return at, *fit_residues(np.exp(-change), (responses, leak, places, len(baseline)), shape, at)
 
     sample = slice(None, None, 1 + len(signal) // _SHAPE_SAMPLE)
-    trials = task.map(lambda node: solve(sample, Prior(node, 0.01)), range(len(LOG_SHAPES)), report=False)
+    shapes = [Prior(node, 0.01) for node in range(len(residue_fit.LOG_SHAPES))]
+    trials = task.map(lambda shape: solve(sample, shape), shapes, report=False)
     tissue_noise = noise_sd(np.exp(-concentration(signal[sample], baseline)[:, used]))
     usual = _usual_shape(trials, noise_sd(np.exp(-artery[used])) / max(tissue_noise, 1e-6))
 
     def fit(part: slice) -> Array:
         at, evidence, _ = solve(part, Prior(usual, _SHAPE_SD))
-        transit = np.exp(np.interp(at[:, TRANSIT], range(len(LOG_TRANSITS)), LOG_TRANSITS))
+        transit = np.exp(residue_fit.LOG_TRANSITS[0] + residue_fit.TRANSIT_STEP * at[:, TRANSIT])
         return np.array([at[:, VOLUME], transit, _FINE_STEP * at[:, DELAY], evidence], np.float32)
 
     return Flow(*map_curves(fit, len(signal), task))
@@ -107,7 +99,7 @@ def _usual_shape(trials: list[tuple[Array, Array, Array]], artery_noise: float) 
 
 def _responses(supply: Array) -> Array:
     """The tissue curves of unit volume, (shapes, transits, fine times)."""
-    shape, transit = np.exp(LOG_SHAPES)[:, None, None], np.exp(LOG_TRANSITS)[:, None]
+    shape, transit = np.exp(residue_fit.LOG_SHAPES)[:, None, None], np.exp(residue_fit.LOG_TRANSITS)[:, None]
     scaled = _FINE_STEP * (np.arange(len(supply)) + 0.5) / transit
     # ∫R/MTT up to the middle of each step.
     passed = scaled * (1 - gammainc(shape, shape * scaled)) + gammainc(shape + 1, shape * scaled)
@@ -118,11 +110,11 @@ def _responses(supply: Array) -> Array:
 
 def _starts(responses: Array, leak: Array, places: Array) -> tuple[Array, Array, Array]:
     """Coarse guesses: their parameters, the unit curves that choose among them, and their linear fits."""
-    transits = np.searchsorted(LOG_TRANSITS, np.log(_START_TRANSITS))
-    starts: Array = np.zeros((len(_START_DELAYS), len(transits), PARAMETERS))
+    transits = np.searchsorted(residue_fit.LOG_TRANSITS, np.log(_START_TRANSITS))
+    starts: Array = np.zeros((len(_START_DELAYS), len(transits), residue_fit.PARAMETERS))
     starts[..., DELAY] = _START_DELAYS[:, None] / _FINE_STEP
     starts[..., TRANSIT] = transits
-    starts = starts.reshape(-1, PARAMETERS)
+    starts = starts.reshape(-1, starts.shape[-1])
     at = np.clip(places - starts[:, [DELAY]], 0, len(leak) - 1).round().astype(int)
     curves = responses[0, starts[:, [TRANSIT]].astype(int), at].astype(float)
     to_linear = np.linalg.pinv(np.stack([curves, leak[at]], axis=-1), 1e-6)

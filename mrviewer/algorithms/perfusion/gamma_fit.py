@@ -6,7 +6,6 @@ the width of the peak itself, which unlike t0 or β hardly depends on α, so a f
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,12 +24,13 @@ from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.core.arrays import Array
 
 _S0, _LOG_DEPTH, _PEAK, _LOG_WIDTH, _LOG_ALPHA = range(5)
-_PARAMETERS, _OUTPUTS = 5, 9
+_PARAMETERS = 5
+OUTPUTS = 9
 
 # A weak prior, which settles the skew of curves too noisy to show theirs.
 _USUAL_LOG_ALPHA = math.log(2.5)
 _SKEW = Prior(_USUAL_LOG_ALPHA, sd=0.7, low=math.log(0.4), high=math.log(60), reach=1)
-_PRIORS = np.array([Prior(), Prior(reach=1), Prior(), Prior(reach=1), _SKEW])
+PRIORS = np.array([Prior(), Prior(reach=1), Prior(), Prior(reach=1), _SKEW])
 _MOST_STEPS = 60
 # Done when a step would lower χ² by less than this: a tenth of a standard error.
 _TOLERANCE = 0.01
@@ -38,39 +38,14 @@ _DETECTION_CHI_SQUARE = 16.0
 _HIGHEST_PLATEAU, _ABOVE_PLATEAU = 0.85, 0.1
 # Without leakage, a curve settles between these shares of its peak.
 _LEAK_BELOW, _LEAK_ABOVE = -0.1, 0.4
-
-
-class Settings(NamedTuple):
-    """The baseline is the frames `first:stop`, and each curve peaks before `search_stop`."""
-
-    first: int
-    stop: int
-    search_stop: int
-    frames_wide: float
-    cutoff: float
-    pooled_sd: float
-
-
-def fit_curves(signal: Array, times: Array, settings: Settings) -> tuple[Array, Array, Array]:
-    """For curves (n, frames): their values (9, n), their status, and one past the last frame of each fit.
-
-    The values are S0, TE·height, the peak's time, αβ, α, the variances of ln(area) and of TTM, their
-    covariance, and R².
-    """
-    count = len(signal)
-    found = (
-        np.full((_OUTPUTS, count), np.nan, np.float32),
-        np.empty(count, np.uint8),
-        np.zeros(count, np.int32),
-    )
-    _fit_each(np.require(signal, np.float32, ["C", "W"]), times, _PRIORS, *settings, *found)
-    return found
+# A curve over its baseline, the weight of each frame, and their times.
+_Curve = tuple[Array, Array, Array]
 
 
 @kernel
-def _linearise(ratio: Array, weight: Array, times: Array, end: int, at: Array, normal: Array) -> float:
+def _linearise(curve: _Curve, end: int, at: Array, normal: Array) -> float:
     """Fill the upper triangle of `normal` with [J r]ᵀ[J r], and return the sum of squares rᵀr."""
-    alpha = math.exp(at[_LOG_ALPHA])
+    (ratio, weight, times), alpha = curve, math.exp(at[_LOG_ALPHA])
     rate = math.exp(-at[_LOG_WIDTH] - at[_LOG_ALPHA] / 2)
     s0, log_depth, peak_time = at[_S0], at[_LOG_DEPTH], at[_PEAK]
     arrival = peak_time - (1 - 1e-9) / rate
@@ -108,23 +83,14 @@ def _linearise(ratio: Array, weight: Array, times: Array, end: int, at: Array, n
 
 
 @kernel
-def _minimise(
-    ratio: Array,
-    weight: Array,
-    times: Array,
-    end: int,
-    variance: float,
-    priors: Array,
-    at: Array,
-    work: tuple[Array, Array, Array, Array],
-) -> bool:
+def _minimise(curve: _Curve, end: int, variance: float, priors: Array, at: Array, work: Array) -> bool:
     """Levenberg-Marquardt from `at`, which it updates. `work[0]` is left linearised at the answer."""
-    normal, trial_normal, system, trial = work
+    normal, trial_normal, system, trial = work[0], work[1], work[2], work[3, 0, :_PARAMETERS]
     cost, damping, expected = np.inf, 5e-3, 0.0
     for i in range(_PARAMETERS):
         trial[i] = at[i]
     for _ in range(_MOST_STEPS):
-        trial_cost = _linearise(ratio, weight, times, end, trial, trial_normal) / variance
+        trial_cost = _linearise(curve, end, trial, trial_normal) / variance
         trial_cost += penalty(trial, priors)
         # Steps that gain far less than promised zigzag, so they are damped even when they are kept.
         damping = damping / 5 if cost - trial_cost > 0.3 * expected else max(5 * damping, 0.05)
@@ -170,24 +136,25 @@ def _propagate(at: Array, system: Array) -> tuple[float, float, float]:
 
 
 @kernel
-def _fit_each(
+def fit_each(
     signal: Array,
     times: Array,
-    priors: Array,
-    first: int,
-    stop: int,
-    search_stop: int,
+    frames_of: tuple[int, int, int],
     frames_wide: float,
     cutoff: float,
     pooled_sd: float,
-    values: Array,
-    statuses: Array,
-    ends: Array,
+    priors: Array,
+    out: tuple[Array, Array, Array],
 ) -> None:
-    frames, size = len(times), (_PARAMETERS + 2, _PARAMETERS + 2)
+    """Fit curves (n, frames), given the frames of the baseline's start and end, and of the latest peak.
+
+    `out` takes the values (OUTPUTS, n), the status, and one past each fit's last frame. The values are S0,
+    TE·height, the peak's time, αβ, α, the variances of ln(area) and of TTM, their covariance, and R².
+    """
+    (first, stop, search_stop), (values, statuses, ends), frames = frames_of, out, len(times)
     ratio, weight, at = np.empty(frames), np.empty(frames), np.empty(len(priors))
-    normal, system = np.empty(size), np.empty(size)
-    work = (normal, np.empty(size), system, np.empty(len(priors)))
+    work = np.empty((4, _PARAMETERS + 2, _PARAMETERS + 2))
+    normal, system = work[0], work[2]
     frame_time = (times[-1] - times[0]) / (frames - 1)
     reach, span = max(1, int(frames_wide / 4)), max(3, int(frames_wide))
     for curve in range(len(signal)):
@@ -219,7 +186,7 @@ def _fit_each(
         lag = 0.46 * sharp * math.exp(-_USUAL_LOG_ALPHA / 2)  # of the half-height midpoint behind the peak
         at[_PEAK] = times[peak] + ((after - before) / 2 - lag) * frame_time
 
-        converged = _minimise(ratio, weight, times, end, variance, priors, at, work)
+        converged = _minimise((ratio, weight, times), end, variance, priors, at, work)
         if converged:
             # Cutting where noise happens to dip would bias the area, so the fitted curve has the last word.
             level = max(cutoff, held + min(_ABOVE_PLATEAU, cutoff / 2) * (1 - held))
@@ -227,14 +194,14 @@ def _fit_each(
             end = math.ceil(cut) + 1
             # The frame beyond the cut counts in part, so that the answer does not jump with the noise.
             weight[end - 1] *= cut + 2 - end
-            converged = _minimise(ratio, weight, times, end, variance, priors, at, work)
+            converged = _minimise((ratio, weight, times), end, variance, priors, at, work)
         ends[curve] = end
 
         start = max(peak - int(2 * before), first)
         total, count = scatter(ratio, weight, first, end)
         explained = total - normal[_PARAMETERS, _PARAMETERS]
         weigh(normal, at, priors, variance, 0.0, system)
-        of_area, of_ttm, shared = _propagate(at, system)
+        errors = _propagate(at, system)
         if scatter(ratio, weight, start, end)[1] < 0.65 * (end - start):
             status = Status.MISSING_FRAMES
         elif explained < _DETECTION_CHI_SQUARE * variance:
@@ -242,7 +209,7 @@ def _fit_each(
         elif not converged:
             status = Status.NOT_CONVERGED
         elif not (
-            of_area < 1
+            errors[0] < 1
             and count >= _PARAMETERS
             and times[first] < at[_PEAK] < times[end - 1]
             and at[_LOG_WIDTH] > math.log(0.4 * frame_time)
@@ -258,18 +225,8 @@ def _fit_each(
                     status = Status.OVERSHOOT
                 elif late + error < math.exp(-_LEAK_ABOVE * depth):
                     status = Status.STAYS_HIGH
-            rise = math.exp(at[_LOG_WIDTH]) * math.sqrt(alpha)
-            found = (
-                baseline * at[_S0],
-                depth,
-                at[_PEAK],
-                rise,
-                alpha,
-                of_area,
-                of_ttm,
-                shared,
-                explained / total,
-            )
-            for i in range(_OUTPUTS):
+            rise, r_squared = math.exp(at[_LOG_WIDTH]) * math.sqrt(alpha), explained / total
+            found = (baseline * at[_S0], depth, at[_PEAK], rise, alpha, *errors, r_squared)
+            for i in range(OUTPUTS):
                 values[i, curve] = found[i]
         statuses[curve] = status.value

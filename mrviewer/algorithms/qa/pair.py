@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
+from mrviewer.algorithms.geometry.pyramid import block_means
 from mrviewer.algorithms.qa.noise import clipped_sd
 from mrviewer.algorithms.qa.subject import Subject, magnitude
 from mrviewer.core.arrays import Array, Mask
@@ -16,22 +17,15 @@ _BEYOND_NOISE_SD = 5.0
 _RIDGE_VOXELS = 200_000
 
 
-def _block_sums(values: Array, blocks: Array) -> Array:
-    for axis, size in enumerate(blocks):
-        if size > 1:
-            values = np.add.reduceat(values, np.arange(0, values.shape[axis], size), axis, dtype=float)
-    return values.astype(float)
-
-
 def shift_between(first: Array, second: Array, task: Task) -> Array:
     """Where `second` has the edges of `first`, in voxels. No turn is sought: few phantoms show one."""
     blocks = -(-np.array(first.shape) // _MOST_ACROSS)
-    shape = -(-np.array(first.shape) // blocks)
+    shape = np.array(first.shape) // blocks
     reach = shape // 4 * (shape > 4)
     padded = [fft.next_fast_len(int(size), real=True) for size in shape + reach]
 
     def edges(image: Array) -> Array:
-        small = _block_sums(magnitude(image), blocks)
+        small = block_means(magnitude(image), blocks, task)
         small = np.sqrt(np.minimum(small / (np.percentile(small, 99.7) or 1), 1))
         steep = ndimage.gaussian_gradient_magnitude(small, 1.2, axes=(0, 1), mode="nearest")
         return fft.rfftn(np.maximum(steep - 2 * np.median(steep), 0).astype(np.float32), padded)
@@ -78,15 +72,12 @@ def compare(scan: Subject, rescan: Subject, within: Mask | None, task: Task) -> 
     slope = float(np.median(y / x))
     spread = clipped_sd(y - slope * x)
     noise = clipped_sd(np.diff(y - slope * x)) / np.sqrt(2) / slope
-    blocks = np.maximum(_BLOCK_MM // scan.grid.spacing, 1).astype(int)
+    blocks = np.clip(_BLOCK_MM // scan.grid.spacing, 1, inside.shape).astype(int)
     sigma = _SMOOTHING_MM / (blocks * scan.grid.spacing) * (np.array(inside.shape) > 1)
 
     def smoothed(values: Array, ceiling: float) -> Array:
-        return ndimage.gaussian_filter(
-            _block_sums(np.where(inside, np.minimum(np.abs(values), ceiling), 0), blocks),
-            sigma,
-            mode="constant",
-        )
+        small = block_means(np.where(inside, np.minimum(np.abs(values), ceiling), 0), blocks, task)
+        return ndimage.gaussian_filter(small, sigma, mode="constant")
 
     # A few very bright voxels must not pass for a change.
     top = 2 * float(np.percentile(x, 99))
@@ -96,13 +87,14 @@ def compare(scan: Subject, rescan: Subject, within: Mask | None, task: Task) -> 
     percent = np.full(weight.shape, np.nan, np.float32)
     percent[sound] = 100 * (other[sound] / (slope * one[sound]) - 1)
     # A Gaussian averages 2√π·σ values along each axis.
-    averaged = np.prod(np.maximum(2 * np.sqrt(np.pi) * sigma, 1))
+    averaged = np.prod(np.maximum(2 * np.sqrt(np.pi) * sigma, 1) * blocks)
     error = 100 * noise * np.sqrt(weight / averaged) / np.where(sound, one, 1)
     size = np.where(np.abs(percent) > _BEYOND_NOISE_SD * error, np.abs(percent), 0)
     peak = np.unravel_index(size.argmax(), size.shape)
-    local = percent[np.ix_(*(np.arange(n) // b for n, b in zip(inside.shape, blocks, strict=True)))]
+    local = percent
+    for axis, (length, block) in enumerate(zip(inside.shape, blocks, strict=True)):
+        local = local.take(np.arange(length) // block, axis, mode="clip")
     local[~(both if within is None else within)] = np.nan
     width = float(100 * spread / np.hypot(1, slope) / x.mean())
-    if not size[peak]:
-        return Difference(slope, width, local, 0.0, None)
-    return Difference(slope, width, local, float(percent[peak]), (np.array(peak) + 0.5) * blocks - 0.5)
+    place = (np.array(peak) + 0.5) * blocks - 0.5 if size[peak] else None
+    return Difference(slope, width, local, float(percent[peak]) if size[peak] else 0.0, place)

@@ -1,13 +1,12 @@
 """QA's measures, their limits, and the verdict on each."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import number_text
-from mrviewer.core.table import Cell, Table, folded
+from mrviewer.core.table import Table, folded
 
 # "epi" is a phantom scanned by echo-planar imaging or as a time series, where ghosts are stronger.
 Kind = Literal["phantom", "epi", "head"]
@@ -93,12 +92,12 @@ QUANTITIES = {
     "ghosting_acr": Quantity("Ghosting, ACR ratio", "%"),
 }
 SNR_METHODS = ("snr_difference", "snr_air", "snr_image")  # The best first.
-SiteLimits = dict[tuple[str, Kind], Limits]
+SiteLimits = dict[tuple[str, str], Limits]  # By measure and kind.
 
 
 def site_limits(table: Table | None) -> SiteLimits:
     """The defaults, with a table's rows in their place. A row with no subject is for every kind."""
-    limits = {
+    limits: SiteLimits = {
         (key, kind): getattr(quantity, kind) or quantity.phantom
         for kind in KINDS
         for key, quantity in QUANTITIES.items()
@@ -109,7 +108,7 @@ def site_limits(table: Table | None) -> SiteLimits:
     keys = {folded(name): key for key, quantity in QUANTITIES.items() for name in (key, quantity.label)}
     names, blank = table.texts("measure"), [""] * len(table.rows)
     subjects = blank if table.find("subject") is None else table.texts("subject", required=False)
-    given: dict[tuple[str, str], Limits] = {}
+    given: SiteLimits = {}
     for row, (name, subject) in enumerate(zip(names, map(folded, subjects), strict=True)):
         if (key := keys.get(folded(name))) is None:
             raise InputError(f"{table.place(row)}: {name} is not one of: {', '.join(QUANTITIES)}.")
@@ -153,10 +152,8 @@ def _row_limits(table: Table, row: int) -> Limits:
 
 
 def limits_table(limits: SiteLimits) -> Table:
-    rows: Iterable[tuple[Cell, ...]] = (
-        (key, kind, *map(float, ends)) for (key, kind), ends in limits.items()
-    )
-    return Table(("measure", "subject", *Limits._fields), tuple(rows), name="Limits")
+    rows = tuple((*key, *map(float, ends)) for key, ends in limits.items())
+    return Table(("measure", "subject", *Limits._fields), rows, name="Limits")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """QA's measures, read in the ROIs."""
 
 import math
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,10 +10,11 @@ from mrviewer.algorithms.geometry.planes import place_text
 from mrviewer.algorithms.qa import ghosts, noise, placing, stability, uniformity
 from mrviewer.algorithms.qa.subject import Subject
 from mrviewer.analyses.steps.qa.limits import SNR_METHODS, Reading, unmeasured
-from mrviewer.analyses.steps.qa.scene import Scene, Second, on_stack, plain, spikes_in
+from mrviewer.analyses.steps.qa.scene import Brain, Scene, Second, on_stack, plain, spikes_in
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
+from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 
 Readings = dict[str, Reading]
@@ -165,21 +165,21 @@ def best_snr(readings: Readings) -> Reading:
     return next(measured, readings[SNR_METHODS[-1]])
 
 
-def tissue_readings(scene: Scene, sd: float) -> Readings:
-    assert scene.brain is not None
-    grey, white = scene.brain.grey.astype(float), scene.brain.white.astype(float)
+def tissue_readings(brain: Brain, sd: float) -> Readings:
+    grey, white = brain.grey.astype(float), brain.white.astype(float)
     contrast = abs(white.mean() - grey.mean()) or math.nan
-    if math.isnan(sd):
-        cnr = Reading(math.nan, _NOISELESS)
-    else:
-        cnr = Reading(contrast / sd, "The difference of their means, over the noise behind the SNR.")
-    return {"cnr": cnr, "cjv": Reading((white.std() + grey.std()) / contrast, "Lower is better.")}
+    how = _NOISELESS if math.isnan(sd) else "The difference of their means, over the noise behind the SNR."
+    cjv = (white.std() + grey.std()) / contrast
+    return {"cnr": Reading(contrast / sd, how), "cjv": Reading(cjv, "Lower is better.")}
 
 
 def _difference_snr(signal: Signal, difference: Array, inside: Mask, how: str) -> Reading:
     sd = noise.difference_noise(difference, inside)
     if sd <= _SAME_NOISE * signal.detail_sd:
         return Reading(math.nan, "The images have the same noise, so they are copies and not repeats.")
+    # The sd of n values is uncertain by 1/√(2n), whatever the estimator.
+    error = 100 / math.sqrt(2 * np.count_nonzero(inside))
+    how += f" So few voxels leave it uncertain by {error:.1f}%." * (error > 1)
     return signal.snr(sd, how, float(abs(signal.image[inside].mean(dtype=float))))
 
 
@@ -204,6 +204,9 @@ def pair_readings(scene: Scene, second: Second, signal: Signal, airs: tuple[Air,
         else:
             readings |= unmeasured("The scans' voxels differ in size.", "snr_difference", "noise_change")
     readings["ghosting_change"] = _ghosting_change(*airs)
+    readings["motion"] = Reading(placement.shift_mm, "Between the two scans.")
+    if scene.kind == "head":
+        readings["rotation"] = Reading(placement.degrees)
     return readings | _difference_readings(scene, second)
 
 
@@ -248,19 +251,12 @@ def _difference_readings(scene: Scene, second: Second) -> Readings:
     }
 
 
-@dataclass(frozen=True)
-class InTime:
-    readings: Readings
-    charts: dict[str, Chart]
-    notes: tuple[str, ...] = ()
-
-
-def series_readings(scene: Scene, signal: Signal, task: Task) -> InTime:
+def series_readings(scene: Scene, signal: Signal, task: Task) -> tuple[Readings, Result]:
     series = on_stack(scene.scan, scene.subject.grid)[:, :, signal.slab]
     inside = signal.inside & np.isfinite(series).all(axis=3)
     keys = ("drift", "fluctuation", "sfnr", "spikes")
     if np.count_nonzero(inside) < FEWEST_VOXELS:
-        return InTime(unmeasured("Some frames have no values in the signal ROI.", *keys), {})
+        return unmeasured("Some frames have no values in the signal ROI.", *keys), Result()
     first = stability.unsettled_frames(series[inside].mean(axis=0, dtype=float))
     series = series[..., first:]
     difference = stability.alternating_difference(series)
@@ -269,7 +265,7 @@ def series_readings(scene: Scene, signal: Signal, task: Task) -> InTime:
     }
     if series.shape[3] < stability.FEWEST_FRAMES:
         reason = f"It needs {stability.FEWEST_FRAMES} frames, and there are {series.shape[3]}."
-        return InTime(readings | unmeasured(reason, *keys), {})
+        return readings | unmeasured(reason, *keys), Result()
     found, spikes = stability.stability(series, inside), task.reuse(spikes_in, scene.scan, first)
     frames = np.unique(spikes[:, 1]) + 1
     readings |= {
@@ -284,4 +280,5 @@ def series_readings(scene: Scene, signal: Signal, task: Task) -> InTime:
         Series("Trend", x, tuple(found.trend.tolist()), "dashed"),
     )
     notes = (f"The first {first} of the frames had not settled, and were left out.",) if first else ()
-    return InTime(readings, {"time_course": Chart("Signal in time", "Frame", "Mean signal", lines)}, notes)
+    chart = Chart("Signal in time", "Frame", "Mean signal", lines)
+    return readings, Result(charts={"time_course": chart}, notes=notes)

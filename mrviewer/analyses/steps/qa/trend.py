@@ -3,28 +3,19 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from statistics import median
 from typing import Any
 
 import numpy as np
 
-from mrviewer.analyses.steps.qa.limits import (
-    FAIL,
-    QUANTITIES,
-    SNR_METHODS,
-    Kind,
-    Limits,
-    Reading,
-    SiteLimits,
-    unmeasured,
-)
+from mrviewer.analyses.steps.qa.limits import FAIL, QUANTITIES, SNR_METHODS, Limits, Reading, SiteLimits
 from mrviewer.analyses.steps.qa.protocol import changes, named
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry, Setup
-from mrviewer.core.table import Cell, Table
+from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -42,17 +33,21 @@ def setup_of(scan: Volume, scanner: str | None) -> Setup:
     size = "×".join(map(str, sorted(scan.grid.shape, reverse=True)))
     protocol = recorded.get("ProtocolName") or recorded.get("SeriesDescription") or size
     echo = f" echo {echo}" if (echo := recorded.get("EchoNumber", 1)) != 1 else ""
-    named = (scanner or "").strip() or " ".join(filter(None, words))
-    return Setup(named, recorded.get("ReceiveCoilName", ""), protocol + echo)
+    name = (scanner or "").strip() or " ".join(filter(None, words))
+    return Setup(name, recorded.get("ReceiveCoilName", ""), protocol + echo)
 
 
-def fingerprint(scan: Volume, task: Task) -> str:
+def fingerprints(scans: tuple[Volume, ...], task: Task) -> list[str]:
     """The same for the same voxels, whatever their file, format or axis order."""
-    digest = hashlib.sha256()
-    for plane in scan.canonical().data:
-        task.check()
-        digest.update(plane.astype("<f4").tobytes())
-    return digest.hexdigest()[:16]
+
+    def fingerprint(scan: Volume) -> str:
+        digest = hashlib.sha256()
+        for plane in scan.canonical().data:
+            task.check()
+            digest.update(plane.astype("<f4").tobytes())
+        return digest.hexdigest()[:16]
+
+    return task.map(fingerprint, scans, report=False)
 
 
 def trend_of(entry: Entry, history: Sequence[Entry]) -> list[Entry]:
@@ -105,8 +100,8 @@ def against_baseline(
     )
     worst = max(filter(math.isfinite, sectors), key=abs, default=math.nan)
     readings["shading_vs_baseline"] = Reading(worst, "The greatest change in an eighth of the ROI's rim.")
-    lacking = (key for key, reading in readings.items() if math.isnan(reading.value))
-    readings |= unmeasured("It was not measured both now and in the baseline.", *lacking)
+    lacking = Reading(math.nan, "It was not measured both now and in the baseline.")
+    readings |= {key: lacking for key, reading in readings.items() if math.isnan(reading.value)}
     changed = changes(_parameters(baseline[0]), _parameters(entry), "baseline and scan")
     return readings | {"protocol_vs_baseline": Reading(len(changed), named(changed))}, changed
 
@@ -118,14 +113,12 @@ def _parameters(entry: Entry) -> Mapping[str, Any]:
         raise InputError(f"The history's entry {entry.scan}: its parameters are not JSON.") from None
 
 
-def _bounds(key: str, usual: float, limits: SiteLimits, kind: Kind) -> Limits:
+def _bounds(key: str, usual: float, limits: SiteLimits, kind: str) -> Limits:
     """The tighter of each absolute limit and the one around the baseline."""
     around = limits.get((f"{key}_vs_baseline", kind), Limits())
     moved = [usual * (1 + end / 100) if key in _RELATIVE else usual + end for end in around]
-    tighter = (np.fmax, np.fmax, np.fmin, np.fmin)
-    return Limits(
-        *(float(pick(one, other)) for pick, one, other in zip(tighter, moved, limits[key, kind], strict=True))
-    )
+    fixed = limits.get((key, kind), Limits())
+    return Limits(*np.fmax(moved, fixed)[:2].tolist(), *np.fmin(moved, fixed)[2:].tolist())
 
 
 def trend_charts(trend: Sequence[Entry], at: int, limits: SiteLimits) -> dict[str, Chart]:
@@ -140,7 +133,7 @@ def trend_charts(trend: Sequence[Entry], at: int, limits: SiteLimits) -> dict[st
     for key in filter(entry.values.__contains__, TRENDED):
         used = _snr_method(entry, baseline or [entry]) if key == "snr" else key
         usual, quantity = _usual(baseline, used), QUANTITIES[used]
-        bounds = _bounds(key, usual, limits, _kind(entry))
+        bounds = _bounds(key, usual, limits, entry.subject)
         points = [
             (day, each.values[used]) for day, each in zip(days, trend, strict=True) if used in each.values
         ]
@@ -159,10 +152,6 @@ def trend_charts(trend: Sequence[Entry], at: int, limits: SiteLimits) -> dict[st
     return charts
 
 
-def _kind(entry: Entry) -> Kind:
-    return "head" if entry.subject == "head" else "epi" if entry.subject == "epi" else "phantom"
-
-
 def _levels(name: str, levels: Sequence[float], span: tuple[float, float]) -> Series:
     """Flat lines with a gap between them. With none, it stays out of the legend but keeps its colour."""
     drawn = [level for level in levels if not math.isnan(level)]
@@ -172,7 +161,7 @@ def _levels(name: str, levels: Sequence[float], span: tuple[float, float]) -> Se
 
 
 def notes_table(trend: Sequence[Entry]) -> Table:
-    rows: Iterable[tuple[Cell, ...]] = (
+    rows = tuple(
         (
             each.time[:16].replace("T", " "),
             each.status,
@@ -181,6 +170,4 @@ def notes_table(trend: Sequence[Entry]) -> Table:
         )
         for each in trend
     )
-    return Table(
-        ("Time", "Status", "SNR", "Uniformity (%)", "Ghosting (%)", "Note"), tuple(rows), name="History"
-    )
+    return Table(("Time", "Status", "SNR", "Uniformity (%)", "Ghosting (%)", "Note"), rows, name="History")

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mrviewer.analyses.perfusion import Perfusion
-from mrviewer.analyses.steps import dsc
+from mrviewer.analyses.steps.dsc.survey import largest_shift, survey_charts
+from mrviewer.analyses.steps.dsc.timing import times_of
 from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
@@ -24,7 +25,7 @@ _CHECKED = ("series", "te", "frame_time", "mask", "correct_motion", *_TIMES)
 
 
 def _check(analysis: Perfusion, task: Task) -> tuple["Survey", str]:
-    sources = dsc.times_of(analysis.series, analysis.te, analysis.frame_time).notes
+    sources = times_of(analysis.series, analysis.te, analysis.frame_time).notes
     return analysis.check_bolus(task), "\n".join(sources)
 
 
@@ -155,8 +156,8 @@ class PerfusionPanel(TaskPanel):
         ]
         text = f"Signal drop {bolus.drop:.0%}"
         if survey.motion is not None:
-            text += f" · motion {dsc.largest_shift(survey):.1f} mm" + ", corrected" * survey.realigned
-        self.bolus.show_check(charts | dsc.survey_charts(survey), text, (first, last, arrival, peak))
+            text += f" · motion {largest_shift(survey):.1f} mm" + ", corrected" * survey.realigned
+        self.bolus.show_check(charts | survey_charts(survey), text, (first, last, arrival, peak))
 
     def _show_leakage(self) -> None:
         assert self.outcome is not None
