@@ -61,7 +61,7 @@ def estimate_motion(series: Array, halves: tuple[Array, Array], spacing: Array, 
 
     @cache
     def coarsened() -> tuple[_Patches | None, Array]:
-        small = np.array([block_means(half, blocks, task) for half in pair])
+        small = np.array([block_means(half, blocks.tolist(), task) for half in pair])
         return _Patches.of(small, spacing * blocks), _centre(small.mean(axis=0))
 
     pose, frames = np.eye(4), []
@@ -73,7 +73,7 @@ def estimate_motion(series: Array, halves: tuple[Array, Array], spacing: Array, 
             # A jerk of several voxels is beyond the reach of the fine detail.
             coarse, centre = coarsened()
             if coarse is not None:
-                small, start = block_means(series[..., index], blocks, task), np.eye(4)
+                small, start = block_means(series[..., index], blocks.tolist(), task), np.eye(4)
                 start[:3, 3] = (_centre(small) - centre) * (blocks > 1)
                 start = to_fine @ coarse.locate(_for_sampling(small), start)[0] @ np.linalg.inv(to_fine)
                 found, matches = max(

@@ -25,7 +25,7 @@ def bright_voxels(image: Array) -> Mask:
 
 def is_mostly(mask: Mask) -> bool:
     """Whether it leaves no background, as in a block of curves."""
-    return np.count_nonzero(mask) > 0.97 * mask.size
+    return bool(np.count_nonzero(mask) > 0.97 * mask.size)
 
 
 def brain_mask(baseline: Array, spacing: Array, task: Task) -> Mask:

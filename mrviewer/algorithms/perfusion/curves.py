@@ -123,7 +123,7 @@ def mean_image(series: Array, frames: range, task: Task) -> Array:
             count += present
         mean[:, :, slab] = total / np.maximum(count, 1)
 
-    task.map_chunks(average, mean.shape[2], 1 + _VOXELS_PER_CHUNK // mean[..., 0].size, report=False)
+    task.map_chunks(average, series.shape[2], 1 + _VOXELS_PER_CHUNK // mean[..., 0].size, report=False)
     return mean
 
 

@@ -76,7 +76,7 @@ def compare(scan: Subject, rescan: Subject, within: Mask | None, task: Task) -> 
     sigma = _SMOOTHING_MM / (blocks * scan.grid.spacing) * (np.array(inside.shape) > 1)
 
     def smoothed(values: Array, ceiling: float) -> Array:
-        small = block_means(np.where(inside, np.minimum(np.abs(values), ceiling), 0), blocks, task)
+        small = block_means(np.where(inside, np.minimum(np.abs(values), ceiling), 0), blocks.tolist(), task)
         return ndimage.gaussian_filter(small, sigma, mode="constant")
 
     # A few very bright voxels must not pass for a change.

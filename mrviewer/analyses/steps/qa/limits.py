@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import number_text
-from mrviewer.core.table import Table, folded
+from mrviewer.core.table import Cell, Table, folded
 
 # "epi" is a phantom scanned by echo-planar imaging or as a time series, where ghosts are stronger.
 Kind = Literal["phantom", "epi", "head"]
@@ -152,8 +152,8 @@ def _row_limits(table: Table, row: int) -> Limits:
 
 
 def limits_table(limits: SiteLimits) -> Table:
-    rows = tuple((*key, *map(float, ends)) for key, ends in limits.items())
-    return Table(("measure", "subject", *Limits._fields), rows, name="Limits")
+    rows: list[tuple[Cell, ...]] = [(*key, *map(float, ends)) for key, ends in limits.items()]
+    return Table(("measure", "subject", *Limits._fields), tuple(rows), name="Limits")
 
 
 @dataclass(frozen=True)

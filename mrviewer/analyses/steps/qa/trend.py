@@ -15,7 +15,7 @@ from mrviewer.analyses.steps.qa.protocol import changes, named
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry, Setup
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -161,7 +161,7 @@ def _levels(name: str, levels: Sequence[float], span: tuple[float, float]) -> Se
 
 
 def notes_table(trend: Sequence[Entry]) -> Table:
-    rows = tuple(
+    rows: tuple[tuple[Cell, ...], ...] = tuple(
         (
             each.time[:16].replace("T", " "),
             each.status,
