@@ -80,18 +80,18 @@ class TableView(QTableView):
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         if not editable:
             self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
-        self._across, down = QHeaderView(Qt.Orientation.Horizontal), QHeaderView(Qt.Orientation.Vertical)
-        self.setHorizontalHeader(self._across)
+        self.header, down = QHeaderView(Qt.Orientation.Horizontal), QHeaderView(Qt.Orientation.Vertical)
+        self.setHorizontalHeader(self.header)
         self.setVerticalHeader(down)
         self._row_height = self.fontMetrics().height() + 5
         down.hide()
         down.setMinimumSectionSize(self._row_height)
         down.setDefaultSectionSize(self._row_height)
-        self._across.setMinimumSectionSize(20)
-        self._across.setResizeContentsPrecision(most_rows or 50)
-        self._across.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
-        self._across.setStretchLastSection(True)
-        self._across.setHighlightSections(False)
+        self.header.setMinimumSectionSize(20)
+        self.header.setResizeContentsPrecision(most_rows or 50)
+        self.header.setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.header.setStretchLastSection(True)
+        self.header.setHighlightSections(False)
         self._scroll_bar = QScrollBar(Qt.Orientation.Horizontal)
         self.setHorizontalScrollBar(self._scroll_bar)
         self._scroll_bar.rangeChanged.connect(self._fit_height)
@@ -107,11 +107,11 @@ class TableView(QTableView):
             self._model.table = table
             self._model.endResetModel()
             # Numbers stand at the right, and would drift away from their neighbours.
-            self._across.setStretchLastSection(all(isinstance(row[-1], str) for row in table.rows[:1]))
+            self.header.setStretchLastSection(all(isinstance(row[-1], str) for row in table.rows[:1]))
             self._fit_height()
 
     def _fit_height(self) -> None:
         if self._most_rows is not None:
             rows = min(len(self.table.rows), self._most_rows) * self._row_height
             bar = self._scroll_bar.sizeHint().height() if self._scroll_bar.maximum() else 0
-            self.setFixedHeight(self._across.sizeHint().height() + rows + bar + 2 * self.frameWidth())
+            self.setFixedHeight(self.header.sizeHint().height() + rows + bar + 2 * self.frameWidth())

@@ -93,6 +93,14 @@ def test_a_lasso_lights_its_voxels_and_becomes_an_roi_that_lights_the_plot(user,
     assert sum(user.window.plots.histogram.chart.series[1].y) == pytest.approx(400, abs=3)
 
 
+def test_a_lasso_is_put_out_when_its_plot_leaves(user, clouds):
+    trace(user, clouds.plot, [(90, 186), (120, 186), (120, 212), (90, 212)])
+    user.task("Change")
+    assert user.workspace.rois.lit is not None
+    user.task("Levels")
+    assert user.workspace.rois.lit is None
+
+
 def test_zooming_gives_finer_bins_and_columns_add_up_to_one(user, clouds):
     x, _, _, shares = np.array(clouds.table.rows).T
     assert np.bincount(np.unique(x, return_inverse=True)[1], shares) == pytest.approx(1)

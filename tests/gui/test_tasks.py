@@ -277,6 +277,8 @@ def test_the_prior_follows_delete_and_undo_and_cannot_be_its_own_result(user, in
     user.pick(chooser, "CSF")
     assert not panel.runner.busy
     assert "would be replaced" in user.run("Tissue").message.text()
+    panel.form.fill({"prior_roi": None, "seed_rois": [user.layer("CSF")]})
+    assert "would be replaced" in user.run("Tissue").message.text()
 
 
 def test_a_moved_scan_lies_under_its_maps_where_it_was_aligned_to(user, inputs, tmp_path):

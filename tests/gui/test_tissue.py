@@ -122,12 +122,13 @@ def test_priors_take_the_tissue_tabs_inputs_and_do_not_fit_again(opened):
     opened.run("Tissue")
     panel, refits = opened.task("Priors"), []
     panel.runner.previewed.connect(refits.append)
-    opened.click(panel.place_button)
+    opened.click(panel.run_button)  # With no ROIs, it places its own.
     opened.wait()
     assert (len(panel.outcome.analysis.scans), panel.outcome.analysis.shading, refits) == (1, False, [])
 
 
 def test_the_mask_is_outlined_and_an_alignment_is_a_checkerboard(opened):
     assert opened.run("Mask").outcome.layers["mask"].display.outline
+    assert opened.window.plots.histogram.chooser.value is opened.layer("T1")
     layers = opened.run("Align").outcome.layers
     assert opened.workspace.checkered == (layers["registered"], opened.layer("T1"))

@@ -21,13 +21,21 @@ _MOST_ZOOM = 2000
 LIT = "#ff4dff"  # Voxels picked by their values, in the plots and in the slices. No colour map has it.
 
 
+class _Axis(pg.AxisItem):
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        """Counts such as 200000 are hard to read, and take the plot's room."""
+        if self.logMode or not 5_000 <= spacing < 1e9:
+            return list(super().tickStrings(values, scale, spacing))
+        return [f"{value / 1000:,.0f}k" if value else "0" for value in values]
+
+
 class Plot(pg.PlotWidget):
     """Axes with plain names and no menu. The wheel zooms, a drag pans, and a double click resets."""
 
     clicked = pyqtSignal(QPointF)
 
     def __init__(self, box: pg.ViewBox | None = None) -> None:
-        super().__init__(enableMenu=False, viewBox=box)
+        super().__init__(enableMenu=False, viewBox=box, axisItems={"left": _Axis("left")})
         self._home: tuple[Sequence[float], Sequence[float]] = ((0, 1), (0, 1))
         self.hideButtons()
         self.setAcceptDrops(False)

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from PyQt6.QtCore import Qt, pyqtSignal
-from PyQt6.QtWidgets import QFrame, QScrollArea, QWidget
+from PyQt6.QtWidgets import QFrame, QScrollArea
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Analysis
@@ -98,7 +98,7 @@ class TaskPanel(QScrollArea):
     @property
     def layers(self) -> dict[str, Layer]:
         """The result's maps that are still open."""
-        return self.outcome.layers if self.outcome else {}
+        return self.outcome.layers if self.outcome and self.outcome in self.workspace.outcomes else {}
 
     @property
     def busy(self) -> bool:
@@ -137,11 +137,13 @@ class TaskPanel(QScrollArea):
             self.workspace.outline(outline, True)
 
     def arrange_plots(self) -> None:
-        """The result's charts and tables, and the histogram unless it would only count labels."""
-        wanted: list[QWidget] = [self.plots.figures] if self.result.charts or self.result.tables else []
-        if not wanted or (self._first_layer and self._first_layer.volume.kind != "labels"):
-            wanted.append(self.plots.histogram)
-        self.plots.show_only(*wanted)
+        """The result's charts and tables, and the first map's histogram. Labels have none worth seeing."""
+        first, plots = self._first_layer, self.plots
+        figures = [plots.figures] if self.result.charts or self.result.tables else []
+        is_labels = first is not None and first.volume.kind == "labels"
+        plots.show_only(*figures, *([] if figures and (is_labels or not first) else [plots.histogram]))
+        if is_labels:
+            plots.histogram.chooser.choose(self.workspace.top(overlay=False))
 
     def update_plots(self) -> None:
         """Follow a new result without rearranging anything."""

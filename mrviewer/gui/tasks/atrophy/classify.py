@@ -5,13 +5,13 @@ from typing import Any
 import pyqtgraph as pg
 
 from mrviewer.algorithms.atrophy.profile import REDUCED_KEYS
-from mrviewer.analyses.steps.columns import SIMULATED, first_column
+from mrviewer.analyses.steps.columns import first_column
 from mrviewer.core.table import Document, Table
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.tasks.atrophy.columns import ColumnPicking, OneName, SeveralNames
 from mrviewer.gui.tasks.fusion.deciding import DecidingPanel
-from mrviewer.gui.widgets import column, label, say
+from mrviewer.gui.widgets import column, label
 from mrviewer.workspace.layers import Layer, Outcome
 
 
@@ -32,7 +32,7 @@ class ClassifyPanel(DecidingPanel):
     def set_up(self) -> None:
         super().set_up()
         self._picking = ColumnPicking(self.form, "cohort")
-        self._heading, self.confusion = label(tone="heading", wrap=True), TableView()
+        self._heading, self.confusion = label("Truth (rows) against answer", "heading"), TableView()
         self.summary.above.addLayout(column(self._heading, self.confusion))
         self.overview = _Overview()
         self.board.put_below(self.overview)
@@ -76,12 +76,10 @@ class ClassifyPanel(DecidingPanel):
     def show_outcome(self, outcome: Outcome) -> None:
         super().show_outcome(outcome)
         counts = outcome.result.tables.get("confusion")
-        self.confusion.setVisible(counts is not None)
+        for part in (self._heading, self.confusion):
+            part.setVisible(counts is not None)
         if counts is None:
-            say(self._heading, "")
             return
-        simulated = SIMULATED in outcome.result.tables["held_out"].columns
-        say(self._heading, "Truth (rows) against answer" + ", SIMULATED" * simulated)
         # The panel is too narrow for the names twice, so the columns go by number.
         numbers = tuple(str(number) for number in range(1, len(counts.rows) + 1))
         rows = (

@@ -51,16 +51,16 @@ class SeveralNames(Picker):
         chosen = self.parameter.listed(value)
         names = [name for name, _ in self.options(chosen)]
         with QSignalBlocker(self.box):
-            if is_new := names != list(self._items):
+            if names != list(self._items):
                 self.box.clear()
                 self._items = {name: QListWidgetItem(name, self.box) for name in names}
             for name, item in self._items.items():
+                if name in chosen and not item.isSelected():
+                    self.box.scrollToItem(item)
                 item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsUserCheckable)
                 item.setToolTip(tooltip(name))
                 item.setSelected(name in chosen)
                 item.setCheckState(Qt.CheckState.Checked if name in chosen else Qt.CheckState.Unchecked)
-            if is_new and chosen:
-                self.box.scrollToItem(self._items[chosen[-1]])
 
 
 class ColumnPicking:

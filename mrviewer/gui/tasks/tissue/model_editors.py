@@ -26,9 +26,8 @@ class PriorsEditor(TableView):
     def __init__(self) -> None:
         super().__init__(editable=True)
         self._shown = self.table
-        if header := self.horizontalHeader():
-            header.setSectionResizeMode(header.ResizeMode.Stretch)
-            header.setMinimumSectionSize(self.fontMetrics().horizontalAdvance("0.0000"))
+        self.header.setSectionResizeMode(self.header.ResizeMode.Stretch)
+        self.header.setMinimumSectionSize(self.fontMetrics().horizontalAdvance("00.0000"))
         self.setToolTip(
             tooltip(
                 "How common each pure tissue (the diagonal) and each pair is taken to be, in percent."

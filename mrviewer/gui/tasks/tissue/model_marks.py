@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 import pyqtgraph as pg
-from PyQt6.QtCore import QObject, Qt, pyqtSignal
+from PyQt6.QtCore import QObject, QPointF, QRectF, Qt, pyqtSignal
 
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.core.arrays import Array
@@ -75,23 +75,34 @@ class ModelMarks(QObject):
         means = np.array([tuple(handle.pos()) for handle in self.handles[: len(model.names)]])
         ends = [end for pair in combinations(range(len(means)), 2) if model.priors[pair] > 0 for end in pair]
         self.bridges.setData(*means[ends].T)
-        rings = []
+        rings, taken = [], list[QRectF]()
         for mean, covariance, tag in zip(means, model.covariances, self.tags, strict=False):
             variances, directions = np.linalg.eigh(covariance[np.ix_(self._axes, self._axes)])
             ring = mean[:, None] + (directions * _ELLIPSE_SD * np.sqrt(np.maximum(variances, 0))) @ _CIRCLE
             rings += [ring, _GAP]
-            self._place(tag, ring, means)
+            taken.append(self._place(tag, ring, means, taken))
         self.ellipses.setData(*np.hstack(rings))
 
-    def _place(self, tag: pg.TextItem, ring: Array, means: Array) -> None:
-        """Above or below its ellipse, whichever faces away from the nearest tissue, and inside the plot."""
+    def _place(self, tag: pg.TextItem, ring: Array, means: Array, taken: list[QRectF]) -> QRectF:
+        """Above or below its ellipse, whichever faces away from the nearest tissue, and inside the plot.
+
+        It moves further out until it is clear of the pixels `taken`, and gives its own.
+        """
         low, high = np.transpose(self._plot.getViewBox().viewRange())
         centre = ring[:, :-1].mean(axis=1)
         nearest = means[np.argsort(np.linalg.norm((means - centre) / (high - low), axis=1))[1]]
         height = (ring[1] - low[1]) / (high[1] - low[1])
         above = height.max() < 0.88 if centre[1] >= nearest[1] else height.min() < 0.12
-        tag.setAnchor((float(np.clip((centre[0] - low[0]) / (high[0] - low[0]), 0, 1)), int(above)))
+        along = float(np.clip((centre[0] - low[0]) / (high[0] - low[0]), 0, 1))
         tag.setPos(centre[0], ring[1].max() if above else ring[1].min())
+        size, at = tag.textItem.boundingRect().size(), self._plot.getViewBox().mapViewToScene(tag.pos())
+        for step in range(2 * len(taken) + 1):
+            out = 1 + step if above else -step
+            pixels = QRectF(at - QPointF(along * size.width(), out * size.height()), size)
+            if not any(map(pixels.adjusted(0, 1, 0, -1).intersects, taken)):
+                break
+        tag.setAnchor((along, out))
+        return pixels
 
     def _on_dropped(self, handle: pg.TargetItem) -> None:
         if self._model is not None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from mrviewer.gui.tasks.panel import TaskPanel
+from mrviewer.workspace.layers import Layer
 
 
 class AlignPanel(TaskPanel):
@@ -11,6 +12,9 @@ class AlignPanel(TaskPanel):
         if len(scans) == 1:
             return {"moving": scans[0], "fixed": "template"}
         return dict(zip(("fixed", "moving"), [*scans, None, None], strict=False))
+
+    def outcome_title(self, sources: tuple[Layer, ...]) -> str:
+        return f"Alignment of {sources[0].name}"
 
     def arrange_views(self) -> None:
         """In a checkerboard, edges break wherever the two are out of line."""
