@@ -2,14 +2,12 @@
 
 import re
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Parameter
 from mrviewer.batch.bids import PREVIOUS, bids_table
-from mrviewer.batch.recipe import COLUMN, Recipe, columns_in
+from mrviewer.batch.recipe import COLUMN, Recipe, changed_values, columns_in
 from mrviewer.batch.subject import File, Job, Output
 from mrviewer.core.errors import InputError
 from mrviewer.core.harmless_names import harmless_part
@@ -20,6 +18,7 @@ from mrviewer.io.formats.tables import read_table
 
 _SUBJECT = ("subject", "subject_id", "participant_id", "participant", "case", "id")
 _VISIT = ("session", "session_id", "visit")
+_SUMMARYS_OWN = ("subject", "status", "reason")
 _IDENTIFIER = re.compile(
     r"^(patient|name|initials|dob|mrn|ssn|nhs.*|born)$|(patient|first|last|full|given|family|sur|fore|subject)name"
     r"|(patient|hospital|record|insurance|accession)(id|no|number)|birth|address|postcode|phone|email"
@@ -45,9 +44,8 @@ def read_cohort(path: Path, recipe: Recipe, output: Path, *, keep_identifiers: b
         table, base = bids_table(path, pairs=pairs), path.absolute()
     else:
         table, base = read_table(path), path.absolute().parent
-    cells = {
-        name: table.texts(name, required=False) for name in (*file_columns, *recipe.columns(of_files=False))
-    }
+    wanted = (*file_columns, *recipe.columns(of_files=False))
+    cells = {name: table.texts(name, required=False) for name in wanted}
     keys = [name for name in (_first(table, _SUBJECT), _first(table, _VISIT)) if name is not None]
     subjects = _subjects(table, keys)
     jobs = []
@@ -58,21 +56,12 @@ def read_cohort(path: Path, recipe: Recipe, output: Path, *, keep_identifiers: b
         except _Unusable as problem:
             jobs.append(Job(subject, output / subject, (), str(problem)))
 
-    whole_paths = {
-        table.find(name)
-        for p, item in recipe.items()
-        if p.is_input
-        for name in columns_in(item)
-        if COLUMN.fullmatch(item)
-    }
+    inputs = (str(item) for parameter, item in recipe.items() if parameter.is_input)
+    whole_paths = {table.find(item.strip("{}")) for item in inputs if COLUMN.fullmatch(item)}
     others = [at for at, name in enumerate(table.columns) if name not in keys[:1] and at not in whole_paths]
     in_paths = set(map(table.find, set(file_columns) - set(keys)))
     private = [] if keep_identifiers else [at for at in others if _may_identify(table, at, at in in_paths)]
-    kept = [
-        at
-        for at in others
-        if at not in private and folded(table.columns[at]) not in ("subject", "status", "reason")
-    ]
+    kept = [at for at in others if at not in private and folded(table.columns[at]) not in _SUMMARYS_OWN]
     names = table.texts(keys[0]) if _first(table, _SUBJECT) else subjects
     about = Table(
         ("subject", *(table.columns[at] for at in kept)),
@@ -122,13 +111,7 @@ class _Filler:
     cells: dict[str, str]
 
     def step(self, step: Step) -> Step:
-        values = {}
-        for parameter in declaration(step.command).parameters():
-            if parameter.name in step.values:
-                values[parameter.name] = parameter.mapped(
-                    step.values[parameter.name], partial(self._item, parameter)
-                )
-        return Step(step.name, step.command, values)
+        return Step(step.name, step.command, changed_values(step, self._item))
 
     def _item(self, parameter: Parameter, item: Any) -> Any:
         if not isinstance(item, str) or parameter.is_choice(item):
@@ -142,9 +125,8 @@ class _Filler:
         if not columns and self.recipe.is_output(item):
             return Output(*item.split("/", 1))
         # A table made on Windows should work on a Linux cluster.
-        address = (self.base if columns else self.recipe.path.parent) / Path(
-            text.replace("\\", "/")
-        ).expanduser()
+        base = self.base if columns else self.recipe.path.parent
+        address = base / Path(text.replace("\\", "/")).expanduser()
         label = item.strip("{}") if COLUMN.fullmatch(item) else Path(item).name if columns else parameter.name
         if split_address(address)[0].exists():
             return File(str(address), label)

@@ -6,10 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Parameter
 from mrviewer.batch.bids import PREVIOUS
-from mrviewer.batch.recipe import FORMAT
+from mrviewer.batch.recipe import FORMAT, changed_values
 from mrviewer.batch.subject import Output
 from mrviewer.core.names import unique
 from mrviewer.core.step import Step
@@ -63,15 +62,10 @@ def export_recipe(steps: Sequence[Step], path: Path, task: Task) -> tuple[str, .
     """Write the recipe, with any painted ROI, table or model beside it. Give the columns that it needs."""
     import tomli_w
 
-    export, tables = _Export(re.sub(r"[{}]", "", path.stem)), []
-    for step in steps:
-        table: dict[str, Any] = {"name": step.name, "command": step.command}
-        for parameter in declaration(step.command).parameters():
-            if parameter.name in step.values:
-                table[parameter.name] = parameter.mapped(
-                    step.values[parameter.name], partial(export.value, parameter)
-                )
-        tables.append(table)
+    export = _Export(re.sub(r"[{}]", "", path.stem))
+    tables = [
+        {"name": step.name, "command": step.command} | changed_values(step, export.value) for step in steps
+    ]
     columns = ("subject", *export.columns.values())
     text = "# Run with: mrviewer batch COHORT.csv RECIPE.toml -o DIR\n"
     text += f"# The cohort table needs these columns: {', '.join(columns)}\n"

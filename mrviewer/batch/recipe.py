@@ -2,7 +2,9 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,9 +39,14 @@ class Recipe:
 
     def is_output(self, item: str) -> bool:
         step, _, key = item.partition("/")
-        return (
-            bool(key) and not key.endswith((".nii", ".gz")) and any(each.name == step for each in self.steps)
-        )
+        is_step = any(each.name == step for each in self.steps)
+        return is_step and bool(key) and not key.endswith((".nii", ".gz"))
+
+
+def changed_values(step: Step, change: Callable[[Parameter, Any], Any]) -> dict[str, Any]:
+    """The step's values in their fields' order, with each item changed."""
+    given = (each for each in declaration(step.command).parameters() if each.name in step.values)
+    return {each.name: each.mapped(step.values[each.name], partial(change, each)) for each in given}
 
 
 def columns_in(item: Any) -> list[str]:

@@ -14,7 +14,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.io.formats.tables import write_csv
-from mrviewer.io.staging import Writer, text_writer, write_together
+from mrviewer.io.staging import text_writer, write_together
 
 _Path = str | os.PathLike[str]
 
@@ -38,9 +38,8 @@ def run_batch(
     found = read_cohort(table, steps, folder, keep_identifiers=keep_identifiers)
     reports = {job.subject: Report({}, job.problem) for job in found.jobs if job.problem}
     if len(reports) == len(found.jobs):
-        raise InputError(
-            f"{table}: no subject can be run. For {found.jobs[0].subject}, {found.jobs[0].problem}"
-        )
+        first = found.jobs[0]
+        raise InputError(f"{table}: no subject can be run. For {first.subject}, {first.problem}")
     for subject, report in reports.items():
         tell(f"{subject} cannot be run. {report.reason}")
     if found.withheld:
@@ -60,9 +59,6 @@ def run_batch(
 
     in_order = [reports[job.subject] for job in found.jobs]
     summary = summary_table(found, in_order)
-    writers: dict[str, Writer] = {
-        "summary.csv": partial(write_csv, summary),
-        "overview.html": text_writer(overview_page(found, in_order, tally(summary))),
-    }
-    write_together(folder, writers, (), Task())
+    page = text_writer(overview_page(found, in_order, tally(summary)))
+    write_together(folder, {"summary.csv": partial(write_csv, summary), "overview.html": page}, (), Task())
     return summary

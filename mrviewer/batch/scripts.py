@@ -22,12 +22,8 @@ def _address(item: Volume | Named) -> str:
 
 
 def _unsaved(steps: Sequence[Step]) -> list[str]:
-    names = dict.fromkeys(
-        _address(item)
-        for step in steps
-        for item in step.items()
-        if isinstance(item, Volume | Named) and not item.source
-    )
+    data = (item for step in steps for item in step.items() if isinstance(item, Volume | Named))
+    names = dict.fromkeys(_address(item) for item in data if not item.source)
     return [f"# First save these from the File menu: {', '.join(names)}"] if names else []
 
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from urllib.parse import quote
 
 import numpy as np
 
@@ -40,12 +39,7 @@ def _cell(value: float) -> Cell:
 def summary_table(cohort: Cohort, reports: Sequence[Report]) -> Table:
     measures = _measures(reports, cohort.about)
     rows = (
-        (
-            *about,
-            report.status,
-            report.reason,
-            *(_cell(float(each[at])) for each in measures.values()),
-        )
+        (*about, report.status, report.reason, *(_cell(float(each[at])) for each in measures.values()))
         for at, (about, report) in enumerate(zip(cohort.about.rows, reports, strict=True))
     )
     return Table((*cohort.about.columns, "status", "reason", *measures), tuple(rows), name="summary")
@@ -79,23 +73,11 @@ def overview_page(cohort: Cohort, reports: Sequence[Report], outcome: str) -> st
             for name, median in medians.items()
             if far[name][at]
         ]
-        warnings = [warning for receipt in report.steps.values() for warning in receipt.warnings]
-        pictures = {
-            step: quote(f"{job.subject}/{step}/{THUMBNAIL}")
-            for step in report.steps
-            if (job.folder / step / THUMBNAIL).exists()
-        }
+        pictured = [step for step, receipt in report.steps.items() if THUMBNAIL in receipt.files]
         rank = 0 if report.status != "done" else 1 if unusual else 2
-        remarks = [*filter(None, [report.reason]), *unusual]
-        cards.append(
-            {
-                "subject": job.subject,
-                "status": "unusual" if rank == 1 else report.status,
-                "rank": rank,
-                "remarks": remarks,
-                "warnings": warnings,
-                "pictures": pictures,
-            }
-        )
+        about = {"subject": job.subject, "report": report}
+        cards.append(about | {"unusual": unusual, "pictured": pictured, "rank": rank})
     page = Template(resource("overview.html").read_text(encoding="utf-8"), autoescape=True)
-    return page.render(cards=cards, outcome=outcome, version=VERSION, disclaimer=DISCLAIMER)
+    return page.render(
+        cards=cards, outcome=outcome, picture=THUMBNAIL, version=VERSION, disclaimer=DISCLAIMER
+    )

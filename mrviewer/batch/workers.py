@@ -21,9 +21,8 @@ def on_this_machine(jobs: Sequence[Job], task: Task) -> Iterator[tuple[Job, Repo
     import psutil
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    count = max(
-        1, min(thread_count(), len(jobs), int(psutil.virtual_memory().available / _BYTES_FOR_A_SUBJECT))
-    )
+    room = int(psutil.virtual_memory().available / _BYTES_FOR_A_SUBJECT)
+    count = max(1, min(thread_count(), len(jobs), room))
     limits = {"MRVIEWER_THREADS": str(thread_count() // count), "OPENBLAS_NUM_THREADS": "1"}
 
     def executor() -> Any:
@@ -65,9 +64,7 @@ def on_cluster(jobs: Sequence[Job], address: str, task: Task) -> Iterator[tuple[
         try:
             client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except TimeoutError:
-            raise InputError(
-                f"{address}: the scheduler has no workers. Start one with 'dask worker'."
-            ) from None
+            raise InputError(f"{address}: the scheduler has no workers. Run 'dask worker'.") from None
         running = {client.submit(run_subject, job, pure=False): job for job in jobs}
         while running:
             task.check()

@@ -1,7 +1,7 @@
 """What commands show on a terminal."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,5 +33,9 @@ def print_result(result: Result, folder: Path) -> None:
         print(f"  {measure.label}: {measure.text}")
     for note in result.notes:
         print(f"  {note}")
-    for warning in result.warnings:
+    print_warnings(result.warnings)
+
+
+def print_warnings(warnings: Iterable[object]) -> None:
+    for warning in warnings:
         print(f"  Warning: {warning}", file=sys.stderr)

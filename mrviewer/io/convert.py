@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -24,44 +24,32 @@ def convert(
     address: str, folder: Path, task: Task, *, identifiers: bool = False
 ) -> tuple[list[str], list[str]]:
     """Write each series as `NAME.nii.gz` and `NAME.json`. Gives the images' file names, and warnings."""
-    place, inputs = split_address(address)[0], []
-    readers: dict[str, Callable[[Task], Volume]] = {}
-    patients: dict[str, dict[str, str]] = {}
-    warnings: dict[str, list[str]] = {}
+    place = split_address(address)[0]
+    images: Mapping[str, Series | Volume]
     if is_dicom(place):
         found = series_at(address, task.stage("Listing", 0, 0.2))
-        readers = {_file_name(series): series.read for series in usable(found, place)}
-        patients = {_file_name(series): series.identifiers for series in found if identifiers}
-        warnings[""] = [
-            f"{series.title} is left out: {series.problem}." for series in found if series.problem
-        ]
+        images = {_file_name(series): series for series in usable(found, place)}
+        left_out = [f"{series.title} is left out: {series.problem}." for series in found if series.problem]
     else:
-        inputs = load_all(address, task.stage("Reading", 0, 0.2))
-        readers = {volume.name: partial(_already_read, volume) for volume in inputs}
-    task = task.stage("Converting", 0.2, 1)
+        images, left_out = {each.name: each for each in load_all(address, task.stage("Reading", 0, 0.2))}, []
+    task, warnings = task.stage("Converting", 0.2, 1), dict.fromkeys(images, tuple[str, ...]())
 
     def write(name: str, path: Path) -> None:
-        # Read only now, so that a large study is never in memory all at once.
-        volume = readers[name](task)
+        # A series is read only now, so that a large study is never in memory all at once.
+        volume = image.read(task) if isinstance(image := images[name], Series) else image
         write_nifti(volume, path, task, compact=True)
-        warnings[name] = [f"{name}: {warning}" for warning in volume.warnings]
-        fields = sidecar_fields(volume.timing, volume.acquisition) | patients.get(name, {})
+        warnings[name] = volume.warnings
+        fields = sidecar_fields(volume.timing, volume.acquisition)
+        fields |= image.identifiers if identifiers and isinstance(image, Series) else {}
         fields |= {"ConversionWarnings": volume.warnings} if volume.warnings else {}
         fields |= {"ConversionSoftware": "mrviewer", "ConversionSoftwareVersion": VERSION}
         path.with_name(f"{name}.json").write_text(json.dumps(fields, indent=2) + "\n", encoding="utf-8")
 
-    images: dict[str, Writer] = {f"{name}.nii.gz": partial(write, name) for name in readers}
-    sidecars: dict[str, Writer] = {f"{name}.json": _written_with_its_image for name in readers}
-    write_together(folder, images | sidecars, inputs, task)
-    return list(images), [warning for name in ("", *readers) for warning in warnings.get(name, ())]
-
-
-def _written_with_its_image(_path: Path) -> None:
-    pass
-
-
-def _already_read(volume: Volume, _task: Task) -> Volume:
-    return volume
+    writers: dict[str, Writer] = {f"{name}.nii.gz": partial(write, name) for name in images}
+    sidecars: dict[str, Writer] = {f"{name}.json": lambda _: None for name in images}  # Written above.
+    inputs = (each for each in images.values() if isinstance(each, Volume))
+    write_together(folder, writers | sidecars, inputs, task)
+    return list(writers), left_out + [f"{name}: {each}" for name in images for each in warnings[name]]
 
 
 def _file_name(series: Series) -> str:

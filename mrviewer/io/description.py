@@ -12,7 +12,7 @@ from mrviewer.core.volume import Acquisition, Timing, Volume
 from mrviewer.io.addresses import split_address
 from mrviewer.io.dicom.choice import series_at, usable
 from mrviewer.io.dicom.series import Series
-from mrviewer.io.formats.image_checks import checked_shape, size_text
+from mrviewer.io.formats.checks import checked_shape, size_text
 from mrviewer.io.images import is_dicom, load_all
 
 Lines = Iterator[tuple[str, str]]
@@ -34,19 +34,15 @@ def describe(address: str, task: Task, *, identifiers: bool = False) -> str:
     people = list(dict.fromkeys(series.acquisition.patient for series in found))
     paragraphs = []
     for series in found:
-        patient = (
-            f"{people.index(series.acquisition.patient) + 1} of {len(people)}" if len(people) > 1 else ""
-        )
-        if identifiers:
-            patient = ", ".join(filter(None, series.identifiers.values()))
+        number = f"{people.index(series.acquisition.patient) + 1} of {len(people)}" * (len(people) > 1)
+        patient = ", ".join(filter(None, series.identifiers.values())) if identifiers else number
         paragraphs.append(_paragraph(f"@{series.key}  {series.description}", _about_series(series, patient)))
     return "\n\n".join(paragraphs)
 
 
 def _heading(volume: Volume) -> str:
-    return (
-        f"@{volume.source.series}  {volume.name}" if volume.source and volume.source.series else volume.name
-    )
+    key = volume.source and volume.source.series
+    return f"@{key}  {volume.name}" if key else volume.name
 
 
 def _paragraph(heading: str, lines: Lines) -> str:
@@ -82,10 +78,8 @@ def _about_acquisition(recorded: Acquisition) -> Lines:
     yield "Acquired", recorded.time.isoformat(" ", "minutes") if recorded.time else ""
     scanner = [f"{protocol[key]}{' T' * key.endswith('Strength')}" for key in _SCANNER if key in protocol]
     yield "Scanner", ", ".join(scanner)
-    yield (
-        "Protocol",
-        ", ".join(form.format(protocol[key]) for key, form in _PROTOCOL.items() if key in protocol),
-    )
+    settings = (form.format(protocol[key]) for key, form in _PROTOCOL.items() if key in protocol)
+    yield "Protocol", ", ".join(settings)
 
 
 def _about_geometry(grid: Grid, shape: tuple[int, ...]) -> Lines:

@@ -55,10 +55,8 @@ def numeric_columns(table: Table) -> list[bool]:
     return [all(not isinstance(cell, str) or cell.isdigit() for cell in cells) for cells in columns]
 
 
-def charts_together(blocks: Iterable[Block]) -> Iterator[Heading | Text | Figure | Table | list[Chart]]:
+def charts_together(blocks: Iterable[Block]) -> Iterator[Block | list[Block]]:
     """Neighbouring charts become one list, to be set side by side."""
-    for _, group in groupby(blocks, key=lambda block: isinstance(block, Chart)):
+    for are_charts, group in groupby(blocks, key=lambda block: isinstance(block, Chart)):
         run = list(group)
-        if charts := [block for block in run if isinstance(block, Chart)]:
-            yield charts
-        yield from (block for block in run if not isinstance(block, Chart))
+        yield from [run] if are_charts else run

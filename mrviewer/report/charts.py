@@ -35,9 +35,7 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 def _tick_text(value: float) -> str:
-    return (
-        f"{value:.6g}" if abs(value) < 1000 else f"{value:.3g}" if abs(value) >= 1e6 else number_text(value)
-    )
+    return number_text(value) if 1000 <= abs(value) < 1e6 else f"{value:.{6 if abs(value) < 1000 else 3}g}"
 
 
 class _Sheet:
@@ -62,14 +60,7 @@ class _Sheet:
         return sum(stringWidth(part, font, size) for font, part in runs(text))
 
     def _text(
-        self,
-        text: str,
-        x: float,
-        y: float,
-        anchor: float,
-        room: float,
-        size: float = _SMALL,
-        angle: float = 0,
+        self, text: str, x: float, y: float, anchor: float, room: float, size: float = _SMALL, angle: int = 0
     ) -> None:
         """`anchor` is 0 for its left end and 1 for its right. What exceeds `room` is cut short."""
         text = text[:120]
@@ -122,6 +113,7 @@ class _Sheet:
         self._text(chart.y_label, 7, (bottom + self._top) / 2, 0.5, self._top - 12, 7, angle=90)
 
     def _series(self, series: Series, colour: HexColor) -> None:
+        add, filled = self.drawing.add, {"fillColor": colour, "strokeColor": None}
         pairs = groupby(zip(series.x, series.y, strict=True), key=lambda pair: all(map(math.isfinite, pair)))
         for points in (list(group) for is_finite, group in pairs if is_finite):
             places = [(self._x(x), self._y(y)) for x, y in points]
@@ -130,22 +122,16 @@ class _Sheet:
                 for x, y in points:
                     left, right = (self._x(x + shift + side * width / 2) for side in (-1, 1))
                     low, high = sorted((self._y(0), self._y(y)))
-                    self.drawing.add(
-                        Rect(left, low, right - left, high - low, fillColor=colour, strokeColor=None)
-                    )
+                    add(Rect(left, low, right - left, high - low, **filled))
             if series.style == "backdrop":
                 ends = [(x, self._y(0)) for x, _ in (places[-1], places[0])]
-                self.drawing.add(
-                    Polygon(np.ravel([*places, *ends]).tolist(), fillColor=colour, strokeColor=None)
-                )
+                add(Polygon(np.ravel([*places, *ends]).tolist(), **filled))
             if series.style in ("line", "dashed", "joined") and len(places) > 1:
                 dashes = [3, 2] if series.style == "dashed" else None
-                self.drawing.add(PolyLine(places, strokeColor=colour, strokeWidth=1, strokeDashArray=dashes))
+                add(PolyLine(places, strokeColor=colour, strokeWidth=1, strokeDashArray=dashes))
             if series.style in ("points", "joined"):
                 for x, y in places:
-                    self.drawing.add(
-                        Circle(x, y, 1.7 if len(places) < 100 else 0.8, fillColor=colour, strokeColor=None)
-                    )
+                    add(Circle(x, y, 1.7 if len(places) < 100 else 0.8, **filled))
 
 
 def drawing(chart: Chart, split: Runs = runs) -> Drawing:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from datetime import date
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -68,9 +69,9 @@ def write_blocks(
         from mrviewer.report.pdf import write_pdf
 
         write_file(
-            path, lambda to: write_pdf(title, footer, everything, to, task or Task(), one_page=one_page)
+            path, partial(write_pdf, title, footer, everything, task=task or Task(), one_page=one_page)
         )
     else:
         from mrviewer.report.html import write_html
 
-        write_file(path, lambda to: write_html(title, footer, everything, to))
+        write_file(path, partial(write_html, title, footer, everything))

@@ -144,9 +144,8 @@ class KeyImages:
         elif self._scan and self._lead.kind == "labels" and self._lead.data.max() == 1:
             shown = (self._lead, _OUTLINE)  # A mask is judged by its edge.
         title = "Findings, outlined" if self._findings else "No findings" if self._has_findings else ""
-        borrowed = (
-            f", over “{self._scan.name}”" if self._scan and not self._backdrop and shown[1].is_overlay else ""
-        )
+        is_borrowed = not self._backdrop and shown[1].is_overlay
+        borrowed = f", over “{self._scan.name}”" if self._scan and is_borrowed else ""
         return self._scene.three_planes(shown, self._point, (title or _named(self._lead)) + borrowed, size)
 
     def others(self) -> Figure:

@@ -16,7 +16,6 @@ from reportlab.lib.styles import ParagraphStyle
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfbase.pdfmetrics import stringWidth
 
-from mrviewer.core.chart import Chart
 from mrviewer.core.names import printable
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
@@ -88,13 +87,8 @@ def _tables(table: Table) -> Iterator[platypus.Flowable]:
         return sum(stringWidth(part, font, _SMALL) for font, part in runs(text)) + 2 * _PADDING + 1
 
     header, *body = texts
-    wanted = [
-        min(
-            _WIDEST_COLUMN,
-            max(*map(width, [*name.split(), ""]), *(width(row[at]) for row in body), min(width(name), 60)),
-        )
-        for at, name in enumerate(header)
-    ]
+    headings = [max(*map(width, [*name.split(), ""]), min(width(name), 60)) for name in header]
+    wanted = np.minimum(np.max([headings, *(list(map(width, row)) for row in body)], axis=0), _WIDEST_COLUMN)
     least = np.minimum(wanted, 110)
     groups = [[0]]
     for at in range(1, len(header)):
@@ -110,13 +104,13 @@ def _tables(table: Table) -> Iterator[platypus.Flowable]:
         *((f"{side}PADDING", (0, 0), (-1, -1), 1.5) for side in ("TOP", "BOTTOM")),
     ]
     for group in groups:
-        spare = np.take(wanted, group) - least[group]
+        spare = wanted[group] - least[group]
         widths = least[group] + spare * min(1, (_WIDTH - least[group].sum()) / max(spare.sum(), 1))
         rows = [[_paragraph(_markup(row[at]), _SMALL, alignment=sides[at]) for at in group] for row in texts]
         yield platypus.Table(rows, widths.tolist(), style=style, repeatRows=1, hAlign="LEFT", spaceAfter=7)
 
 
-def _flowables(block: Heading | Text | Figure | Table | list[Chart]) -> Iterator[platypus.Flowable]:
+def _flowables(block: Block | list[Any]) -> Iterator[platypus.Flowable]:
     match block:
         case Heading(text, level):
             size, room = (13, 260) if level == 1 else (10, 70)

@@ -15,7 +15,7 @@ from mrviewer.core.about import VERSION
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result, number_text, p_text
-from mrviewer.core.table import Table
+from mrviewer.core.table import Cell, Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.privacy.file_names import aliases, rewording
@@ -52,14 +52,12 @@ def _table(key: str, table: Table) -> Iterator[Block]:
         return
     yield Table(columns, rows) if rows else Text("None.")
     if len(rows) < len(table.rows):
-        yield Text(
-            f"These are the first {len(rows)} of {len(table.rows):,} rows. The CSV has them all.", "muted"
-        )
+        yield Text(f"Only the first {len(rows)} of {len(table.rows):,} rows. The CSV has all.", "muted")
 
 
 def _measures(result: Result) -> Table:
     """A long list goes in two halves, side by side, so that it does not push the pictures off the page."""
-    rows = [(each.label, float(each.value), each.unit) for each in result.measures.values()]
+    rows: list[tuple[Cell, ...]] = [(m.label, float(m.value), m.unit) for m in result.measures.values()]
     half = len(rows) if len(rows) <= _MOST_ACROSS else (len(rows) + 1) // 2
     halves = zip_longest(*filter(None, (rows[:half], rows[half:])), fillvalue=("", "", ""))
     folded = tuple(tuple(chain.from_iterable(parts)) for parts in halves)
@@ -109,9 +107,7 @@ def result_blocks(
     if (findings := result.tables.get("findings")) and findings.rows:
         yield from _table("findings", findings)
         if findings.find("verdict") is not None:
-            counts = Counter(
-                verdict or "not reviewed" for verdict in findings.texts("verdict", required=False)
-            )
+            counts = Counter(each or "not reviewed" for each in findings.texts("verdict", required=False))
             yield Text(f"Verdicts: {', '.join(f'{count} {name}' for name, count in counts.items())}.")
         if len(findings.rows) > MOST_FINDINGS:
             yield Text(f"{MOST_FINDINGS} are pictured: those marked real, then the strongest.", "muted")

@@ -9,12 +9,12 @@ from weakref import WeakKeyDictionary
 
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.formats.npy import write_array
+from mrviewer.io.formats.npy import save_array
 from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.io.staging import text_writer, write_file
 from mrviewer.workspace.contents import MANIFEST, Contents
 from mrviewer.workspace.opening import open_workspace
-from mrviewer.workspace.recent import Bookmark
+from mrviewer.workspace.recent import bookmark, bookmarked
 from mrviewer.workspace.saving import manifest
 
 _ORIGIN = "origin.json"
@@ -39,19 +39,13 @@ class Autosave:
         text = manifest(contents, self.folder, name_of)
         for name, image in wanted.items():
             if not (self.folder / name).exists():
-                write_file(self.folder / name, partial(_write_image, image, task))
-        bookmark = json.dumps(Bookmark.of(origin).record if origin else None)
-        write_file(self.folder / _ORIGIN, text_writer(bookmark))
+                write_file(self.folder / name, partial(save_array, image.data, task))
+        write_file(self.folder / _ORIGIN, text_writer(json.dumps(origin and bookmark(origin))))
         write_file(self.folder / MANIFEST, text_writer(text))
         for array in self.folder.glob("*.npy.gz"):
             if array.name not in wanted:
                 with suppress(OSError):
                     array.unlink()
-
-
-def _write_image(image: Volume, task: Task, path: Path) -> None:
-    with path.open("wb") as file:
-        write_array(image.data, file, task)
 
 
 def read_autosave(folder: Path, task: Task) -> tuple[Contents, Path | None]:
@@ -70,6 +64,6 @@ def concerns(folder: Path, paths: list[Path]) -> bool:
 
 
 def _origin(folder: Path) -> Path | None:
-    with suppress(OSError, ValueError, TypeError, LookupError):
-        return Bookmark.read(json.loads((folder / _ORIGIN).read_bytes())).path
+    with suppress(OSError, ValueError):
+        return bookmarked(json.loads((folder / _ORIGIN).read_bytes()))
     return None

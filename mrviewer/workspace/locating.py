@@ -16,6 +16,8 @@ from mrviewer.io.privacy.hashed_paths import Route
 from mrviewer.workspace.contents import MISSING, Lost
 from mrviewer.workspace.model import Workspace, aligned_inputs
 
+_NEAR = 4  # Folders up, and names down.
+
 
 def read_again(lost: Lost, place: Path, task: Task) -> Volume | Named:
     """What is at `place` now, which may not be what was saved."""
@@ -38,11 +40,9 @@ def find(lost: Lost, places: Iterable[Path], task: Task) -> Volume | Named | Los
 def places_near(lost: Lost, located: Path) -> list[Path]:
     """Where a file would be if it had moved together with one that has been located."""
     steps = lost.routes[-1].steps
-    folders = [located, *located.parents] if located.is_dir() else list(located.parents)
-    tails = [Route(".", steps[start:]) for start in reversed(range(len(steps)))]
-    return [
-        place for folder in folders[:4] for tail in tails[:4] for place in tail.follow(folder, lost.sha256)
-    ]
+    folders = ([located, *located.parents] if located.is_dir() else list(located.parents))[:_NEAR]
+    tails = [Route(".", steps[start:]) for start in reversed(range(len(steps)))][:_NEAR]
+    return [place for folder in folders for tail in tails for place in tail.follow(folder, lost.sha256)]
 
 
 def put_back(workspace: Workspace, stand_in: Volume | Named, found: Volume | Named) -> None:
@@ -51,9 +51,9 @@ def put_back(workspace: Workspace, stand_in: Volume | Named, found: Volume | Nam
     def swapped(value: Any) -> Any:
         if isinstance(value, dict):
             return {swapped(key): swapped(item) for key, item in value.items()}
-        return (
-            tuple(map(swapped, value)) if isinstance(value, tuple) else found if value is stand_in else value
-        )
+        if isinstance(value, tuple):
+            return tuple(map(swapped, value))
+        return found if value is stand_in else value
 
     assert isinstance(stand_in.source, Lost)
     for layer in workspace.layers:

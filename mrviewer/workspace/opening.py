@@ -2,7 +2,6 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -83,10 +82,8 @@ def _read(store: _Store, path: Path, folder: Path, task: Task) -> Opened:
 
     fetched = task.map(fetch, record["objects"])
     pairs = zip(record["objects"], fetched, strict=True)
-    names = {
-        e["name"]: it.name for e, it in pairs if isinstance(it, Volume | Named) and HIDDEN.search(e["name"])
-    }
-    record = rewording(names)(record)
+    found = {entry["name"]: item.name for entry, item in pairs if isinstance(item, Volume | Named)}
+    record = rewording({stored: name for stored, name in found.items() if HIDDEN.search(stored)})(record)
 
     entries = record.pop("objects")
     for at, entry in enumerate(entries):
@@ -116,11 +113,9 @@ def _linked(value: Any, objects: list[Any]) -> Any:
         return [_linked(item, objects) for item in value]
     if not isinstance(value, dict):
         return value
-    return (
-        objects[value["$object"]]
-        if "$object" in value
-        else {k: _linked(v, objects) for k, v in value.items()}
-    )
+    if "$object" in value:
+        return objects[value["$object"]]
+    return {key: _linked(item, objects) for key, item in value.items()}
 
 
 def _file(record: dict[str, Any], folder: Path, task: Task) -> Volume | Named | Lost:
@@ -129,8 +124,7 @@ def _file(record: dict[str, Any], folder: Path, task: Task) -> Volume | Named | 
     where = {"in_folder": record["in_folder"], "folder": folder, "routes": routes}
     title = name if record["in_folder"] or HIDDEN.search(name) else ""
     lost = Lost(Path(name), sha256, record["series"], title, problem="", **where)
-    places: Iterable[Path] = (place for route in routes for place in route.follow(folder, sha256))
-    return find(lost, places, task)
+    return find(lost, (place for route in routes for place in route.follow(folder, sha256)), task)
 
 
 def _grid(record: dict[str, Any]) -> Grid:

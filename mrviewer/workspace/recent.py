@@ -4,12 +4,12 @@ import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from mrviewer.core.about import home
 from mrviewer.core.errors import InputError
+from mrviewer.io.formats.dataclass_json import plain
 from mrviewer.io.privacy.hashed_paths import Route, absolute_route
 from mrviewer.io.staging import text_writer, write_file
 
@@ -20,42 +20,30 @@ def _digest(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path.resolve())).hexdigest()[:8]
 
 
-@dataclass(frozen=True)
-class Bookmark:
-    route: Route
-    digest: str
-
-    @classmethod
-    def of(cls, path: Path) -> Self:
-        return cls(absolute_route(path, _digest(path)), _digest(path))
-
-    @classmethod
-    def read(cls, record: dict[str, Any]) -> Self:
-        return cls(Route(record["route"]["start"], tuple(record["route"]["steps"])), record["digest"])
-
-    @property
-    def record(self) -> dict[str, Any]:
-        return asdict(self)
-
-    @property
-    def path(self) -> Path | None:
-        places = self.route.follow(Path(), self.digest)
-        return next((place for place in places if _digest(place) == self.digest), None)
+def bookmark(path: Path) -> dict[str, Any]:
+    return {"route": plain(absolute_route(path, _digest(path))), "digest": _digest(path)}
 
 
-def _bookmarks() -> list[Bookmark]:
-    with suppress(OSError, ValueError, TypeError, LookupError):
-        return list(map(Bookmark.read, json.loads((home() / "recent.json").read_bytes())))
+def bookmarked(record: Any) -> Path | None:
+    with suppress(ValueError, TypeError, LookupError):
+        places = Route(**record["route"]).follow(Path(), record["digest"])
+        return next((place for place in places if _digest(place) == record["digest"]), None)
+    return None
+
+
+def _bookmarks() -> list[Any]:
+    with suppress(OSError, ValueError, TypeError):
+        return list(json.loads((home() / "recent.json").read_bytes()))
     return []
 
 
 def recent_workspaces() -> list[Path]:
     """The latest first. Those on a drive that is not there now are left out, but not forgotten."""
-    return [path for bookmark in _bookmarks() if (path := bookmark.path)]
+    return list(filter(None, map(bookmarked, _bookmarks())))
 
 
 def remember(path: Path) -> None:
-    bookmarks = list(dict.fromkeys([Bookmark.of(path), *_bookmarks()]))[:_MOST]
-    text = json.dumps([bookmark.record for bookmark in bookmarks])
+    latest = bookmark(path)
+    text = json.dumps([latest, *(each for each in _bookmarks() if each != latest)][:_MOST])
     with suppress(InputError):  # The list is only a convenience.
         write_file(home() / "recent.json", text_writer(text))

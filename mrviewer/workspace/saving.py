@@ -94,10 +94,8 @@ class _Objects:
             item = replace(item, name=item.name.removesuffix(MISSING))
         file: dict[str, Any] = {"file": self._file(item.source)} if id(item) in self._from_files else {}
         if isinstance(item, Volume):
-            record = plain_fields(item, self.refer, {"data", "source", "acquisition"}) | {
-                "frames": item.frames
-            }
-            record["acquisition"] = plain_fields(item.acquisition, skip={"patient"})
+            record = plain_fields(item, self.refer, {"data", "source", "acquisition"})
+            record |= {"frames": item.frames, "acquisition": plain_fields(item.acquisition, skip={"patient"})}
             return record | (file or {"array": self._array_name(item)})
         if isinstance(item, Named) and file:
             return {"name": item.name} | file

@@ -1,11 +1,10 @@
 """Write each series as NIfTI, with a JSON sidecar."""
 
 import argparse
-import sys
 
 from mrviewer.cli.analysis import add_output
 from mrviewer.cli.commands.info import add_path
-from mrviewer.cli.console import DONE, watched_task
+from mrviewer.cli.console import DONE, print_warnings, watched_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +19,5 @@ def run(arguments: argparse.Namespace) -> int:
     with watched_task() as task:
         names, warnings = convert(arguments.path, folder, task, identifiers=arguments.identifiers)
     print(f"Wrote {folder}", *names, sep="\n  ")
-    for warning in warnings:
-        print(f"  Warning: {warning}", file=sys.stderr)
+    print_warnings(warnings)
     return DONE

@@ -1,11 +1,10 @@
 """Add a folder of results to the source scan's study, as DICOM. The files name the patient."""
 
 import argparse
-import sys
 from pathlib import Path
 
 from mrviewer.cli.analysis import add_output
-from mrviewer.cli.console import DONE, watched_task
+from mrviewer.cli.console import DONE, print_warnings, watched_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +39,5 @@ def run(arguments: argparse.Namespace) -> int:
         )
         left_out = export_dicom(maps, scan, folder, task.stage("Writing", 0.3, 1), key_pictures(saved))
     print(f"Wrote {folder}")
-    for warning in left_out:
-        print(f"  Warning: {warning}", file=sys.stderr)
+    print_warnings(left_out)
     return DONE

@@ -1,12 +1,11 @@
 """Check a scanner's SNR, uniformity, ghosting and stability against limits and its own history."""
 
 import argparse
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from mrviewer.cli import analysis
-from mrviewer.cli.console import DONE, SOMETHING_FAILED, print_result, watched_task
+from mrviewer.cli.console import DONE, SOMETHING_FAILED, print_result, print_warnings, watched_task
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 
@@ -48,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
         try:
             site.record(result, arguments.note or "", new_baseline=arguments.new_baseline)
         except InputError as error:
-            print(f"  Warning: {error}", file=sys.stderr)
+            print_warnings([error])
         else:
             alone = "" if entry_of(result).scanner else " It names no scanner: give --scanner for a baseline."
             print(f"Recorded in {site.history}.{alone}")

@@ -67,12 +67,10 @@ def _print(entries: list[Entry]) -> None:
     for trend in by_trend(entries):
         table = notes_table(trend)
         print(f"{trend[0].setup.title} ({trend[0].subject})")
-        for name, row in zip(
-            ["ID", *(each.scan for each in trend)], [table.columns, *table.rows], strict=True
-        ):
+        rows = zip(["ID", *(each.scan for each in trend)], [table.columns, *table.rows], strict=True)
+        for name, row in rows:
             time, status, *values, note = (
-                cell if isinstance(cell, str) else number_text(cell) for cell in row
+                each if isinstance(each, str) else number_text(each) for each in row
             )
-            print(
-                f"  {name:18}{time:18}{status:7}{''.join(f'{each:>15}' for each in values)}  {note}".rstrip()
-            )
+            numbers = "".join(f"{each:>15}" for each in values)
+            print(f"  {name:18}{time:18}{status:7}{numbers}  {note}".rstrip())

@@ -86,10 +86,8 @@ def agreeing(made: dict[str, Volume], images: Sequence[Image], layout: Layout, t
 
 def _is_among(picture: Array, candidates: Array) -> bool:
     """Up to a slope and an intercept, which are dcm2niix's to decide."""
-    picture, candidates = (
-        picture - picture.mean(dtype=float),
-        candidates - candidates.mean((0, 1), dtype=float),
-    )
+    picture = picture - picture.mean(dtype=float)
+    candidates = candidates - candidates.mean((0, 1), dtype=float)
     sizes = np.sqrt(np.square(picture).sum() * np.square(candidates).sum((0, 1)))
     if not picture.any():
         return not candidates.any((0, 1)).all()

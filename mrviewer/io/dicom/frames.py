@@ -15,7 +15,8 @@ from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS
 
 # For each frame, the image of each slice that it has.
 Frames = list[dict[int, Image]]
-Clock = Callable[[Image], float | None]
+_Label = Callable[[Image], float]
+_Clock = Callable[[Image], float | None]
 
 _DAY = 86_400
 _JITTER_SECONDS = 0.05
@@ -78,9 +79,7 @@ def _order(image: Image, stamp: float) -> tuple[object, ...]:
     )
 
 
-def _labels(
-    by_slice: dict[int, list[Image]], stamps: dict[Image, float]
-) -> Iterator[Callable[[Image], float]]:
+def _labels(by_slice: dict[int, list[Image]], stamps: dict[Image, float]) -> Iterator[_Label]:
     """Where images are lost, the ways of telling which frame each of the rest is in, the surest first."""
     fullest = max(by_slice.values(), key=len)
     if len(stamps) == len(fullest) * len(by_slice):
@@ -90,18 +89,14 @@ def _labels(
     first = min(1, *map(_instance, stamps))
     yield lambda image: (_instance(image) - first) // len(by_slice)
     yield lambda image: (_instance(image) - first) % len(fullest)
-    elapsed = {
-        image: stamps[image] - stamps[repeats[0]] for repeats in by_slice.values() for image in repeats
-    }
-    usual, starts = (
-        np.array([elapsed[image] for image in fullest]),
-        [stamps[each[0]] for each in by_slice.values()],
-    )
+    elapsed = {image: stamps[image] - stamps[each[0]] for each in by_slice.values() for image in each}
+    usual = np.array([elapsed[image] for image in fullest])
+    starts = [stamps[repeats[0]] for repeats in by_slice.values()]
     if max(starts) - min(starts) < usual[1]:  # So the first frame is whole.
         yield {image: float(np.abs(usual - time).argmin()) for image, time in elapsed.items()}.__getitem__
 
 
-def _arranged(by_slice: dict[int, list[Image]], label: Callable[[Image], float]) -> Frames:
+def _arranged(by_slice: dict[int, list[Image]], label: _Label) -> Frames:
     frames: dict[float, dict[int, Image]] = defaultdict(dict)
     for place, repeats in by_slice.items():
         for image in repeats:
@@ -113,9 +108,9 @@ def frame_numbers(frames: Frames) -> list[int]:
     """Each frame's place in the scanner's own count, from 0. A gap is a volume that is missing."""
     firsts = [next(iter(frame.values())) for frame in frames]
     slices = max(map(len, frames))
-    counters: list[Callable[[Image], float]] = [
+    counters: list[_Label] = [
         lambda image: image.temporal_index,
-        lambda image: (_instance(image) - 1) // slices,
+        lambda each: (_instance(each) - 1) // slices,
     ]
     for counter in counters:
         steps = [int(counter(later) - counter(earlier)) for earlier, later in pairwise(firsts)]
@@ -131,7 +126,7 @@ def frame_times(frames: Frames, numbers: list[int]) -> Timing:
     header = next(iter(frames[0].values())).header
     repetition = header.number("RepetitionTime") / 1000
     stamps = _stamps([image for frame in frames for image in frame.values()])
-    clocks: dict[str, Clock] = {
+    clocks: dict[str, _Clock] = {
         "acquisition times": stamps.get,
         "trigger times": lambda image: image.header.number("TriggerTime") / 1000,
         "frame reference times": lambda image: image.header.number("FrameReferenceTime") / 1000,
@@ -156,7 +151,7 @@ def frame_times(frames: Frames, numbers: list[int]) -> Timing:
     return _timing(regular, "repetition time") if repetition >= SHORTEST_VOLUME_SECONDS else Timing()
 
 
-def _step(earlier: dict[int, Image], later: dict[int, Image], clock: Clock) -> float:
+def _step(earlier: dict[int, Image], later: dict[int, Image], clock: _Clock) -> float:
     """Slice by slice, since the slices of one frame are taken at different times."""
     shared = [place for place in earlier if place in later]
     return median([(clock(later[place]) or 0) - (clock(earlier[place]) or 0) for place in shared] or [0.0])

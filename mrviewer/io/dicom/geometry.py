@@ -12,7 +12,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.io.dicom.header import Header
 from mrviewer.io.dicom.image import Image, is_mosaic
-from mrviewer.io.formats.image_checks import NO_ORIENTATION
+from mrviewer.io.formats.checks import NO_ORIENTATION
 
 # Positions are decimal text, and some scanners round them to a hundredth or a tenth of a millimetre.
 _SAME_SLICE_MM = 0.02
@@ -38,9 +38,8 @@ class Stack:
 
 def stack(images: Sequence[Image]) -> Stack:
     header = images[0].header
-    if header.number("UihGridSlices") > 1 or header.number("NumberOfFrames") > max(
-        1, len(images[0].file.frames)
-    ):
+    described = max(1, len(images[0].file.frames))
+    if header.number("UihGridSlices") > 1 or header.number("NumberOfFrames") > described:
         raise Unplaced("its files hold several slices without saying where each lies")
     columns, rows = int(header.number("Columns")), int(header.number("Rows"))
     spacing, cosines = header.numbers("PixelSpacing"), header.numbers("ImageOrientationPatient")

@@ -172,11 +172,8 @@ class _Walk:
                 if name in ("pixels", "floats") and end == self.size + 1:  # Not an icon's, which are nested.
                     self.pixels = (name, position, length)
                     return position
-            if (
-                length == UNDEFINED
-                or name == "shared"
-                or (nested and not name and self.opens_item(position, length))
-            ):
+            holds_wanted = name == "shared" or (nested and not name and self.opens_item(position, length))
+            if holds_wanted or length == UNDEFINED:
                 kind = (tag, length, explicit and form != b"UN", nested or name == "shared")
                 position, values = self.sequence(position, kind)
                 if name == "shared":

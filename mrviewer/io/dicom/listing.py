@@ -33,11 +33,8 @@ def series_among(places: list[Path], task: Task) -> list[Series]:
     folders = list(filter(None, map(folder_meant, places)))
     single = [place.absolute() for place in places if not folder_meant(place)]
     wanted = {path for folder in folders for path in _files_under(folder, task)}
-    beside = {
-        path
-        for folder in {file.parent for file in single}
-        for path in _files_under(folder, task, nested=False)
-    }
+    parents = {file.parent for file in single}
+    beside = {path for folder in parents for path in _files_under(folder, task, nested=False)}
     found = _find_series(sorted(wanted | beside), task)
     wanted |= set(map(str, single))
     if found := [series for series in found if not wanted.isdisjoint(series.paths)]:

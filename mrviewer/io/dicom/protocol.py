@@ -7,37 +7,15 @@ from typing import Any
 
 from mrviewer.core.volume import Acquisition
 from mrviewer.io.dicom.image import Image, start_of_series
+from mrviewer.io.formats.bids_sidecar import NUMBER_KEYS, TEXT_KEYS
 from mrviewer.io.privacy.patients import IDENTIFIERS, TYPED_BY_STAFF, patient_key, without_identifiers
 
-# Each BIDS key's attributes, where they are not just the one of the same name. The first that is set counts.
-_TEXTS = {
-    "Modality": (),
+# A BIDS key's attributes, where they are not just the one of the same name. The first that is set counts.
+_SPELT = {
     "ManufacturersModelName": ("ManufacturerModelName",),
-    "DeviceSerialNumber": (),
-    "StationName": (),
-    "SoftwareVersions": (),
-    "PatientPosition": (),
-    "MRAcquisitionType": (),
-    "ScanningSequence": (),
-    "SequenceVariant": (),
     "SequenceName": ("SequenceName", "PulseSequenceName", "GeSequence"),
-    "ReceiveCoilName": (),
-    "ContrastBolusAgent": (),
-}
-_NUMBERS = {
-    "MagneticFieldStrength": (),
     "ImagingFrequency": ("ImagingFrequency", "TransmitterFrequency"),
-    "SeriesNumber": (),
-    "SliceThickness": (),
-    "SpacingBetweenSlices": (),
-    "FlipAngle": (),
-    "NumberOfAverages": (),
-    "EchoTrainLength": (),
-    "PixelBandwidth": (),
-}
-_MILLISECONDS = {
     "EchoTime": ("EffectiveEchoTime", "EchoTime"),
-    "RepetitionTime": (),
     "InversionTime": ("InversionTime", "InversionTimes"),
 }
 _EXACT = ("ImagingFrequency", "SeriesNumber")  # The rest have passed through float32.
@@ -49,17 +27,17 @@ _UNITS = {"BQML": "Bq/mL", "CNTS": "counts", "GML": "g/mL", "CPS": "counts/s"}
 def acquisition(image: Image) -> Acquisition:
     header = image.header
     identifiers = [header.text(name) for name in IDENTIFIERS]
-    maker = header.text("Manufacturer")
-    protocol: dict[str, Any] = {"Manufacturer": _MAKERS.get(re.split(r"[\W_]", maker.upper())[0], maker)}
+    protocol: dict[str, Any] = {}
     for key in TYPED_BY_STAFF:
         protocol[key] = without_identifiers(header.text(key), *identifiers)
-    for key, names in _TEXTS.items():
-        protocol[key] = next(filter(None, map(header.text, names or [key])), "")
-    for table, scale in ((_NUMBERS, 1), (_MILLISECONDS, 1000)):
-        for key, names in table.items():
-            value = next(filter(None, map(header.number, names or [key])), 0) / scale
-            value = float(f"{value:.{9 if key in _EXACT else 6}g}")
-            protocol[key] = int(value) if value.is_integer() else value
+    for key in TEXT_KEYS:
+        protocol[key] = next(filter(None, map(header.text, _SPELT.get(key, [key]))), "")
+    for key in NUMBER_KEYS:
+        value = next(filter(None, map(header.number, _SPELT.get(key, [key]))), 0)
+        value = float(f"{value / (1000 if key.endswith('Time') else 1):.{9 if key in _EXACT else 6}g}")
+        protocol[key] = int(value) if value.is_integer() else value
+    maker = protocol["Manufacturer"]
+    protocol["Manufacturer"] = _MAKERS.get(re.split(r"[\W_]", maker.upper())[0], maker)
     protocol["InPlanePhaseEncodingDirectionDICOM"] = header.text("InPlanePhaseEncodingDirection")[:3]
     if protocol["Manufacturer"] == "Siemens" and not protocol["ReceiveCoilName"]:
         protocol["ReceiveCoilName"] = _siemens_coil(image)

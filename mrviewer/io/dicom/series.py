@@ -17,7 +17,7 @@ from mrviewer.io.dicom.image import Image
 from mrviewer.io.dicom.layout import Layout, lay_out
 from mrviewer.io.dicom.pixels import checksum, file_digests, is_cut_short, read_voxels, why_unreadable
 from mrviewer.io.dicom.protocol import acquisition
-from mrviewer.io.formats.image_checks import checked_shape, require_memory, size_text
+from mrviewer.io.formats.checks import checked_shape, require_memory, size_text
 from mrviewer.io.privacy.patients import IDENTIFIERS
 
 IDENTITY = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber")

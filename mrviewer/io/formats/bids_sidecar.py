@@ -24,13 +24,13 @@ from mrviewer.io.privacy.patients import (
 SHORTEST_VOLUME_SECONDS = 0.1
 
 # Only these are kept, since any other field may name the patient.
-_TEXTS = (
+TEXT_KEYS = (
     *("Modality", "Manufacturer", "ManufacturersModelName", "DeviceSerialNumber", "StationName"),
     *("SoftwareVersions", "PatientPosition", "MRAcquisitionType", "ScanningSequence", "SequenceVariant"),
     *("SequenceName", "ReceiveCoilName", "ContrastBolusAgent", "InPlanePhaseEncodingDirectionDICOM"),
     *("PhaseEncodingDirection", "TracerName", "Units"),
 )
-_NUMBERS = (
+NUMBER_KEYS = (
     *("MagneticFieldStrength", "ImagingFrequency", "SeriesNumber", "SliceThickness", "SpacingBetweenSlices"),
     *("FlipAngle", "NumberOfAverages", "EchoTrainLength", "PixelBandwidth", "EchoNumber"),
     *("EchoTime", "RepetitionTime", "InversionTime"),
@@ -103,10 +103,10 @@ def _number(value: object) -> float:
 
 
 def _acquisition(fields: dict[str, Any], identifiers: list[str]) -> Acquisition:
-    protocol: dict[str, Any] = {key: str(fields[key]).strip() for key in _TEXTS if fields.get(key)}
+    protocol: dict[str, Any] = {key: str(fields[key]).strip() for key in TEXT_KEYS if fields.get(key)}
     for key in filter(fields.get, TYPED_BY_STAFF):
         protocol[key] = without_identifiers(str(fields[key]), *identifiers)
-    for key in _NUMBERS:
+    for key in NUMBER_KEYS:
         if 0 < (value := _number(fields.get(key))) < math.inf:
             protocol[key] = int(value) if value.is_integer() else value
     if isinstance(kind := fields.get("ImageType"), list):

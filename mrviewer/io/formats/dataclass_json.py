@@ -17,11 +17,7 @@ Made = TypeVar("Made")
 Refer = Callable[[Any], Any]
 
 
-def _inline(_: Any) -> None:
-    return None
-
-
-def plain(value: Any, refer: Refer = _inline) -> Any:
+def plain(value: Any, refer: Refer = lambda _: None) -> Any:
     """JSON has no NaN or infinity, so they become `{"$number": "nan"}`, which `parse` undoes."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
@@ -40,7 +36,7 @@ def plain(value: Any, refer: Refer = _inline) -> Any:
     return [plain(item, refer) for item in value]
 
 
-def plain_fields(value: Any, refer: Refer = _inline, skip: Collection[str] = ()) -> dict[str, Any]:
+def plain_fields(value: Any, refer: Refer = lambda _: None, skip: Collection[str] = ()) -> dict[str, Any]:
     names = (field.name for field in fields(value) if field.init and field.name not in skip)
     return {name: plain(getattr(value, name), refer) for name in names}
 

@@ -11,18 +11,10 @@ import numpy as np
 from isal import igzip
 
 from mrviewer.core.arrays import Array
-from mrviewer.core.errors import InputError
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Timing, Volume
+from mrviewer.io.formats import checks
 from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS, with_sidecars
-from mrviewer.io.formats.image_checks import (
-    DEFLATE_BEST_RATIO,
-    NO_ORIENTATION,
-    checked_grid,
-    checked_shape,
-    require_memory,
-    require_single_values,
-)
 from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
 from mrviewer.io.formats.nifti import voxels
 
@@ -37,8 +29,8 @@ def read(path: Path, task: Task) -> list[Volume]:
         parts = list(dict.fromkeys(Path(holder.filename) for holder in image.file_map.values()))
         is_minc = isinstance(image, nib.Minc1Image)
         axes = _minc_axes(path, image) if is_minc else list(range(len(image.shape)))
-        shape = checked_shape(path, [image.shape[axis] for axis in axes])
-        grid = checked_grid(path, shape, image.affine)
+        shape = checks.checked_shape(path, [image.shape[axis] for axis in axes])
+        grid = checks.checked_grid(path, shape, image.affine)
         if isinstance(image, nib.MGHImage):
             data = voxels(path, path, image.dataobj, task)
         else:
@@ -49,7 +41,7 @@ def read(path: Path, task: Task) -> list[Volume]:
             stem(path),
             timing=_timing(image, shape[3]) if len(shape) == 4 else Timing(),
             source=source_of(path, parts, task),
-            warnings=(NO_ORIENTATION,) if isinstance(image, nib.ecat.EcatImage) else (),
+            warnings=(checks.NO_ORIENTATION,) if isinstance(image, nib.ecat.EcatImage) else (),
         )
     return [with_sidecars(volume)]
 
@@ -63,7 +55,9 @@ def _opened(path: Path) -> Iterator[Any]:
         return
     with igzip.IGzipFile(path) if path.suffix.lower() == ".mgz" else path.open("rb") as file:
         if kind is nib.MGHImage:
-            checked_shape(path, np.frombuffer(file.read(20), ">i4")[1:])  # Its header ends after its voxels.
+            checks.checked_shape(
+                path, np.frombuffer(file.read(20), ">i4")[1:]
+            )  # Its header ends after its voxels.
         yield kind.from_file_map({part: nib.FileHolder(str(path), file) for part, _ in kind.files_types})
 
 
@@ -71,16 +65,16 @@ def _minc_axes(path: Path, image: Any) -> list[int]:
     """MINC names its axes, and usually stores time first."""
     names = image.dataobj.minc_file._dim_names
     if "vector_dimension" in names:
-        raise InputError(f"{path}: its voxels are vectors or colours, not single values.")
+        raise checks.not_single_values(path, "vectors or colours")
     return sorted(range(len(names)), key=lambda axis: not names[axis].endswith("space"))
 
 
 def _whole(path: Path, image: Any, parts: list[Path], shape: tuple[int, ...]) -> Array:
-    if math.prod(shape) > DEFLATE_BEST_RATIO * sum(part.stat().st_size for part in parts):
+    if math.prod(shape) > checks.DEFLATE_BEST_RATIO * sum(part.stat().st_size for part in parts):
         raise truncated(path)
-    require_memory(path, shape, _BYTES_WHILE_READING)
+    checks.require_memory(path, shape, _BYTES_WHILE_READING)
     data = np.asarray(image.dataobj)
-    require_single_values(path, data.dtype)
+    checks.require_single_values(path, data.dtype)
     with np.errstate(over="ignore"):
         return data.astype(np.float32)
 

@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import chain
 from operator import call
 from pathlib import Path
 from typing import Any
@@ -18,16 +17,9 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Timing, Volume
+from mrviewer.io.formats import checks
 from mrviewer.io.formats.bids_sidecar import with_sidecars
 from mrviewer.io.formats.gzip_blocks import blocks, write_gzip
-from mrviewer.io.formats.image_checks import (
-    DEFLATE_BEST_RATIO,
-    NO_ORIENTATION,
-    checked_grid,
-    checked_shape,
-    require_memory,
-    require_single_values,
-)
 from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
 from mrviewer.io.formats.nifti_meaning import read_meaning, write_meaning
 
@@ -43,8 +35,8 @@ def read(path: Path, task: Task) -> list[Volume]:
         if not isinstance(image, nib.AnalyzeImage):
             raise InputError(f"{path}: it holds a surface or a matrix, not an image.")
         header, proxy = image.header, image.dataobj
-        shape = checked_shape(path, image.shape)
-        grid = checked_grid(path, shape, image.affine)
+        shape = checks.checked_shape(path, image.shape)
+        grid = checks.checked_grid(path, shape, image.affine)
         parts = [
             Path(image.file_map[part].filename) for part in ("header", "image") if part in image.file_map
         ]
@@ -59,7 +51,7 @@ def read(path: Path, task: Task) -> list[Volume]:
             data = exact if underflows(exact) else data
         data, name = data.reshape(shape, order="F"), stem(path)
         if not isinstance(image, nib.Nifti1Pair):
-            return [with_sidecars(Volume(data, grid, name, source=source, warnings=(NO_ORIENTATION,)))]
+            return [with_sidecars(Volume(data, grid, name, source=source, warnings=(checks.NO_ORIENTATION,)))]
         is_whole = proxy.dtype.kind in "iu" and (proxy.slope, proxy.inter) == (1, 0)
         meaning, data = read_meaning(header, data, is_whole=is_whole)
         millimetres = _MILLIMETRES.get(int(header["xyzt_units"]) & 0x07, 1.0)
@@ -84,13 +76,13 @@ def _may_have_underflowed(data: Array, stored: np.dtype) -> bool:
 
 def voxels(origin: Path, path: Path, proxy: Any, task: Task, held: type = np.float32) -> Array:
     """Scaled values in stored order, flat. It is read in pieces, so no second copy is ever held."""
-    require_single_values(origin, proxy.dtype)
+    checks.require_single_values(origin, proxy.dtype)
     shape = tuple(map(int, proxy.shape))
     compressed = path.suffix.lower() in (".gz", ".mgz")
-    room = path.stat().st_size * (DEFLATE_BEST_RATIO if compressed else 1)
+    room = path.stat().st_size * (checks.DEFLATE_BEST_RATIO if compressed else 1)
     if proxy.offset + math.prod(shape) * proxy.dtype.itemsize > room:
         raise truncated(origin)
-    require_memory(origin, shape, np.dtype(held).itemsize)
+    checks.require_memory(origin, shape, np.dtype(held).itemsize)
     data: Array = np.empty(math.prod(shape), held)
     slope, intercept = np.float64(proxy.slope), np.float64(proxy.inter)
     try:
@@ -110,7 +102,7 @@ def voxels(origin: Path, path: Path, proxy: Any, task: Task, held: type = np.flo
 def _about_position(header: Any, grid: Grid) -> tuple[str, ...]:
     """`grid` is from the sform if that is set, and otherwise from the qform."""
     if header["sform_code"] == 0 and header["qform_code"] == 0:
-        return (NO_ORIENTATION,)
+        return (checks.NO_ORIENTATION,)
     if header["sform_code"] > 0 and header["qform_code"] > 0:
         apart = np.linalg.norm(Grid(grid.shape, grid.affine - header.get_qform()).corners, axis=1).max()
         if apart > 1:
@@ -171,4 +163,5 @@ def write_nifti(volume: Volume, path: Path, task: Task | None = None, *, compact
         if path.suffix.lower() == ".gz":
             write_gzip(file, _header(volume, kind), volume.data.T, task or Task(), stored)
         else:
-            file.writelines(chain([_header(volume, kind)], map(stored, blocks(volume.data.T))))
+            file.write(_header(volume, kind))
+            file.writelines(stored(block).data for block in blocks(volume.data.T))

@@ -36,9 +36,8 @@ def write_meaning(volume: Volume, header: Any) -> None:
 
 def read_meaning(header: Any, data: Array, *, is_whole: bool) -> tuple[Meaning, Array]:
     """The meaning, and the data with labels made whole. A header copied onto other values is not believed."""
-    meaning = Meaning(
-        kind=next((kind for kind, code in _INTENTS.items() if code == header["intent_code"]), "scan")
-    )
+    kinds = {code: kind for kind, code in _INTENTS.items()}
+    meaning = Meaning(kind=kinds.get(int(header["intent_code"]), "scan"))
     for extension in header.extensions:
         if extension.content.startswith(_MARK):
             with suppress(ValidationError):
@@ -61,10 +60,9 @@ def _are_nudged_labels(data: Array) -> bool:
         return False  # A sample settles it for nearly every scan.
     furthest = 0.0
     for part in np.array_split(flat, 1 + flat.size // _AT_ONCE):
-        if (
-            not np.isfinite(part).all()
-            or (furthest := max(furthest, np.abs(part - np.rint(part)).max())) > _NUDGE
-        ):
+        if not np.isfinite(part).all():
+            return False
+        if (furthest := max(furthest, np.abs(part - np.rint(part)).max())) > _NUDGE:
             return False
     if not furthest:
         return False

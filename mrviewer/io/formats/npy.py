@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from pathlib import Path
 from typing import IO
 
 import numpy as np
@@ -18,6 +19,11 @@ def write_array(array: Array, file: IO[bytes], task: Task) -> None:
         header, {"descr": array.dtype.str, "fortran_order": by_columns, "shape": array.shape}
     )
     write_gzip(file, header.getvalue(), array.T if by_columns else array, task)
+
+
+def save_array(array: Array, task: Task, path: Path) -> None:
+    with path.open("wb") as file:
+        write_array(array, file, task)
 
 
 def read_array(file: IO[bytes]) -> Array:

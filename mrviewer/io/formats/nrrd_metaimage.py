@@ -11,15 +11,8 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
+from mrviewer.io.formats import checks
 from mrviewer.io.formats.bids_sidecar import with_sidecars
-from mrviewer.io.formats.image_checks import (
-    DEFLATE_BEST_RATIO,
-    NO_ORIENTATION,
-    checked_grid,
-    checked_shape,
-    not_single_values,
-    require_memory,
-)
 from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
 
 _HEADER_BYTES = 1 << 20
@@ -33,26 +26,26 @@ def read(path: Path, task: Task) -> list[Volume]:
         parts = _parts(path, fields)
         # ITK prints its own account of a bad file, so the commoner faults are found first.
         stated = [int(size) for size in fields["sizes" if is_nrrd else "dimsize"].split()]
-        checked_shape(path, stated)
+        checks.checked_shape(path, stated)
         reader = sitk.ImageFileReader()
         reader.SetImageIO("NrrdImageIO" if is_nrrd else "MetaImageIO")
         reader.SetFileName(str(path))
         reader.ReadImageInformation()
         pixel, channels = sitk.GetPixelIDValueAsString(reader.GetPixelID()), reader.GetNumberOfComponents()
         if "complex" in pixel or (channels == 2 and not is_nrrd):
-            raise not_single_values(path, "complex numbers or pairs")
+            raise checks.not_single_values(path, "complex numbers or pairs")
         if channels > 1 and (not is_nrrd or "color" in fields.get("kinds", "").lower()):
-            raise not_single_values(path, "colours or vectors")
+            raise checks.not_single_values(path, "colours or vectors")
         size = reader.GetSize()
-        shape = checked_shape(path, [*(*size, 1)[: max(3, len(size))], channels])
+        shape = checks.checked_shape(path, [*(*size, 1)[: max(3, len(size))], channels])
         width = int(re.findall(r"\d+", pixel)[0]) // 8
         packed = fields.get("compresseddata", "").lower() == "true" or fields.get("encoding", "raw") != "raw"
         held = parts[-1].stat().st_size - header_bytes * (len(parts) == 1)
-        if math.prod(shape) * width > held * (DEFLATE_BEST_RATIO if packed else 1):
+        if math.prod(shape) * width > held * (checks.DEFLATE_BEST_RATIO if packed else 1):
             raise truncated(path)
         if int(fields.get("compresseddatasize", 0)) > held:
             raise truncated(path)
-        require_memory(path, shape, 4 + width)
+        checks.require_memory(path, shape, 4 + width)
         image = reader.Execute()
         stored = sitk.GetArrayViewFromImage(image)
         with np.errstate(over="ignore"):
@@ -65,10 +58,10 @@ def read(path: Path, task: Task) -> list[Volume]:
     oriented = axes == 3 and {"space", "transformmatrix", "orientation", "rotation"} & set(fields)
     volume = Volume(
         data.reshape(shape, order="F"),
-        checked_grid(path, shape, LPS_TO_RAS @ affine),
+        checks.checked_grid(path, shape, LPS_TO_RAS @ affine),
         stem(path),
         source=source,
-        warnings=() if oriented else (NO_ORIENTATION,),
+        warnings=() if oriented else (checks.NO_ORIENTATION,),
     )
     return [with_sidecars(volume)]
 

@@ -14,8 +14,8 @@ from nibabel import parrec
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Acquisition, Timing, Volume
+from mrviewer.io.formats import checks
 from mrviewer.io.formats.bids_sidecar import SHORTEST_VOLUME_SECONDS
-from mrviewer.io.formats.image_checks import checked_grid, checked_shape, require_memory
 from mrviewer.io.formats.image_files import explained, source_of, stem, truncated
 from mrviewer.io.privacy.patients import without_identifiers
 
@@ -36,13 +36,13 @@ def read(path: Path, task: Task) -> list[Volume]:
             if len(image.header.image_defs) == np.prod(image.shape[2:]):
                 image = load(strict_sort=True)
         header = image.header
-        shape = checked_shape(path, image.shape)
+        shape = checks.checked_shape(path, image.shape)
         if np.prod(header.get_rec_shape()) * header.get_data_dtype().itemsize > parts[1].stat().st_size:
             raise truncated(path)
-        require_memory(path, shape, _BYTES_WHILE_READING)
+        checks.require_memory(path, shape, _BYTES_WHILE_READING)
         data = np.asarray(image.dataobj, np.float32).reshape((*shape[:3], -1), order="F")
         rows = header.image_defs[header.get_sorted_slice_indices()].reshape(-1, shape[2])
-        grid, source = checked_grid(path, shape, image.affine), source_of(path, parts, task)
+        grid, source = checks.checked_grid(path, shape, image.affine), source_of(path, parts, task)
     kinds = [(int(row["echo number"]), int(row["image_type_mr"])) for row in rows[:, 0]]
     several_echoes = len({echo for echo, _ in kinds}) > 1
     volumes = []

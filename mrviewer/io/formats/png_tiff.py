@@ -10,7 +10,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.grid import LPS_TO_RAS, Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.formats.image_checks import not_single_values, require_memory
+from mrviewer.io.formats import checks
 from mrviewer.io.formats.image_files import explained, source_of, stem
 
 _UNPLACED = "a picture has no position or scale, so it is taken as an axial slice of 1 mm pixels."
@@ -29,13 +29,13 @@ def read(path: Path, task: Task) -> list[Volume]:
         with picture:
             if getattr(picture, "n_frames", 1) > 1:
                 raise InputError(f"{path}: it has several pages, and nothing says how far apart they lie.")
-            require_memory(path, picture.size, _BYTES_WHILE_READING)
+            checks.require_memory(path, picture.size, _BYTES_WHILE_READING)
             is_plain = len(picture.getbands()) == 1 and picture.mode != "P"
             values = np.asarray(picture if is_plain else picture.convert("RGBA"))
         source = source_of(path, [path], task)
     if not is_plain:
         if (values[..., 1:3] != values[..., :1]).any():
-            raise not_single_values(path, "colours")
+            raise checks.not_single_values(path, "colours")
         values = values[..., 0]
     data = values.T[..., None].astype(np.float32)
     grid = Grid((data.shape[0], data.shape[1], 1), LPS_TO_RAS)

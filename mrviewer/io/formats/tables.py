@@ -55,11 +55,8 @@ def _header_position(rows: list[list[Cell]]) -> int:
     first = next((at for at, width in enumerate(widths) if width >= usual), 0)
     widest = widths.index(max(widths)) if widths else 0
     names = rows[widest][: widths[widest]] if first < widest < len(rows) - 1 else [""]
-    return (
-        widest
-        if len(names) > 2 * usual and all(any(map(str.isalpha, str(name))) for name in names)
-        else first
-    )
+    are_words = all(any(map(str.isalpha, str(name))) for name in names)
+    return widest if len(names) > 2 * usual and are_words else first
 
 
 def _width(cells: list[Cell]) -> int:

@@ -10,7 +10,7 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
-from mrviewer.io.formats.npy import read_array, write_array
+from mrviewer.io.formats.npy import read_array, save_array
 
 _COARSE_MM = 3.0
 _SAMPLES_ACROSS = 48
@@ -65,8 +65,7 @@ def write_backdrop(scan: Volume, maps: Collection[Volume], task: Task, path: Pat
             np.multiply(scaled, weight, out=grey[planes], casting="unsafe")
 
     task.map_chunks(shade, len(data), 4, report=False)
-    with path.open("wb") as file:
-        write_array(grey.T, file, task)
+    save_array(grey.T, task, path)
 
 
 def read_backdrop(like: Volume, path: Path) -> Volume:
