@@ -1,6 +1,6 @@
 """Work on each voxel by itself: in small pieces and in the order of memory, so no image is ever copied."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def tally(count: Callable[[Array], Array], images: Sequence[Array], task: Task) 
 
 
 def map_voxels(
-    function: Callable[[Array], Sequence[Array]],
+    function: Callable[[Array], Iterable[Array]],
     images: Sequence[Array],
     blanks: Sequence[np.generic],
     task: Task,

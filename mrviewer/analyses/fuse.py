@@ -118,12 +118,15 @@ class Fuse(Analysis):
 
         def fused(p: Array) -> tuple[Array, ...]:
             log_p = combined(log_of_p(p), used)
-            return np.exp(log_p), np.abs(log_p) / math.log(10), log_p < math.log(LOWEST_BIN)
+            return np.exp(log_p), np.abs(log_p) / np.log(10), log_p < np.log(LOWEST_BIN)
 
         task = task.stage("Fusing", 0.4, 1)
         p, neg_log10_p, lowest_bin = map_voxels(fused, images, (_NAN, _NAN, np.uint8(0)), task)
         if np.fmin.reduce(p, axis=None) < LEAST_FLOAT32:
-            (p,) = map_voxels(lambda each: fused(each)[:1], images, [np.float64("nan")], task)
+            del p  # To make room for it in double precision.
+            (p,) = map_voxels(
+                lambda each: np.exp(each * -np.log(10)), [neg_log10_p], [np.float64("nan")], task
+            )
         pairs, padded = self._pairs(shared, found), [each.name for each in maps if each not in self.maps]
         return Result(
             maps={
