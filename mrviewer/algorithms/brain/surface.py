@@ -138,17 +138,16 @@ def _spread(values: Array, passes: int) -> Array:
     """Averages over about 3·√passes mm of the envelope."""
     rows = np.ascontiguousarray(values, np.float32).reshape(len(values), -1)
     for _ in range(passes):
-        rows = _average(rows, atlas().neighbours, atlas().weights)
+        before, rows = rows, np.zeros_like(rows)
+        _average(before, atlas().neighbours, atlas().weights, rows)
     return rows.reshape(values.shape)
 
 
 @kernel
-def _average(rows: Array, neighbours: Array, weights: Array) -> Array:
-    out = np.zeros(rows.shape, np.float32)
+def _average(rows: Array, neighbours: Array, weights: Array, out: Array) -> None:
     for patch in range(len(rows)):
         for n in range(weights.shape[1]):
             other, weight = neighbours[patch, n], weights[patch, n]
             if weight > 0:
                 for column in range(rows.shape[1]):
                     out[patch, column] += weight * rows[other, column]
-    return out

@@ -9,7 +9,9 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-_PLANES_PER_CHUNK = 8
+_VOXELS_PER_CHUNK = 300_000
+# Points are located a block at a time, which vectorises, and their values are then fetched one by one.
+_BLOCK = 512
 
 
 def resample(
@@ -28,12 +30,15 @@ def resample(
     to_source = source.grid.inverse @ (np.eye(4) if transform is None else transform) @ grid.affine
     nearest = nearest or volume.kind in ("labels", "p")
     out = np.empty(grid.shape, dtype=np.float32)
-    task.map_chunks(
-        lambda planes: _sample_planes(data, to_source, nearest, planes.start, out[planes]),
-        grid.shape[0],
-        _PLANES_PER_CHUNK,
-        report=False,
-    )
+    first_plane = np.indices((1, *grid.shape[1:]), float).reshape(3, -1)
+
+    def fill(planes: slice) -> None:
+        matrix, scratch = to_source.copy(), new_scratch()
+        for plane in range(planes.start, planes.stop):
+            matrix[:, 3] = to_source[:, 3] + plane * to_source[:, 0]
+            interpolate(data, matrix, first_plane, nearest, scratch, out[plane].reshape(-1))
+
+    task.map_chunks(fill, len(out), 1 + _VOXELS_PER_CHUNK // out[0].size, report=False)
     return out
 
 
@@ -49,10 +54,12 @@ def region_mask(region: Roi | Volume, grid: Grid, task: Task) -> Mask:
 def sample(volume: Volume, points: Array, transform: Array | None = None) -> Array:
     """As `resample`, at world points (..., 3). For repeated calls, the image should be `dense`."""
     out = np.empty(points.shape[:-1], np.float32)
-    _sample_points(
+    interpolate(
         read_only(np.ascontiguousarray(volume.data, np.float32)),
         volume.grid.inverse @ (np.eye(4) if transform is None else transform),
-        read_only(np.ascontiguousarray(points, float).reshape(-1, 3)),
+        np.array(points.reshape(-1, 3).T, float, order="C"),
+        False,
+        new_scratch(),
         out.reshape(-1),
     )
     return out
@@ -75,33 +82,6 @@ def in_view(data: Array, x: float, y: float, z: float) -> bool:
 
 
 @kernel
-def between(position: float, size: int) -> tuple[np.uint64, np.uint64, np.float32]:
-    """The voxels on each side of a position along one axis, and the weight of the second.
-
-    The edge is carried outwards. A neighbour with no weight is not named, so its NaN does not spread.
-    """
-    position = position if position > 0 else 0.0
-    position = position if position < size - 1 else size - 1.0
-    low = int(position)
-    weight = np.float32(position - low)
-    # Unsigned indices need no test for wrapping round.
-    return np.uint64(low), np.uint64(low + (weight > 0)), weight
-
-
-@kernel
-def trilinear(data: Array, x: float, y: float, z: float) -> float:
-    """The value of a 3D array at a place given in voxels."""
-    x0, x1, wx = between(x, data.shape[0])
-    y0, y1, wy = between(y, data.shape[1])
-    z0, z1, wz = between(z, data.shape[2])
-    a, b, c, d = data[x0, y0, z0], data[x0, y1, z0], data[x1, y0, z0], data[x1, y1, z0]
-    a, b = a + wz * (data[x0, y0, z1] - a), b + wz * (data[x0, y1, z1] - b)
-    c, d = c + wz * (data[x1, y0, z1] - c), d + wz * (data[x1, y1, z1] - d)
-    near, far = a + wy * (b - a), c + wy * (d - c)
-    return near + wx * (far - near)
-
-
-@kernel
 def moved(matrix: Array, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         matrix[0, 0] * x + matrix[0, 1] * y + matrix[0, 2] * z + matrix[0, 3],
@@ -110,24 +90,44 @@ def moved(matrix: Array, x: float, y: float, z: float) -> tuple[float, float, fl
     )
 
 
-@kernel
-def _sample_points(data: Array, to_voxel: Array, points: Array, out: Array) -> None:
-    for n in range(len(out)):
-        x, y, z = moved(to_voxel, points[n, 0], points[n, 1], points[n, 2])
-        out[n] = trilinear(data, x, y, z) if in_view(data, x, y, z) else np.nan
+def new_scratch() -> tuple[Array, Array]:
+    """Working space for one thread's calls of `interpolate`."""
+    return np.empty(_BLOCK, np.uint32), np.empty((3, _BLOCK), np.float32)
 
 
 @kernel
-def _sample_planes(data: Array, to_source: Array, nearest: bool, first_plane: int, out: Array) -> None:
-    dx, dy, dz = to_source[0, 2], to_source[1, 2], to_source[2, 2]
-    for i in range(out.shape[0]):
-        for j in range(out.shape[1]):
-            x0, y0, z0 = moved(to_source, float(first_plane + i), float(j), 0.0)
-            for k in range(out.shape[2]):
-                x, y, z = x0 + k * dx, y0 + k * dy, z0 + k * dz
-                if not in_view(data, x, y, z):
-                    out[i, j, k] = np.nan
-                elif nearest:
-                    out[i, j, k] = data[int(x + 0.5), int(y + 0.5), int(z + 0.5)]
-                else:
-                    out[i, j, k] = trilinear(data, x, y, z)
+def _split(position: float, size: int, nearest: bool) -> tuple[np.uint32, np.float32]:
+    """The voxel below a position along one axis, and the weight of the next. The edge is carried outwards."""
+    position = position if position > 0 else 0.0
+    position = position if position < size - 1.0 else size - 1.0
+    low = np.floor(position + 0.5 * nearest)
+    return np.uint32(low), np.float32(0.0 if nearest else position - low)
+
+
+@kernel
+def interpolate(
+    data: Array, to_voxel: Array, points: Array, nearest: bool, scratch: tuple[Array, Array], out: Array
+) -> None:
+    """A `dense` array's values at `points` (3, n) once a matrix has moved them, and NaN out of view."""
+    (nx, ny, nz), flat, (corners, weights) = data.shape, data.ravel(), scratch
+    # Unsigned indices need no test for wrapping round.
+    across_x, across_y, none = np.uint32(ny * nz), np.uint32(nz), np.uint32(0)
+    for start in range(0, len(out), _BLOCK):
+        block = out[start : start + _BLOCK]
+        for n in range(len(block)):
+            at = np.uint64(start + n)
+            x, y, z = moved(to_voxel, points[0, at], points[1, at], points[2, at])
+            i, wx = _split(x, nx, nearest)
+            j, weights[1, n] = _split(y, ny, nearest)
+            k, weights[2, n] = _split(z, nz, nearest)
+            corners[n] = i * across_x + j * across_y + k
+            weights[0, n] = wx if in_view(data, x, y, z) else np.float32(np.nan)
+        for n in range(len(block)):
+            p, wx, wy, wz = corners[n], weights[0, n], weights[1, n], weights[2, n]
+            # A neighbour with no weight is not read: it may be NaN, or beyond the edge.
+            dx, dy, dz = across_x if wx > 0 else none, across_y if wy > 0 else none, np.uint32(wz > 0)
+            a, b, c, d = flat[p], flat[p + dy], flat[p + dx], flat[p + dx + dy]
+            a, b = a + wz * (flat[p + dz] - a), b + wz * (flat[p + dy + dz] - b)
+            c, d = c + wz * (flat[p + dx + dz] - c), d + wz * (flat[p + dx + dy + dz] - d)
+            near, far = a + wy * (b - a), c + wy * (d - c)
+            block[n] = near + wx * (far - near)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mrviewer.algorithms.geometry.resample import between, dense, in_view, moved, sample, trilinear
+from mrviewer.algorithms.geometry.resample import dense, interpolate, new_scratch, sample
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
@@ -18,7 +18,7 @@ from mrviewer.core.volume import Volume
 AFFINE = np.eye(12)
 SHIFTS, TURNS, GROWTH = AFFINE[:3], AFFINE[3:6], AFFINE[6:9].sum(axis=0)
 
-_SAMPLES_PER_CHUNK = 200_000
+_SAMPLES_PER_CHUNK = 150_000
 _HOPS_PER_SIZE = 6
 _MOST_CLIMBS = 20
 _STRIDES = np.array([0, 0.3, 0.6, 1, 1.7, 3])
@@ -50,6 +50,12 @@ class Samples:
         """The root-mean-square distance from the centre, in mm."""
         return float(np.sqrt(self.points.var(axis=0).sum()))
 
+    @cached_property
+    def packed(self) -> tuple[Array, Array]:
+        """The points (3, n), and the bins of their values."""
+        rows = np.clip(np.nan_to_num(self.values) * self.bins, 0, self.bins - 1).astype(np.uint8)
+        return np.array(self.points.T, float, order="C"), rows
+
     def subset(self, chosen: Mask) -> "Samples":
         return replace(self, points=self.points[chosen], values=self.values[chosen])
 
@@ -72,14 +78,24 @@ def information(samples: Samples, moving: Volume, poses: Array, task: Task) -> t
 
     `moving` runs from 0 to 1. The information that chance alone would give is taken off.
     """
-    to_voxel, data, out = moving.grid.inverse @ poses, dense(moving.data, task), np.empty((len(poses), 2))
-    task.map_chunks(
-        lambda part: _score(samples.points, samples.values, samples.bins, data, to_voxel[part], out[part]),
-        len(poses),
-        1 + _SAMPLES_PER_CHUNK // len(samples.points),
-        report=False,
-    )
-    return out[:, 0], out[:, 1]
+    to_voxel, data, bins = moving.grid.inverse @ poses, dense(moving.data, task), samples.bins
+    points, rows = samples.packed
+    nats, counts = np.empty((2, len(poses)))
+
+    def score(part: slice) -> None:
+        joint = np.zeros((len(nats[part]), bins, bins + 1))
+        _count(data, to_voxel[part], points, rows, new_scratch(), np.empty(len(rows), np.float32), joint)
+        fixed, moved = joint.sum(axis=2), joint.sum(axis=1)
+        counts[part] = fixed.sum(axis=1).round()
+        nats[part] = _n_log_n(joint) + _n_log_n(counts[part]) - _n_log_n(fixed) - _n_log_n(moved)
+
+    task.map_chunks(score, len(poses), 1 + _SAMPLES_PER_CHUNK // len(rows), report=False)
+    # Miller and Madow's bias, times 2/3 for the sharing between bins.
+    return (nats - (bins - 1) ** 2 / 3 * (counts > 0)) / np.maximum(counts, 1), counts / len(rows)
+
+
+def _n_log_n(counts: Array) -> Array:
+    return (counts * np.log(counts + 1e-30)).reshape(len(counts), -1).sum(axis=1)
 
 
 def search(samples: Samples, moving: Volume, starts: Array, freedoms: Array, keep: int, task: Task) -> Array:
@@ -140,33 +156,24 @@ def climb(samples: Samples, moving: Volume, pose: Array, freedoms: Array, reach:
 
 
 @kernel
-def _score(points: Array, values: Array, bins: int, data: Array, to_voxel: Array, out: Array) -> None:
+def _count(
+    data: Array,
+    to_voxel: Array,
+    points: Array,
+    rows: Array,
+    scratch: tuple[Array, Array],
+    values: Array,
+    joint: Array,
+) -> None:
+    """Fill each pose's joint histogram."""
+    top = np.float32(joint.shape[1] - 1)
     for pose in range(len(to_voxel)):
-        matrix, joint, count = to_voxel[pose], np.zeros((bins, bins)), 0
-        for n in range(len(points)):
-            x, y, z = moved(matrix, points[n, 0], points[n, 1], points[n, 2])
-            if in_view(data, x, y, z):
+        interpolate(data, to_voxel[pose], points, np.bool_(False), scratch, values)
+        for n in range(len(values)):
+            if -0.01 < values[n] < 1.01:
                 # Sharing each value between two bins makes the score vary smoothly with the pose.
-                low, high, share = between(trilinear(data, x, y, z) * (bins - 1.0), bins)
-                row, _, _ = between(values[n] * float(bins), bins)
-                joint[row, low] += 1 - share
-                joint[row, high] += share
-                count += 1
-        # Miller and Madow's bias, times 2/3 for the sharing between bins.
-        out[pose, 0] = (_total_information(joint, count) - (bins - 1) ** 2 / 3) / count if count else 0.0
-        out[pose, 1] = count / len(points)
-
-
-@kernel
-def _total_information(joint: Array, count: int) -> float:
-    rows, columns, total = np.zeros(len(joint)), np.zeros(len(joint)), 0.0
-    for row in range(len(joint)):
-        for column in range(len(joint)):
-            rows[row] += joint[row, column]
-            columns[column] += joint[row, column]
-    for row in range(len(joint)):
-        for column in range(len(joint)):
-            cell = joint[row, column]
-            if cell > 1e-6:
-                total += cell * np.log(cell * count / (rows[row] * columns[column]))
-    return total
+                place = abs(values[n]) * top
+                column = np.uint32(place)
+                share = place - np.float32(column)
+                joint[pose, rows[n], column] += 1 - share
+                joint[pose, rows[n], column + np.uint32(1)] += share
