@@ -90,7 +90,8 @@ class ChangePanel(FindingsPanel):
                 self.workspace.rois.remove(planted)
         else:
             sphere = Roi.sphere("Planted lesion", as_vector(self.workspace.cursor), _PLANTED_RADIUS_MM)
-            self.form.fill({"plant": self.workspace.rois.add(sphere)})
+            # Its handles would cover the lesion.
+            self.form.fill({"plant": self.workspace.rois.add(sphere, visible=False)})
         self.run()
 
     def _name_plant_button(self) -> None:

@@ -49,6 +49,7 @@ class PriorsEditor(TableView):
     def show_edited(self, table: Table) -> None:
         self._shown = table
         self.show_table(table)
+        self.header.setSectionResizeMode(0, self.header.ResizeMode.ResizeToContents)
 
     def _mirror(self, table: Table) -> None:
         new, old = (
