@@ -43,6 +43,7 @@ QPushButton[tone="primary"] {{
     background: #2f6fae; color: white; border-radius: 3px; padding: 4px 14px;
 }}
 QPushButton[tone="primary"]:hover {{ background: #3a82c8; }}
+QPushButton[tone="primary"]:disabled {{ background: {RAISED}; color: #697180; }}
 QLabel[tone="title"] {{ font-size: 22pt; }}
 QLabel[tone="heading"] {{ font-weight: bold; }}
 QLabel[tone="muted"] {{ color: {MUTED}; }}

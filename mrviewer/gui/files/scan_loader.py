@@ -52,7 +52,7 @@ def _sort_out(paths: list[Path], task: Task) -> _Dropped:
     from mrviewer.io.dicom.choice import series_at, usable
     from mrviewer.io.dicom.listing import series_among
     from mrviewer.io.images import is_dicom
-    from mrviewer.workspace.proposal import like_against_like
+    from mrviewer.workspace.proposal import proposed_series
 
     task, dropped = task.stage("Looking for scans", 0, 1), _Dropped()
     whole: list[Path] = []
@@ -77,7 +77,7 @@ def _sort_out(paths: list[Path], task: Task) -> _Dropped:
     crowded = any(sum(each.folder.is_relative_to(folder) for each in openable) > 1 for folder in folders)
     dropped.series += found
     if crowded or len(openable) > _MOST_UNASKED:
-        dropped.proposed = like_against_like(dropped.series)
+        dropped.proposed = proposed_series(dropped.series)
     else:
         dropped.errors += [f"{each.title} is left out: {each.problem}." for each in found if each.problem]
         dropped.series = [each for each in dropped.series if not each.problem]

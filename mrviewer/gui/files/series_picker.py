@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _COLUMNS = ("Patient", "Date", "Series", "Description", "Size", "Note")
 _NOTE = _COLUMNS.index("Note")
 _HOW = "Click the series to open, or double-click one to open it at once."
-_PROPOSED = "The same kind of scan is chosen from each visit. Click a series to add or drop it."
+_PROPOSED = "The likeliest series are chosen. Click one to add or drop it."
 
 
 class SeriesPicker(QDialog):
