@@ -26,7 +26,7 @@ def file_name(title: str) -> str:
     return re.sub(r"[^\w-]+", "_", title).strip("_")[:60] or "mrviewer"
 
 
-def _show(dialog: QDialog) -> None:
+def show_once(dialog: QDialog) -> None:
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     dialog.open()
 
@@ -38,11 +38,7 @@ class Dialogs:
         self._window = window
 
     def ask(
-        self,
-        title: str,
-        text: str,
-        answers: Mapping[Any, Callable[[], object]],
-        no: str = "Cancel",
+        self, title: str, text: str, answers: Mapping[Any, Callable[[], object]], no: str = "Cancel"
     ) -> None:
         """Each answer is a text or a standard button. The first is the default."""
         box = QMessageBox(QMessageBox.Icon.Warning, title, text, _Standard.Cancel, self._window)
@@ -55,7 +51,7 @@ class Dialogs:
         if cancel := box.button(_Standard.Cancel):
             cancel.setText(no)
         box.finished.connect(lambda: [act() for each, act in buttons.items() if each is box.clickedButton()])
-        _show(box)
+        show_once(box)
 
     def pick(self, title: str, text: str, options: list[str], on_picked: Callable[[int], object]) -> None:
         dialog = QInputDialog(self._window)
@@ -67,12 +63,12 @@ class Dialogs:
         dialog.setTextValue(numbered[0])
         dialog.resize(36 * dialog.fontMetrics().height(), 22 * dialog.fontMetrics().height())
         dialog.textValueSelected.connect(lambda chosen: on_picked(numbered.index(chosen)))
-        _show(dialog)
+        show_once(dialog)
 
     def open_files(self, title: str, kinds: str, on_chosen: Callable[[list[Path]], object]) -> None:
         dialog = self._dialog(title, kinds, QFileDialog.FileMode.ExistingFiles)
         dialog.filesSelected.connect(lambda names: on_chosen(list(map(Path, names))))
-        _show(dialog)
+        show_once(dialog)
 
     def open_file(self, title: str, kinds: str, on_chosen: OnChosen) -> None:
         self._choose(self._dialog(title, kinds, QFileDialog.FileMode.ExistingFile), on_chosen)
@@ -95,7 +91,7 @@ class Dialogs:
             on_chosen(Path(name))
 
         dialog.fileSelected.connect(chosen)
-        _show(dialog)
+        show_once(dialog)
 
     def _dialog(self, title: str, kinds: str, mode: QFileDialog.FileMode) -> QFileDialog:
         dialog = QFileDialog(self._window, title, str(self.folder.absolute()), kinds)

@@ -19,13 +19,20 @@ from PyQt6.QtWidgets import (
     QStyle,
     QStyleOptionComboBox,
     QStylePainter,
+    QToolButton,
     QVBoxLayout,
     QWidget,
 )
 
+_Item = QWidget | QLayout | None
+
 
 def tooltip(text: str) -> str:
     return f"<p>{html.escape(text)}</p>" if text else ""
+
+
+def tick(is_on: bool) -> Qt.CheckState:
+    return Qt.CheckState.Checked if is_on else Qt.CheckState.Unchecked
 
 
 def label(text: str = "", tone: str = "", *, wrap: bool = False) -> QLabel:
@@ -54,26 +61,36 @@ def button(text: str, on_click: Callable[[], object], tone: str = "", *, tip: st
     return widget
 
 
-def _filled(layout: QBoxLayout, items: Sequence[QWidget | QLayout | None], margin: int) -> QBoxLayout:
+def tool_button(text: str, tip: str, tone: str = "") -> QToolButton:
+    """A small one, which leaves the keys with the views."""
+    widget = QToolButton()
+    widget.setText(text)
+    widget.setToolTip(tooltip(tip))
+    widget.setProperty("tone", tone)
+    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    return widget
+
+
+def _filled(layout: QBoxLayout, items: Sequence[_Item], margin: int, gap: int, main: _Item) -> QBoxLayout:
     layout.setContentsMargins(margin, margin, margin, margin)
-    layout.setSpacing(5)
+    layout.setSpacing(gap)
     for item in items:
         if item is None:
             layout.addStretch()
         elif isinstance(item, QLayout):
-            layout.addLayout(item)
+            layout.addLayout(item, item is main)
         else:
-            layout.addWidget(item)
+            layout.addWidget(item, item is main)
     return layout
 
 
-def row(*items: QWidget | QLayout | None, margin: int = 0) -> QBoxLayout:
-    """Side by side. None is a gap that stretches."""
-    return _filled(QHBoxLayout(), items, margin)
+def row(*items: _Item, margin: int = 0, gap: int = 5, main: _Item = None) -> QBoxLayout:
+    """Side by side. None is a space that stretches, and the `main` item takes all the room that it can."""
+    return _filled(QHBoxLayout(), items, margin, gap, main)
 
 
-def column(*items: QWidget | QLayout | None, margin: int = 0) -> QBoxLayout:
-    return _filled(QVBoxLayout(), items, margin)
+def column(*items: _Item, margin: int = 0, gap: int = 5, main: _Item = None) -> QBoxLayout:
+    return _filled(QVBoxLayout(), items, margin, gap, main)
 
 
 def holder(layout: QLayout) -> QWidget:
@@ -134,10 +151,9 @@ class Chooser(QComboBox):
         option.currentText = self.fontMetrics().elidedText(
             option.currentText, Qt.TextElideMode.ElideMiddle, room
         )
-        painter = QStylePainter(self)
-        painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
-        painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
-        painter.end()
+        with QStylePainter(self) as painter:
+            painter.drawComplexControl(QStyle.ComplexControl.CC_ComboBox, option)
+            painter.drawControl(QStyle.ControlElement.CE_ComboBoxLabel, option)
 
     def wheelEvent(self, event: QWheelEvent | None) -> None:
         # Scrolling past a panel must not change its inputs.
@@ -185,9 +201,7 @@ class Banner(QFrame):
         super().__init__()
         self.setObjectName("banner")
         self.message = label(tone="warning", wrap=True)
-        layout = row(self.message, button("Dismiss", self.dismiss), margin=6)
-        layout.setStretch(0, 1)
-        self.setLayout(layout)
+        self.setLayout(row(self.message, button("Dismiss", self.dismiss), margin=6, main=self.message))
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
         self.hide()
 

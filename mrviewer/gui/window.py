@@ -96,23 +96,14 @@ class MainWindow(QMainWindow):
         panel.form.drawing_requested.connect(self.commands["Rectangle"].trigger)
 
     def _lay_out(self) -> None:
-        lists = column(
-            row(label("Layers", "heading"), self.layer_list.search),
-            self.layer_list,
-            self.display_panel,
-            self.roi_panel,
-            margin=6,
-        )
-        lists.setStretch(1, 1)
-        lists.insertSpacing(3, 4)
-        self._lists = holder(lists)
+        heading = row(label("Layers", "heading"), self.layer_list.search)
+        parts = (heading, self.layer_list, self.display_panel, self.roi_panel)
+        self._lists = holder(column(*parts, margin=6, gap=7, main=self.layer_list))
         self.tasks.setMinimumWidth(17 * self.fontMetrics().height())
         # From the outside in, because each new parent restyles all that a widget holds.
         self._columns, self._rows = QSplitter(Qt.Orientation.Horizontal), QSplitter(Qt.Orientation.Vertical)
         self._middle = QStackedWidget()
-        whole = column(self.banner, self._columns)
-        whole.setStretch(1, 1)
-        self.setCentralWidget(holder(whole))
+        self.setCentralWidget(holder(column(self.banner, self._columns, main=self._columns)))
         _fill(self._columns, (self._lists, 0), (self._middle, 1), (self.tasks, 0))
         self._middle.addWidget(self.start_screen)
         self._middle.addWidget(self._rows)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from psygnal import Signal
 
+from mrviewer.algorithms.regions.selection import Between, Selection
 from mrviewer.analyses.base import Analysis
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
@@ -350,5 +351,17 @@ class Workspace:
         self.cursor_moved.emit()
 
     def value_at_cursor(self, volume: Volume) -> float:
-        index = volume.grid.index_at(self.cursor)
+        return self.value_at(volume, self.cursor)
+
+    def value_at(self, volume: Volume, point: ArrayLike) -> float:
+        index = volume.grid.index_at(point)
         return float("nan") if index is None else float(volume.frame(self.frame)[index])
+
+    def light_range(self, layer: Layer, low: float, high: float) -> None:
+        rule = Between(min(low, high), max(low, high), with_zeros=layer.display.kind == "p")
+        name = f"{layer.name_for_rois} {rule.text}"
+        self.rois.light(Selection(name, (layer.volume,), (self.placed(layer),), self.frame, rule))
+
+    def lit_range(self, layer: Layer) -> Between | None:
+        lit = self.rois.lit
+        return lit.rule if lit and lit.sources == (layer.volume,) and isinstance(lit.rule, Between) else None

@@ -169,7 +169,7 @@ def test_shift_wheel_and_the_curve_move_through_time(user, tmp_path):
     QTest.mouseClick(
         plot.viewport(), LEFT, pos=plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(9, 18)))
     )
-    assert user.workspace.frame == user.window.viewer.time_slider.value() == 8
+    assert user.workspace.frame == user.window.viewer.cine.slider.value() == 8
 
 
 def awkward_images():

@@ -59,11 +59,12 @@ class Plane:
 
     def voxel_step(self, right: int, up: int, through: int) -> Array:
         """The world displacement of so many voxels in each direction of the screen."""
-        return self.grid.affine[:3, [*_SCREEN_AXES[self.axis], self.axis]] @ (
-            self._across * right,
-            up,
-            through,
-        )
+        axes = self.grid.affine[:3, [*_SCREEN_AXES[self.axis], self.axis]]
+        return axes @ (self._across * right, up, through)
+
+    @property
+    def slice_mm(self) -> float:
+        return abs(float(self.basis[2] @ self.voxel_step(0, 0, 1)))
 
     def project(self, points: ArrayLike) -> Array:
         return np.asarray(points) @ self.basis[:2].T

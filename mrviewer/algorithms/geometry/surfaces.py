@@ -9,6 +9,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.camera import Camera
 from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.kernel import kernel
+from mrviewer.algorithms.regions.masks import lattice_box
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
@@ -39,10 +40,11 @@ class Surface:
         box = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in bounding_box(solid))
         rims = [(_RIM, _RIM + -(size + 2 * _RIM) % _BLOCK) for size in solid[box].shape]
         field = np.pad((inside[box] * np.float32(255) + 0.5).astype(np.uint8, order="C"), rims)
-        affine = grid.affine.copy()
-        affine[:3, 3] = grid.to_world([part.start - _RIM for part in box])
+        low = np.array([part.start - _RIM for part in box])
         painted = np.pad(np.ascontiguousarray(colours[box], np.uint8), rims)
-        return cls(field, painted, _blocks_reached(field), Grid(field.shape, affine), table, glass)
+        return cls(
+            field, painted, _blocks_reached(field), lattice_box(grid, low, low + field.shape), table, glass
+        )
 
 
 def _blocks_reached(field: Array) -> Array:

@@ -12,13 +12,9 @@ from mrviewer.core.roi import box_around, coordinates
 from mrviewer.core.volume import Volume
 
 
-def _slice_mm(plane: Plane) -> float:
-    return abs(float(plane.basis[2] @ plane.voxel_step(0, 0, 1)))
-
-
 def slices_spanned(lattice: Grid, plane: Plane) -> float:
     """How many of the plane's slices a drawing must fill to reach a whole layer of the lattice's voxels."""
-    return max(1.0, float(np.abs(plane.basis[2] @ lattice.affine[:3, :3]).sum()) / _slice_mm(plane))
+    return max(1.0, float(np.abs(plane.basis[2] @ lattice.affine[:3, :3]).sum()) / plane.slice_mm)
 
 
 def stroke(lattice: Grid, plane: Plane, start: Array, end: Array, diameter: float, *, ball: bool) -> Volume:
@@ -27,7 +23,7 @@ def stroke(lattice: Grid, plane: Plane, start: Array, end: Array, diameter: floa
     The disc is as thick as the slice on show or as the lattice's voxels, whichever is more.
     However small the brush, it marks the voxels that its centre passes through.
     """
-    radius, thickness = diameter / 2, slices_spanned(lattice, plane) * _slice_mm(plane)
+    radius, thickness = diameter / 2, slices_spanned(lattice, plane) * plane.slice_mm
     reach = np.array([radius, radius, max(radius * ball, thickness / 2)])
     ends = plane.to_world([start, end])
     around = np.array(list(product((-1, 1), repeat=3))) * reach @ plane.basis

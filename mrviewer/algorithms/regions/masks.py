@@ -10,6 +10,7 @@ from typing import Literal
 
 import numpy as np
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid
@@ -27,8 +28,6 @@ _FIRST_VOXEL = (slice(0, 1),) * 3
 
 def as_mask(inside: Mask, grid: Grid, name: str) -> Volume:
     """The true voxels of an array on `grid`. With none, one false voxel remembers the lattice."""
-    from mrviewer.algorithms.geometry.masks import bounding_box
-
     inside = grid.to_canonical(inside)
     box = bounding_box(inside) if inside.any() else _FIRST_VOXEL
     part = inside[box]
@@ -185,7 +184,7 @@ def split_labels(volume: Volume, task: Task) -> list[Volume]:
     if not boxes:
         raise InputError(f"{volume.origin}: the mask is empty.")
     # The grey levels of an 8-bit scan are whole numbers too, but each is spread all over it.
-    spread = sum(numbers[box].size for box in boxes) / numbers[tuple(map(_span, *boxes))].size
+    spread = sum(numbers[box].size for box in boxes) / numbers[bounding_box(numbers > 0)].size
     if spread > _MOST_SPREAD:
         raise not_labels
     masks = []
@@ -195,10 +194,6 @@ def split_labels(volume: Volume, task: Task) -> list[Volume]:
         box = boxes[found[value] - 1]
         masks.append(as_mask(numbers[box] == found[value], grid.cropped(box), name))
     return masks
-
-
-def _span(*parts: slice) -> slice:
-    return slice(min(part.start for part in parts), max(part.stop for part in parts))
 
 
 def label_image(regions: Sequence[Region], grid: Grid, task: Task) -> Volume:

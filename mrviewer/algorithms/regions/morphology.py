@@ -104,10 +104,6 @@ def _neighbours(grid: Grid) -> Mask:
     return near
 
 
-def _flat_axes(mask: Volume) -> tuple[int, ...]:
-    return tuple(axis for axis, size in enumerate(mask.grid.shape) if size == 1)
-
-
 def dilated(mask: Volume, task: Task) -> Volume:
     grid = lattice_box(mask.grid, np.full(3, -1), np.add(mask.grid.shape, 1))
     return as_mask(ndimage.binary_dilation(np.pad(mask.data, 1), _neighbours(grid)), grid, mask.name)
@@ -115,8 +111,7 @@ def dilated(mask: Volume, task: Task) -> Volume:
 
 def eroded(mask: Volume, task: Task) -> Volume:
     """A mask in one slice shrinks within that slice."""
-    flat = _flat_axes(mask)
-    near = _neighbours(mask.grid)[tuple(slice(1, 2) if axis in flat else slice(3) for axis in range(3))]
+    near = _neighbours(mask.grid)[tuple(slice(1, 2) if size == 1 else slice(3) for size in mask.grid.shape)]
     return as_mask(ndimage.binary_erosion(mask.data, near), mask.grid, mask.name)
 
 

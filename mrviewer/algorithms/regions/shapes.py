@@ -71,16 +71,9 @@ def roi_bounds(roi: Roi, plane: Plane) -> Array:
 def roi_in_box(name: str, outline: Outline, plane: Plane, box: Array, slices: float) -> Roi:
     """An ROI that fills a box of the plane and runs through an odd number of slices centred on it."""
     width, height = box[1] - box[0]
-    return Roi(
-        name,
-        outline,
-        as_vector(plane.to_world(box.mean(axis=0))),
-        (
-            as_vector(plane.basis[0] * width / 2),
-            as_vector(plane.basis[1] * height / 2),
-            as_vector(plane.voxel_step(0, 0, 1) * slices / 2),
-        ),
-    )
+    sides = (plane.basis[0] * width, plane.basis[1] * height, plane.voxel_step(0, 0, 1) * slices)
+    across, up, through = (as_vector(side / 2) for side in sides)
+    return Roi(name, outline, as_vector(plane.to_world(box.mean(axis=0))), (across, up, through))
 
 
 def encloses_area(points: Array) -> bool:
@@ -92,11 +85,8 @@ def polygon_in(name: str, plane: Plane, points: Array, slices: float) -> Roi:
     """A polygon from points of a plane, through so many slices centred on it."""
     box = np.array([points.min(axis=0), points.max(axis=0)])
     vertices = (points - box.mean(axis=0)) / (box[1] - box[0]) * 2
-    return replace(
-        roi_in_box(name, "rectangle", plane, box, slices),
-        outline="polygon",
-        vertices=tuple(map(tuple, vertices)),
-    )
+    rectangle = roi_in_box(name, "rectangle", plane, box, slices)
+    return replace(rectangle, outline="polygon", vertices=tuple(map(tuple, vertices)))
 
 
 def polygon_points(roi: Roi, plane: Plane) -> Array:

@@ -18,9 +18,7 @@ def _summary(values: Array) -> tuple[float, ...]:
     if values.size == 0:
         return (math.nan,) * 5
     sd = values.std(ddof=1, dtype=float) if values.size > 1 else math.nan
-    middle = [(values.size - 1) // 2, values.size // 2]
-    median = np.partition(values, middle)[middle].mean(dtype=float)
-    return tuple(map(float, (values.mean(dtype=float), sd, median, values.min(), values.max())))
+    return tuple(map(float, (values.mean(dtype=float), sd, np.median(values), values.min(), values.max())))
 
 
 def statistics(

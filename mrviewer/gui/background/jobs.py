@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 from weakref import WeakSet
 
@@ -18,13 +18,8 @@ from mrviewer.gui.background.pacing import PacedCall
 _PATIENCE_MILLISECONDS = 150
 _REST_MILLISECONDS = 80  # Between previews, which would otherwise take all of the UI thread's time.
 
-
-@dataclass(frozen=True)
-class Request:
-    """`work` runs on a thread. `on_done` gets its answer on the UI thread, unless it was cancelled."""
-
-    work: Callable[[Task], Any]
-    on_done: Callable[[Any], object]
+_Work = Callable[[Task], Any]  # It runs on a thread.
+_OnDone = Callable[[Any], object]  # It gets the answer on the UI thread, unless the job was cancelled.
 
 
 class Job(QThread):
@@ -33,29 +28,27 @@ class Job(QThread):
     has_news = pyqtSignal()
     niceness = 0
 
-    def __init__(self, request: Request, memo: Memo) -> None:
+    def __init__(self, work: _Work, on_done: _OnDone, memo: Memo) -> None:
         super().__init__()
-        self.request = request
+        self.work, self.on_done = work, on_done
         self.progress: deque[tuple[float, str]] = deque(maxlen=1)
         self.preview: deque[object] = deque(maxlen=1)
-        self.task = Task(self._on_progress, self._on_preview, memo)
+        self.task = Task(
+            lambda *news: self._post(self.progress, news), partial(self._post, self.preview), memo
+        )
         self.answer: Any = None
         self.error: str | None = None
         self.ended = False
 
-    def _on_progress(self, fraction: float, stage: str) -> None:
-        self.progress.append((fraction, stage))
-        self.has_news.emit()
-
-    def _on_preview(self, preview: object) -> None:
-        self.preview.append(preview)
+    def _post(self, place: deque[Any], news: object) -> None:
+        place.append(news)
         self.has_news.emit()
 
     def run(self) -> None:
         if sys.platform == "linux":
             os.nice(self.niceness)  # There it is this thread's alone, and Qt's priorities do nothing.
         try:
-            self.answer = self.request.work(self.task)
+            self.answer = self.work(self.task)
         except Cancelled:
             self.task.cancel()
         except InputError as error:
@@ -70,7 +63,7 @@ class Job(QThread):
 
     def forget(self) -> None:
         """It and its task refer to each other, and would hold large arrays until a collection."""
-        del self.task, self.answer, self.request, self.preview
+        del self.task, self.answer, self.work, self.on_done, self.preview
 
 
 class Runner(QObject):
@@ -92,7 +85,7 @@ class Runner(QObject):
         self.fraction = 0.0
         self.stage = ""
         self._job: Job | None = None
-        self._waiting: deque[Request] = deque(maxlen=None if keep_all else 1)
+        self._waiting: deque[tuple[_Work, _OnDone]] = deque(maxlen=None if keep_all else 1)
         self._closed = False
         self._left_behind: set[Job] = set()
         self._patience = PacedCall(self, self._leave_behind)
@@ -102,13 +95,11 @@ class Runner(QObject):
     def busy(self) -> bool:
         return self._job is not None
 
-    def submit(
-        self, work: Callable[[Task], Any], on_done: Callable[[Any], object], *, interrupt: bool = False
-    ) -> None:
+    def submit(self, work: _Work, on_done: _OnDone, *, interrupt: bool = False) -> None:
         """With `interrupt`, the running job is dropped. Without, it is shown first, as a drag needs."""
         if self._closed:
             return
-        self._waiting.append(Request(work, on_done))
+        self._waiting.append((work, on_done))
         if self._job is None:
             self._start_next()
         elif interrupt:
@@ -148,7 +139,7 @@ class Runner(QObject):
         self.fraction, self.stage = 0.0, "Starting"
         self._news.stop()
         if self._waiting:
-            self._job = Job(self._waiting.popleft(), self.memo)
+            self._job = Job(*self._waiting.popleft(), self.memo)
             self._job.has_news.connect(self._news.ask)
             self._job.finished.connect(self._ending.ask)
             self._job.start(QThread.Priority.LowPriority)
@@ -181,7 +172,7 @@ class Runner(QObject):
             if job.task.cancelled:
                 return
             if job.error is None:
-                job.request.on_done(job.answer)
+                job.on_done(job.answer)
             else:
                 self.failed.emit(job.error)
         finally:

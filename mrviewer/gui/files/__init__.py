@@ -56,6 +56,7 @@ class Files(QObject):
 
     def open(self, paths: list[Path], ready: Mapping[Path, Opened] | None = None) -> None:
         """Scans, DICOM folders, tables and one workspace, in any mixture. Some may be `ready` already."""
+        warn = self._window.banner.tell
         for path in paths[-1:]:
             Dialogs.folder = path.parent
         workspaces = [path for path in paths if path.suffix.lower() == SUFFIX]
@@ -64,9 +65,7 @@ class Files(QObject):
         tables = [path for path in paths if path.suffix.lower() in endings]
         if workspaces:
             if len(workspaces) > 1:
-                self._window.banner.tell(
-                    f"A window holds one workspace, so only {workspaces[0].name} is opened."
-                )
+                warn(f"A window holds one workspace, so only {workspaces[0].name} is opened.")
             rest = [path for path in paths if path not in workspaces]
             self.workspace_file.open(workspaces[0], partial(self.open, rest))
             return
@@ -74,11 +73,9 @@ class Files(QObject):
             self._scan_loader.open(scans, ready or {})
         for path in tables:
             if scans and not hasattr(self._window.task, "take_table"):
-                self._window.banner.tell(
-                    f"{path.name} is not a scan. To use it as a table, drop it on its own."
-                )
-                continue
-            self.reader.submit(partial(_read_table, path), self._take_table)
+                warn(f"{path.name} is not a scan. To use it as a table, drop it on its own.")
+            else:
+                self.reader.submit(partial(_read_table, path), self._take_table)
 
     def _take_table(self, table: object) -> None:
         window = self._window

@@ -18,7 +18,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
-from mrviewer.gui.files.workspace_file import WorkspaceFile
+from mrviewer.gui.files.workspace_file import Then, WorkspaceFile, nothing
 from mrviewer.workspace.contents import Contents, is_lost, judged
 from mrviewer.workspace.layers import Layer, Outcome
 
@@ -121,11 +121,7 @@ class Exports:
         self._warn = window.banner.tell
 
     def save_image(
-        self,
-        title: str,
-        name: str,
-        make: Callable[[Task], Volume],
-        on_saved: Callable[[], object] | None = None,
+        self, title: str, name: str, make: Callable[[Task], Volume], on_saved: Then = nothing
     ) -> None:
         """`make` runs on the writer's thread."""
         start = partial(self._start, partial(_write_image, make), on_saved=on_saved)
@@ -162,9 +158,8 @@ class Exports:
     def _tables(self) -> Iterator[tuple[Table | Chart, str, str]]:
         """Each with its name and where it is."""
         known: list[Table | Chart] = []
-        for outcome in sorted(
-            self._window.workspace.outcomes, key=lambda o: o is not self._window.task.outcome
-        ):
+        on_show = self._window.task.outcome
+        for outcome in sorted(self._window.workspace.outcomes, key=lambda each: each is not on_show):
             result = judged(outcome)
             known += [*outcome.result.tables.values(), *result.charts.values()]
             if measures := tuple((each.label, each.value, each.unit) for each in result.measures.values()):
@@ -217,10 +212,9 @@ class Exports:
 
         self._writer.submit(partial(_dicom_target, contents, outcome), choose)
 
-    def _start(self, write: _Write, path: Path, on_saved: Callable[[], object] | None = None) -> None:
+    def _start(self, write: _Write, path: Path, on_saved: Then = nothing) -> None:
         def finish(written: Path | None) -> None:
-            if on_saved is not None:
-                on_saved()
+            on_saved()
             self._window.status.notify(f"Saved {written or path}")
 
         inputs = self._workspace_file.contents().files

@@ -1,9 +1,9 @@
 """Asking where a workspace's missing or changed files are now."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-from PyQt6.QtCore import QObject, pyqtSignal
 
 from mrviewer.core.table import Named
 from mrviewer.core.task import Task
@@ -27,23 +27,23 @@ def _search(lost: list[Lost], place: Path, task: Task) -> list[_Item | Lost]:
     return [read_again(lost[0], place, task) if isinstance(first, Lost) else first, *others]
 
 
-class MissingFiles(QObject):
-    located = pyqtSignal()
-
-    def __init__(self, parent: QObject, workspace: Workspace, dialogs: Dialogs, reader: Runner) -> None:
-        super().__init__(parent)
-        self._workspace, self._dialogs, self._reader = workspace, dialogs, reader
+@dataclass
+class MissingFiles:
+    workspace: Workspace
+    dialogs: Dialogs
+    reader: Runner
+    on_located: Callable[[], object]
 
     def _lost(self) -> list[tuple[_Item, Lost]]:
         """A scan that had been closed is not missed."""
-        shown = {layer.volume for layer in self._workspace.layers}
-        wanted = (i for i in Contents.of(self._workspace).files if isinstance(i, Named) or i in shown)
+        shown = {layer.volume for layer in self.workspace.layers}
+        wanted = (i for i in Contents.of(self.workspace).files if isinstance(i, Named) or i in shown)
         return [(item, item.source) for item in wanted if isinstance(item.source, Lost)]
 
     def offer(self) -> bool:
         if lost := self._lost():
             listed = bullets([f"{source.name} {source.problem}." for _, source in lost])
-            self._dialogs.ask(
+            self.dialogs.ask(
                 "Missing files",
                 f"{listed}\n\nThe ROIs, results and verdicts are intact. Locate one of the files, and any"
                 " others that moved with it will be found too.",
@@ -55,13 +55,13 @@ class MissingFiles(QObject):
     def _choose(self, lost: list[tuple[_Item, Lost]]) -> None:
         def search(place: Path) -> None:
             sources = [source for _, source in lost]
-            self._reader.submit(partial(_search, sources, place), partial(self._check, lost))
+            self.reader.submit(partial(_search, sources, place), partial(self._check, lost))
 
         first = lost[0][1]
         if first.in_folder:
-            self._dialogs.open_folder(f"Locate the folder that holds {first.name}", search)
+            self.dialogs.open_folder(f"Locate the folder that holds {first.name}", search)
         else:
-            self._dialogs.open_file(f"Locate {first.name}", "All files (*)", search)
+            self.dialogs.open_file(f"Locate {first.name}", "All files (*)", search)
 
     def _check(self, lost: list[tuple[_Item, Lost]], found: list[_Item | Lost]) -> None:
         stand_in, source = lost[0]
@@ -69,22 +69,18 @@ class MissingFiles(QObject):
         if not isinstance(found[0], Lost) and source.is_of(found[0]):
             put_back()
             return
-        anyway = isinstance(stand_in, Volume) and isinstance(found[0], Volume)
-        self._dialogs.ask(
-            "A different file",
-            f"This is not the {source.name} that the workspace was saved with: its contents differ."
-            + (
-                " If you use it, the ROIs may not fit it, and its results are marked stale." if anyway else ""
-            ),
-            {"Choose another…": partial(self._choose, lost)}
-            | ({"Use it anyway": put_back} if anyway else {}),
-        )
+        text = f"This is not the {source.name} that the workspace was saved with: its contents differ."
+        answers = {"Choose another…": partial(self._choose, lost)}
+        if isinstance(stand_in, Volume) and isinstance(found[0], Volume):
+            text += " If you use it, the ROIs may not fit it, and its results are marked stale."
+            answers["Use it anyway"] = put_back
+        self.dialogs.ask("A different file", text, answers)
 
     def _put_back(self, lost: list[tuple[_Item, Lost]], found: list[_Item | Lost]) -> None:
         from mrviewer.workspace.locating import put_back
 
         for (stand_in, _), item in zip(lost, found, strict=True):
             if not isinstance(item, Lost):
-                put_back(self._workspace, stand_in, item)
-        self.located.emit()
+                put_back(self.workspace, stand_in, item)
+        self.on_located()
         self.offer()

@@ -45,8 +45,7 @@ class SeriesPicker(QDialog):
         self.caution = label(tone="warning", wrap=True)
         self.open_button = button("Open", self.accept, "primary")
         self.open_button.setDefault(True)
-        buttons = row(self.caution, None, button("Cancel", self.reject), self.open_button)
-        buttons.setStretch(0, 10)
+        buttons = row(self.caution, None, button("Cancel", self.reject), self.open_button, main=self.caution)
         self.setLayout(
             column(label(_PROPOSED if proposed else _HOW), self.filter, self.list, buttons, margin=10)
         )

@@ -29,7 +29,7 @@ WORKSPACE_FILTER = f"mrviewer workspaces (*{SUFFIX})"
 Then = Callable[[], object]
 
 
-def _nothing() -> None:
+def nothing() -> None:
     pass
 
 
@@ -81,10 +81,9 @@ class WorkspaceFile(QObject):
         self.path: Path | None = None
         self._saved: WeakKeyDictionary[Result, dict[int, Verdict]] = WeakKeyDictionary()
         self._may_lose_work = False
-        self.missing_files = MissingFiles(self, workspace, self._dialogs, reader)
+        self.missing_files = MissingFiles(workspace, self._dialogs, reader, self._hand_over_results)
         self.autosaver = Autosaver(self, lambda: (self.contents(), self.path) if self.unsaved() else None)
         self.autosaver.warned.connect(window.banner.tell)
-        self.missing_files.located.connect(self._hand_over_results)
         workspace.rois.changed.connect(self.autosaver.soon)
         for signal in (workspace.rois.committed, workspace.verdicts_changed, workspace.layers_changed):
             signal.connect(self._on_changed)
@@ -115,10 +114,10 @@ class WorkspaceFile(QObject):
         self._window.setWindowTitle(name)
         self._window.setWindowModified(bool(self.unsaved()))
 
-    def save(self, then: Then = _nothing) -> None:
+    def save(self, then: Then = nothing) -> None:
         self.save_as(then) if self.path is None else self._save_to(self.path, then)
 
-    def save_as(self, then: Then = _nothing) -> None:
+    def save_as(self, then: Then = nothing) -> None:
         name = self.path.stem if self.path else "workspace"
 
         def take(chosen: Path) -> None:
@@ -174,7 +173,7 @@ class WorkspaceFile(QObject):
     def clear(self) -> None:
         self._ask_first(self.clear, partial(self._show, Contents(), None))
 
-    def open(self, path: Path, then: Then = _nothing) -> None:
+    def open(self, path: Path, then: Then = nothing) -> None:
         def take(contents: Contents) -> None:
             self._show(contents, path.absolute())
             self.note_saved(contents)

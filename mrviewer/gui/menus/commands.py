@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QGuiApplication
 from PyQt6.QtWidgets import QMessageBox
 
 from mrviewer.algorithms.geometry.planes import PLANE_NAMES
 from mrviewer.algorithms.regions.masks import Operation
 from mrviewer.core.about import DISCLAIMER, VERSION
+from mrviewer.gui.dialogs import show_once
 from mrviewer.gui.files.batches import Batches
 from mrviewer.gui.menus.bar import Entries, Entry, Submenu, as_text, switch
 from mrviewer.gui.menus.desktop_entry import install_entry
@@ -264,8 +264,7 @@ def _help(window: "MainWindow") -> Entries:
         text = f"mrviewer {VERSION}\n\n{DISCLAIMER}\nFree software under the GNU GPL, version 3 or later."
         box = QMessageBox(QMessageBox.Icon.NoIcon, "About mrviewer", text, parent=window)
         box.setIconPixmap(window.windowIcon().pixmap(64))
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.open()
+        show_once(box)
 
     def add_to_menu() -> None:
         window.files.writer.submit(

@@ -5,7 +5,7 @@ from PyQt6.QtGui import QColor, QKeyEvent
 from PyQt6.QtWidgets import QLineEdit, QMenu, QTreeWidget, QTreeWidgetItem
 
 from mrviewer.gui import theme
-from mrviewer.gui.widgets import tooltip
+from mrviewer.gui.widgets import tick, tooltip
 from mrviewer.workspace.layers import Layer, Outcome
 from mrviewer.workspace.model import Workspace
 
@@ -16,12 +16,8 @@ _ROWS_WORTH_SEARCHING = 12
 def _describe(layer: Layer) -> str:
     volume = layer.volume
     size, spacing = "×".join(map(str, volume.data.shape)), "×".join(f"{mm:.3g}" for mm in volume.grid.spacing)
-    return " ".join(
-        [
-            f"{layer.title}: {size} voxels of {spacing} mm.",
-            *(f"Note: {warning}" for warning in volume.warnings),
-        ]
-    )
+    notes = "".join(f" Note: {warning}" for warning in volume.warnings)
+    return f"{layer.title}: {size} voxels of {spacing} mm.{notes}"
 
 
 class LayerList(QTreeWidget):
@@ -95,9 +91,7 @@ class LayerList(QTreeWidget):
         with QSignalBlocker(self):
             for subject, row in self.rows.items():
                 if isinstance(subject, Layer):
-                    row.setCheckState(
-                        0, Qt.CheckState.Checked if subject.display.visible else Qt.CheckState.Unchecked
-                    )
+                    row.setCheckState(0, tick(subject.display.visible))
                     continue
                 stale = self._workspace.is_stale(subject)
                 row.setText(0, f"Stale: {subject.title}" if stale else subject.title)

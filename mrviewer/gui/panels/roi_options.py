@@ -10,7 +10,6 @@ from mrviewer.core.roi import Roi
 from mrviewer.gui.views.settings import ViewSettings
 from mrviewer.gui.widgets import NumberEdit, button, column, holder, label, row, say, tooltip
 from mrviewer.workspace.model import Workspace
-from mrviewer.workspace.ranges import light_range, lit_range
 from mrviewer.workspace.rois import Brush
 
 _HINTS = {
@@ -97,19 +96,19 @@ class RoiOptions(QWidget):
 
     def _limits(self) -> list[float]:
         layer = self._workspace.selected
-        between = lit_range(self._workspace, layer) if layer else None
+        between = self._workspace.lit_range(layer) if layer else None
         return [between.low, between.high] if between else [-math.inf, math.inf]
 
     def _set_limit(self, end: int, value: float | None) -> None:
         if (layer := self._workspace.selected) is not None:
             limits = self._limits()
             limits[end] = (-math.inf, math.inf)[end] if value is None else value
-            light_range(self._workspace, layer, *limits)
+            self._workspace.light_range(layer, *limits)
 
     def _start_tool(self) -> None:
         """The Threshold tool starts from the layer's own threshold, or from the middle of its window."""
         layer = self._workspace.selected
-        if self._settings.tool == "threshold" and layer and not lit_range(self._workspace, layer):
+        if self._settings.tool == "threshold" and layer and not self._workspace.lit_range(layer):
             display = layer.display
             limit = sum(display.levels) / 2 if display.threshold is None else display.threshold
             self._set_limit(int(display.kind == "p"), float(f"{limit:.4g}"))

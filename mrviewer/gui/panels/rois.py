@@ -1,31 +1,22 @@
 """The list of ROIs, with the commands that act on them."""
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PyQt6.QtCore import QSignalBlocker, QSize, Qt
 from PyQt6.QtGui import QColor, QCursor
-from PyQt6.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QToolButton, QWidget
+from PyQt6.QtWidgets import QColorDialog, QListWidget, QListWidgetItem, QWidget
 
 from mrviewer.algorithms.regions.masks import point_inside
+from mrviewer.gui.dialogs import show_once
 from mrviewer.gui.panels.roi_edits import RoiEdits
 from mrviewer.gui.panels.roi_options import RoiOptions
 from mrviewer.gui.panels.roi_statistics import RoiStatistics
-from mrviewer.gui.widgets import column, label, row, tooltip
+from mrviewer.gui.widgets import column, label, row, tick, tool_button, tooltip
 
 if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
 
 _MOST_ROWS = 5
-
-
-def _small_button(text: str, tip: str, on_click: Callable[[], object]) -> QToolButton:
-    widget = QToolButton()
-    widget.setText(text)
-    widget.setToolTip(tooltip(tip))
-    widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    widget.clicked.connect(lambda: on_click())
-    return widget
 
 
 class RoiPanel(QWidget):
@@ -45,15 +36,16 @@ class RoiPanel(QWidget):
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setEditTriggers(QListWidget.EditTrigger.DoubleClicked)
         self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.new_button = _small_button("New", "Start an empty ROI to draw into (Insert)", self.edits.new)
-        self.table_button = _small_button(
-            "Statistics", "The ROI in every layer (Ctrl+I)", self.toggle_statistics
-        )
-        self.more_button = _small_button("More", "Combine, tidy, import and export", self._offer_commands)
-        heading = row(label("ROIs", "heading"), None, self.new_button, self.table_button, self.more_button)
-        heading.setSpacing(2)
+        self.new_button = tool_button("New", "Start an empty ROI to draw into (Insert)")
+        self.table_button = tool_button("Statistics", "The ROI in every layer (Ctrl+I)")
+        self.more_button = tool_button("More", "Combine, tidy, import and export")
+        buttons = (self.new_button, self.table_button, self.more_button)
+        heading = row(label("ROIs", "heading"), None, *buttons, gap=2)
         self.setLayout(column(heading, self.list, self.statistics.line, self.options))
 
+        self.new_button.clicked.connect(self.edits.new)
+        self.table_button.clicked.connect(self.toggle_statistics)
+        self.more_button.clicked.connect(self._offer_commands)
         self.list.currentRowChanged.connect(self._select)
         self.list.itemPressed.connect(lambda: setattr(self, "_was_ticked", False))
         self.list.itemClicked.connect(self._go_to_selected)
@@ -75,9 +67,8 @@ class RoiPanel(QWidget):
     def choose_colour(self) -> None:
         if (entry := self._rois.selected) is not None:
             dialog = QColorDialog(QColor(entry.colour), self)
-            dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             dialog.colorSelected.connect(lambda colour: self._rois.recolour(entry, colour.name()))
-            dialog.open()
+            show_once(dialog)
 
     def _select(self, position: int) -> None:
         if position >= 0:
@@ -113,7 +104,7 @@ class RoiPanel(QWidget):
             assert item is not None
             item.setText(title)
             item.setData(Qt.ItemDataRole.DecorationRole, QColor(colour))
-            item.setCheckState(Qt.CheckState.Checked if visible else Qt.CheckState.Unchecked)
+            item.setCheckState(tick(visible))
             item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
         for widget in (self.list, self.statistics.line):
             widget.setVisible(bool(listed))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
 
 _ACTION = Qt.ItemDataRole.UserRole
+_INVITATION = "DICOM folders, NIfTI and other images, or a workspace. They never leave this computer."
 
 
 def _look_up(_task: Task) -> tuple[dict[str, str], dict[Path, datetime]]:
@@ -75,31 +76,18 @@ class StartScreen(QWidget):
         self.demo_button = button("Try the demo", partial(start_demo, demo.DEFAULT))
         self.demo_button.setToolTip(tooltip("The four analyses of the paper, one after another."))
         self.demos, self.recent = _Choices(), _Choices()
-        lists = row(
-            column(row(label("Demos, on simulated scans", "heading"), None, self.demo_button), self.demos),
-            column(row(label("Recent workspaces", "heading"), None, self.workspace_button), self.recent),
-        )
+        demos = column(row(label("Demos, on simulated scans", "heading"), None, self.demo_button), self.demos)
+        recent = column(row(label("Recent workspaces", "heading"), None, self.workspace_button), self.recent)
         em = self.fontMetrics().height()
-        lists.setSpacing(2 * em)
-        lists.setStretch(0, 5)
-        lists.setStretch(1, 4)
-        choices = holder(lists)
-        choices.setMaximumSize(66 * em, 18 * em)
-        middle = row(None, choices, None, margin=em)
-        middle.setStretch(1, 100)
+        lists = holder(row(demos, recent, gap=2 * em))
+        lists.setMaximumSize(66 * em, 18 * em)
         lines = (
-            [label("Drop brain scans here", "title")],
-            [
-                label(
-                    "DICOM folders, NIfTI and other images, or a workspace. They never leave this computer.",
-                    "muted",
-                )
-            ],
-            [label()],
-            [self.open_button, self.folder_button, self.table_button],
-            [label()],
+            row(None, label("Drop brain scans here", "title"), None),
+            row(None, label(_INVITATION, "muted"), None),
+            row(None, self.open_button, self.folder_button, self.table_button, None, margin=em),
+            row(None, lists, None, margin=em, main=lists),
         )
-        self.setLayout(column(None, *(row(None, *line, None) for line in lines), middle, None, margin=8))
+        self.setLayout(column(None, *lines, None, margin=8))
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self._pause.start()

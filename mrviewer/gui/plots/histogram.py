@@ -25,7 +25,6 @@ from mrviewer.gui.widgets import Chooser, label, tooltip
 from mrviewer.workspace.display import robust_range
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
-from mrviewer.workspace.ranges import light_range, lit_range
 
 _P_BINS = 50  # The paper's, so that the first bin is 0 to 0.02.
 _BINS = 100
@@ -283,12 +282,12 @@ class HistogramPanel(SelectingPanel):
             first, last = self._edges()[1][[0, -1]]
             low = -math.inf if start <= first < end else self._value(start)
             high = math.inf if start < last <= end else self._value(end)
-            light_range(self._workspace, self._counted.layer, low, high)
+            self._workspace.light_range(self._counted.layer, low, high)
 
     def _show_limits(self) -> None:
         if (counted := self._counted) is None:
             return
-        threshold, between = counted.layer.display.threshold, lit_range(self._workspace, counted.layer)
+        threshold, between = counted.layer.display.threshold, self._workspace.lit_range(counted.layer)
         if threshold is None:
             self.line.setValue(self.line.bounds()[counted.kind == "p"])
         elif not self.line.moving:

@@ -1,11 +1,11 @@
 """The time slider, and playing through frames or slices."""
 
 from PyQt6.QtCore import QSignalBlocker, Qt, QTimer
-from PyQt6.QtWidgets import QSlider, QSpinBox, QToolButton, QWidget
+from PyQt6.QtWidgets import QSlider, QSpinBox, QWidget
 
 from mrviewer.gui.icons import icon
 from mrviewer.gui.views.settings import ViewSettings
-from mrviewer.gui.widgets import label, row
+from mrviewer.gui.widgets import label, row, tool_button
 from mrviewer.workspace.model import Workspace
 
 
@@ -16,11 +16,9 @@ class Cine(QWidget):
         super().__init__()
         self._workspace, self._settings = workspace, settings
         self._timer = QTimer(self)
-        self.play = QToolButton()
+        self.play = tool_button("", "Play or pause (P)", "flat")
         self.play.setIcon(icon("play"))
         self.play.setCheckable(True)
-        self.play.setAutoRaise(True)
-        self.play.setToolTip("Play or pause (P)")
         self.rate = QSpinBox()
         self.rate.setRange(1, 60)
         self.rate.setValue(10)

@@ -56,12 +56,8 @@ class ColourBars(QWidget):
         super().__init__()
         self._workspace, self._layers = workspace, layers
         self.setFixedHeight(2 * self.fontMetrics().height() + 4)
-        for signal in (
-            workspace.layers_changed,
-            workspace.display_changed,
-            settings.events.overlays,
-            settings.events.layout,
-        ):
+        shown = (settings.events.overlays, settings.events.layout)
+        for signal in (workspace.layers_changed, workspace.display_changed, *shown):
             signal.connect(self._redraw, max_args=0)
 
     def _redraw(self) -> None:

@@ -29,6 +29,9 @@ class Gesture:
         """Where the pointer is in the plane."""
         return self.view.to_plane(self.pixel)
 
+    def value_pressed(self, layer: Layer) -> float:
+        return self.workspace.value_at(self.workspace.placed(layer), self.view.plane.to_world(self.start))
+
     def move(self, pixel: QPointF) -> None:
         self.pixel = pixel
         self.dragged = self.dragged or (pixel - self.first_pixel).manhattanLength() >= _DRAG_PIXELS

@@ -1,12 +1,11 @@
 """The ways to arrange slice views: the three planes, side by side, and the lightbox."""
 
 import math
-from collections.abc import Callable
 from functools import partial
 from operator import contains
 
 import numpy as np
-from PyQt6.QtCore import Qt
+from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtGui import QResizeEvent, QShowEvent
 from PyQt6.QtWidgets import QGridLayout, QMenu, QPushButton, QSpinBox, QWidget
 
@@ -75,11 +74,11 @@ class Planes(QWidget):
 class _Tiles(QWidget):
     """Views of one plane, in the rows and columns that make them largest. They are made as needed."""
 
-    def __init__(
-        self, workspace: Workspace, settings: ViewSettings, on_double_click: Callable[[SliceView], None]
-    ) -> None:
+    double_clicked = pyqtSignal(SliceView)
+
+    def __init__(self, workspace: Workspace, settings: ViewSettings) -> None:
         super().__init__()
-        self._workspace, self._settings, self._on_double_click = workspace, settings, on_double_click
+        self._workspace, self._settings = workspace, settings
         self.views: list[SliceView] = []
         self._cells: list[QWidget] = []
         self._count = 0
@@ -105,7 +104,7 @@ class _Tiles(QWidget):
     def _take(self, count: int) -> list[SliceView]:
         while len(self.views) < count:
             view = SliceView(self._settings.axis, self._workspace, self._settings)
-            view.double_clicked.connect(partial(self._on_double_click, view))
+            view.double_clicked.connect(self.double_clicked)
             self.views.append(view)
             self._cells.append(self._cell(view))
             self._cells[-1].setParent(self)
@@ -132,10 +131,8 @@ class _Tiles(QWidget):
 class SideBySide(_Tiles):
     """The workspace's panes, each under its title."""
 
-    def __init__(
-        self, workspace: Workspace, settings: ViewSettings, on_double_click: Callable[[SliceView], None]
-    ) -> None:
-        super().__init__(workspace, settings, on_double_click)
+    def __init__(self, workspace: Workspace, settings: ViewSettings) -> None:
+        super().__init__(workspace, settings)
         self.titles: list[OneLine] = []
         self.options = QPushButton("Scans")
         self.options.setToolTip("Choose which images to show side by side")
@@ -175,10 +172,7 @@ class SideBySide(_Tiles):
         title.setProperty("tone", "heading")
         title.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.titles.append(title)
-        layout = column(title, view)
-        layout.setSpacing(2)
-        layout.setStretch(1, 1)
-        return holder(layout)
+        return holder(column(title, view, gap=2, main=view))
 
     def _refresh(self) -> None:
         for view in self.views:
@@ -197,10 +191,8 @@ class SideBySide(_Tiles):
 class Lightbox(_Tiles):
     """Evenly spaced slices, one of which is always the crosshair's."""
 
-    def __init__(
-        self, workspace: Workspace, settings: ViewSettings, on_double_click: Callable[[SliceView], None]
-    ) -> None:
-        super().__init__(workspace, settings, on_double_click)
+    def __init__(self, workspace: Workspace, settings: ViewSettings) -> None:
+        super().__init__(workspace, settings)
         self.tiles, self.step = QSpinBox(), QSpinBox()
         self.tiles.setRange(2, 48)
         self.tiles.setValue(18)

@@ -74,7 +74,7 @@ def handles(view: SliceCanvas, roi: Roi) -> dict[Grip, QPointF]:
 def rulers_in(view: SliceCanvas) -> dict[Ruler, list[QPointF]]:
     """The rulers that lie in this slice, with their ends in pixels."""
     plane = view.plane
-    half = abs(plane.basis[2] @ plane.voxel_step(0, 0, 1)) / 2 + 1e-3
+    half = plane.slice_mm / 2 + 1e-3
     return {
         ruler: list(map(view.to_pixel, plane.project([ruler.start, ruler.end])))
         for ruler in view.workspace.rois.rulers

@@ -18,8 +18,6 @@ from mrviewer.gui.views.gestures import Gesture, windowed_layer
 from mrviewer.gui.views.marks import MOST_HANDLES, draw_handle, draw_note, guide_pens
 from mrviewer.gui.views.shaping import GRIP_PIXELS
 from mrviewer.workspace.drawing import Drawing
-from mrviewer.workspace.layers import Layer
-from mrviewer.workspace.ranges import light_range, lit_range
 
 _FREEHAND_PIXELS = 4
 _SURROUNDINGS_MM = 15
@@ -130,12 +128,6 @@ class Trace(Gesture):
             self._draft.close()
 
 
-def _value_under(view: SliceCanvas, layer: Layer, position: Array) -> float:
-    volume = view.workspace.placed(layer)
-    index = volume.grid.index_at(view.plane.to_world(position))
-    return math.nan if index is None else float(volume.frame(view.workspace.frame)[index])
-
-
 class Threshold(Gesture):
     """Light what is at least as bright as the voxel pressed. Dragging right lights more."""
 
@@ -145,17 +137,15 @@ class Threshold(Gesture):
         self.follow()
 
     def follow(self) -> None:
-        if (layer := self._layer) is None or not math.isfinite(
-            value := _value_under(self.view, layer, self.start)
-        ):
+        if (layer := self._layer) is None or not math.isfinite(value := self.value_pressed(layer)):
             return
         self.workspace.select(layer)
         more = (self.pixel - self.first_pixel).x() / 400
         if layer.display.kind == "p":
-            light_range(self.workspace, layer, -math.inf, min(value * 1e4**more, 1))
+            self.workspace.light_range(layer, -math.inf, min(value * 1e4**more, 1))
             return
-        low, before = value - more * float(np.ptp(layer.display.levels)), lit_range(self.workspace, layer)
-        light_range(self.workspace, layer, low, before.high if before and before.high > low else math.inf)
+        low, before = value - more * float(np.ptp(layer.display.levels)), self.workspace.lit_range(layer)
+        self.workspace.light_range(layer, low, before.high if before and before.high > low else math.inf)
 
 
 class Grow(Gesture):
@@ -168,18 +158,15 @@ class Grow(Gesture):
         self._seed: Seed | None = None
         self._around = np.empty(0)
         layer = self.workspace.selected
-        if not (layer and layer in self.view.layers() and layer.display.shown(self._values(layer))[0]):
+        if layer not in self.view.layers() or not layer.display.shown(np.array(self.value_pressed(layer))):
             layer = windowed_layer(self.view)
         self._layer = layer
         if layer is not None and (cut := self.view.cut(layer)) is not None:
             self._around = cut.within(self.start + _SURROUNDINGS_MM * np.array([[-1], [1]]))
         self.follow()
 
-    def _values(self, layer: Layer) -> Array:
-        return np.array([_value_under(self.view, layer, self.start)])
-
     def follow(self) -> None:
-        if (layer := self._layer) is None or not math.isfinite(value := float(self._values(layer)[0])):
+        if (layer := self._layer) is None or not math.isfinite(value := self.value_pressed(layer)):
             return
         display, more = layer.display, math.exp(min((self.pixel - self.first_pixel).x() / 80, 5))
         rules: Sequence[Callable[[Array], Mask]]

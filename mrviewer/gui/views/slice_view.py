@@ -1,5 +1,8 @@
 """A slice view's mouse and keys."""
 
+# mypy: disable-error-code="override"
+# PyQt's stubs allow an event to be None, which it never is.
+
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
@@ -49,7 +52,7 @@ _BRUSHES = ("brush", "eraser")
 
 
 class SliceView(SliceCanvas):
-    double_clicked = pyqtSignal()
+    double_clicked = pyqtSignal(object)  # With this view.
 
     def __init__(self, axis: int, workspace: Workspace, settings: ViewSettings) -> None:
         super().__init__(axis, workspace, settings)
@@ -121,10 +124,10 @@ class SliceView(SliceCanvas):
             return hold.begin
         return partial(painting.Trace, self.draft) if tool == "polygon" else _LEFT_BUTTON[tool]
 
-    def mousePressEvent(self, event: QMouseEvent | None) -> None:
+    def mousePressEvent(self, event: QMouseEvent) -> None:
         buttons = (_Button.LeftButton, _Button.RightButton, _Button.MiddleButton)
         # A second button changes nothing.
-        if event is None or event.buttons() not in buttons or self.workspace.grid is None:
+        if event.buttons() not in buttons or self.workspace.grid is None:
             return
         self._cursor_before_click = self.workspace.cursor
         if event.button() == _Button.RightButton and self.draft:
@@ -134,9 +137,7 @@ class SliceView(SliceCanvas):
             self._gesture.press()
         self._repaint()
 
-    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
-        if event is None:
-            return
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._hover = pixel = event.position()
         if self._gesture is not None:
             self._gesture.move(pixel)
@@ -147,21 +148,19 @@ class SliceView(SliceCanvas):
         if self._gesture is not None or self.draft or self.settings.tool in _BRUSHES:
             self._repaint()
 
-    def leaveEvent(self, event: QEvent | None) -> None:
+    def leaveEvent(self, event: QEvent) -> None:
         self._hover = None
         self._repaint()
 
-    def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
-        if event is not None and self._gesture is not None and event.buttons() == _Button.NoButton:
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._gesture is not None and event.buttons() == _Button.NoButton:
             gesture, self._gesture = self._gesture, None
             if event.position() != gesture.pixel:
                 gesture.move(event.position())
             gesture.finish()
             self._repaint()
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
-        if event is None:
-            return
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         if self.settings.tool in _BRUSHES or event.button() != _Button.LeftButton:
             self.mousePressEvent(event)  # Quick dabs are still dabs.
         elif self.settings.tool == "polygon":
@@ -169,11 +168,9 @@ class SliceView(SliceCanvas):
             self._repaint()
         else:
             self.workspace.move_cursor(self._cursor_before_click)
-            self.double_clicked.emit()
+            self.double_clicked.emit(self)
 
-    def wheelEvent(self, event: QWheelEvent | None) -> None:
-        if event is None:
-            return
+    def wheelEvent(self, event: QWheelEvent) -> None:
         # Some systems turn Shift + wheel into a sideways scroll.
         angle = event.angleDelta().y() or event.angleDelta().x()
         if event.modifiers() & _Held.ControlModifier:
@@ -192,17 +189,15 @@ class SliceView(SliceCanvas):
         is_back = event.key() in (_Key.Key_Backspace, _Key.Key_Delete)
         return bool(self.draft) and (is_back or event.matches(QKeySequence.StandardKey.Undo))
 
-    def event(self, event: QEvent | None) -> bool:
+    def event(self, event: QEvent) -> bool:
         # While an outline is open, these keys must not reach the menu and delete or undo a whole ROI.
-        is_offer = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride
+        is_offer = event.type() == QEvent.Type.ShortcutOverride
         if isinstance(event, QKeyEvent) and is_offer and self._takes_back_a_vertex(event):
             event.accept()
             return True
         return super().event(event)
 
-    def keyPressEvent(self, event: QKeyEvent | None) -> None:
-        if event is None:
-            return
+    def keyPressEvent(self, event: QKeyEvent) -> None:
         is_enter = event.key() in (_Key.Key_Return, _Key.Key_Enter)
         if step := _KEY_STEPS.get(event.key()):
             self._step(*step)

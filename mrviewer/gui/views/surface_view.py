@@ -1,20 +1,13 @@
 """The 3D view. Its rays are cast off the UI thread, and need no graphics card."""
 
+# mypy: disable-error-code="override"
+# PyQt's stubs allow an event to be None, which it never is.
+
 from functools import partial
 
 import numpy as np
-from PyQt6.QtCore import QPointF, QRectF, Qt, pyqtSignal
-from PyQt6.QtGui import (
-    QColor,
-    QHideEvent,
-    QImage,
-    QMouseEvent,
-    QPainter,
-    QPaintEvent,
-    QResizeEvent,
-    QShowEvent,
-    QWheelEvent,
-)
+from PyQt6.QtCore import QEvent, QPointF, QRectF, Qt, pyqtSignal
+from PyQt6.QtGui import QColor, QImage, QMouseEvent, QPainter, QWheelEvent
 from PyQt6.QtWidgets import QWidget
 
 from mrviewer.algorithms.geometry.camera import Camera
@@ -83,18 +76,18 @@ class SurfaceView(QWidget):
         self._message = message
         self.update()
 
-    def showEvent(self, event: QShowEvent | None) -> None:
+    def showEvent(self, event: QEvent) -> None:
         self._refresh()
 
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
+    def resizeEvent(self, event: QEvent) -> None:
         self._refresh()
 
-    def hideEvent(self, event: QHideEvent | None) -> None:
+    def hideEvent(self, event: QEvent) -> None:
         self.runner.cancel()
         self.runner.memo = {}
         self.shot, self._asked, self._parts = None, None, ()
 
-    def paintEvent(self, event: QPaintEvent | None) -> None:
+    def paintEvent(self, event: QEvent) -> None:
         side, area = Qt.AlignmentFlag, QRectF(self.rect()).adjusted(4, 2, -4, -2)
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), Qt.GlobalColor.black)
@@ -131,12 +124,11 @@ class SurfaceView(QWidget):
                 draw_tag(painter, box, Qt.AlignmentFlag.AlignCenter, letter, colour)
         painter.restore()
 
-    def mousePressEvent(self, event: QMouseEvent | None) -> None:
-        if event is not None:
-            self._pressed = (event.position(), self._angles)
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed = (event.position(), self._angles)
 
-    def mouseMoveEvent(self, event: QMouseEvent | None) -> None:
-        if event is not None and self._pressed is not None:
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pressed is not None:
             start, (turn, tilt) = self._pressed
             moved = event.position() - start
             self._turning = self._turning or moved.manhattanLength() >= _DRAG_PIXELS
@@ -145,8 +137,8 @@ class SurfaceView(QWidget):
                 self._angles = (turn - moved.x(), min(max(tilt + moved.y(), -90), 90))
                 self._refresh()
 
-    def mouseReleaseEvent(self, event: QMouseEvent | None) -> None:
-        if event is not None and self._pressed is not None and not self._turning:
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._pressed is not None and not self._turning:
             self._point_at(self._pressed[0])
         self._pressed, self._turning = None, False
         self._refresh()
@@ -160,10 +152,9 @@ class SurfaceView(QWidget):
                 point = shot.camera.to_world(pixel.x(), pixel.y(), depth + 0.5, self._shape)
                 self._workspace.move_cursor(point)
 
-    def mouseDoubleClickEvent(self, event: QMouseEvent | None) -> None:
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
         self.double_clicked.emit()
 
-    def wheelEvent(self, event: QWheelEvent | None) -> None:
-        if event is not None:
-            self._zoom = min(max(self._zoom * 1.2 ** (event.angleDelta().y() / 120), 0.5), 10)
-            self._refresh()
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._zoom = min(max(self._zoom * 1.2 ** (event.angleDelta().y() / 120), 0.5), 10)
+        self._refresh()

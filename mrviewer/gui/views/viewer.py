@@ -4,7 +4,7 @@ from functools import partial
 
 from PyQt6.QtCore import Qt
 from PyQt6.QtGui import QImage
-from PyQt6.QtWidgets import QApplication, QBoxLayout, QButtonGroup, QStackedWidget, QToolButton, QWidget
+from PyQt6.QtWidgets import QApplication, QButtonGroup, QStackedWidget, QWidget
 
 from mrviewer.algorithms.geometry.planes import PLANE_NAMES
 from mrviewer.core.arrays import as_vector
@@ -13,7 +13,7 @@ from mrviewer.gui.views.colour_bars import ColourBars
 from mrviewer.gui.views.layouts import Lightbox, Planes, SideBySide
 from mrviewer.gui.views.settings import CENTRED, Layout, ViewSettings
 from mrviewer.gui.views.slice_view import SliceView
-from mrviewer.gui.widgets import column, holder, row
+from mrviewer.gui.widgets import column, holder, row, tool_button
 from mrviewer.workspace.layers import Layer, Pane
 from mrviewer.workspace.model import Workspace
 
@@ -26,11 +26,10 @@ class Viewer(QWidget):
         super().__init__()
         self._workspace, self._settings = workspace, settings
         self.planes = Planes(workspace, settings)
-        self.side_by_side = SideBySide(workspace, settings, self._enlarge)
-        self.lightbox = Lightbox(workspace, settings, self._enlarge)
+        self.side_by_side = SideBySide(workspace, settings)
+        self.lightbox = Lightbox(workspace, settings)
         self.views = self.sagittal, self.coronal, self.axial = self.planes.views
         self.cine = Cine(workspace, settings)
-        self.time_slider = self.cine.slider
         self._before_enlarging: Layout = "three"
         self._before_comparing: Layout = "three"
         self._panes: set[Pane] = set()
@@ -39,16 +38,21 @@ class Viewer(QWidget):
             self._pages.addWidget(page)
         self._pages.setMinimumSize(250, 200)
         self._bars = ColourBars(workspace, settings, self.layers)
-        self._stage = holder(_tight(self._pages, self._bars))
+        self._stage = holder(column(self._pages, self._bars, gap=0, main=self._pages))
         self.plane_buttons = QButtonGroup(self)
         for axis in (2, 1, 0):
-            self.plane_buttons.addButton(_plane_button(axis, self), axis)
+            name = PLANE_NAMES[axis]
+            button = tool_button(name, f"Show {name.lower()} slices (Shift+{name[0]})", "flat")
+            button.setCheckable(True)
+            self.plane_buttons.addButton(button, axis)
         options = (self.side_by_side.options, self.lightbox.options)
         self._controls = holder(row(*self.plane_buttons.buttons(), *options, self.cine, margin=1))
-        self.setLayout(_tight(self._stage, self._controls))
+        self.setLayout(column(self._stage, self._controls, gap=0, main=self._stage))
 
         for view in self.views:
-            view.double_clicked.connect(partial(self._enlarge, view))
+            view.double_clicked.connect(self._enlarge)
+        for tiles in (self.side_by_side, self.lightbox):
+            tiles.double_clicked.connect(self._enlarge)
         self.plane_buttons.idClicked.connect(partial(setattr, settings, "axis"))
         self.cine.play.toggled.connect(self._show_controls)
         workspace.panes_changed.connect(self._follow_panes)
@@ -184,20 +188,3 @@ class Viewer(QWidget):
         self.side_by_side.options.setVisible(layout == "side")
         self.lightbox.options.setVisible(layout == "lightbox")
         self._controls.setVisible(one_plane or self._workspace.frames > 1 or self.cine.play.isChecked())
-
-
-def _plane_button(axis: int, parent: QWidget) -> QToolButton:
-    button, name = QToolButton(parent), PLANE_NAMES[axis]
-    button.setText(name)
-    button.setToolTip(f"Show {name.lower()} slices (Shift+{name[0]})")
-    button.setCheckable(True)
-    button.setProperty("tone", "flat")
-    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-    return button
-
-
-def _tight(main: QWidget, under: QWidget) -> QBoxLayout:
-    layout = column(main, under)
-    layout.setSpacing(0)
-    layout.setStretch(0, 1)
-    return layout
