@@ -74,7 +74,7 @@ class Planes(QWidget):
 class _Tiles(QWidget):
     """Views of one plane, in the rows and columns that make them largest. They are made as needed."""
 
-    double_clicked = pyqtSignal(SliceView)
+    double_clicked = pyqtSignal(object)  # With the view.
 
     def __init__(self, workspace: Workspace, settings: ViewSettings) -> None:
         super().__init__()
