@@ -269,6 +269,15 @@ def test_par_rec_names_an_aborted_volume(data, tmp_path):
     assert "last volume is incomplete" in load(path).warnings[0]
 
 
+def test_par_rec_frames_that_the_console_scaled_apart_are_brought_together(data, tmp_path):
+    def rescaled(rows):  # Frame n is shown n times as bright.
+        return [[*row[:12], str(float(row[12]) * int(row[2])), *row[13:]] for row in rows]
+
+    path, whole = edited_par(data, tmp_path, rescaled)
+    np.testing.assert_allclose(load(path).data, whole.data, rtol=1e-6)
+    assert load(path).warnings == ()
+
+
 def test_par_rec_echoes_are_split(data, tmp_path):
     path, whole = edited_par(data, tmp_path, lambda rows: [[row[0], row[2], "1", *row[3:]] for row in rows])
     assert len(load_all(path)) == 3

@@ -108,6 +108,13 @@ def test_a_document_keeps_its_numbers_and_loses_the_name_however_it_spells_it(tm
     assert model["contrasts"] == [f"[hidden {scan.source.sha256[:6]}]" for scan in scans]
 
 
+def test_a_maps_labels_lose_the_name_whatever_the_maps_key(tmp_path):
+    scan = load(p_map(tmp_path / f"{STEMS[0]}.nii"))
+    drawn = mrviewer.Volume(scan.data > 0.5, scan.grid, scan.name, "labels", labels={1: scan.name})
+    mrviewer.save(mrviewer.Result({"outline": drawn}, inputs={"scan": (scan,)}), tmp_path / "out")
+    assert_anonymous(tmp_path / "out")
+
+
 def test_a_class_that_shares_its_tables_name_is_kept(tmp_path):
     rows = "".join(f"{'Pick' if row % 2 else 'normal'},{row % 2 + row / 50}\n" for row in range(20))
     (tmp_path / "Pick.csv").write_text(f"group,x\n{rows}")

@@ -50,7 +50,9 @@ def read(path: Path, task: Task) -> list[Volume]:
         frames = [frame for frame, kind in enumerate(kinds) if kind == (echo, component)]
         words = [f"e{echo}" if several_echoes else "", _COMPONENTS.get(component, f"type{component}")]
         key = ("_".join(filter(None, words)) or "magnitude") if len(frames) < len(kinds) else ""
-        own = data[..., frames] if key else data
+        own, gains = data[..., frames] if key else data, _gains(rows[frames])
+        if not _varies(gains):  # The console may scale each frame for display, and frames must compare.
+            own *= gains[0, 0] / gains[:, 0]
         volume = Volume(
             own if len(frames) > 1 else own[..., 0],
             grid,
@@ -64,6 +66,16 @@ def read(path: Path, task: Task) -> list[Volume]:
     return volumes
 
 
+def _gains(rows: Array) -> Array:
+    """From the signal to the console's value, for each frame and slice."""
+    gains = rows["rescale slope"] * rows["scale slope"]
+    return np.where(gains > 0, gains, 1)
+
+
+def _varies(gains: Array) -> bool:
+    return bool((np.ptp(gains, axis=1) > 0.01 * gains.max(axis=1)).any())
+
+
 def _warnings(header: Any, used: Array, own: Array) -> tuple[str, ...]:
     found = []
     planned, dynamics = header.general_info["max_dynamics"], len(np.unique(own["dynamic scan number"]))
@@ -71,9 +83,8 @@ def _warnings(header: Any, used: Array, own: Array) -> tuple[str, ...]:
         found.append(f"the last volume is incomplete ({extra} slices, the rest missing), and is left out.")
     elif dynamics < planned:
         found.append(f"only {dynamics} of the {planned} planned volumes are here; the rest are missing.")
-    gains = own["rescale slope"] * own["scale slope"]
-    if np.ptp(gains) > 0.01 * np.abs(gains).max():
-        found.append("its values are the console's, whose scale differs from image to image in this scan.")
+    if _varies(_gains(own)):
+        found.append("its values are the console's, whose scale differs from slice to slice in this scan.")
     return tuple(found)
 
 

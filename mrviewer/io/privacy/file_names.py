@@ -58,7 +58,8 @@ def rewording(replacements: Mapping[str, str]) -> Callable[[Any], Any]:
         if isinstance(value, str):
             return pattern.sub(lambda found: spelt[found[0]], value)
         if isinstance(value, dict):
-            return {key: item if key in _NOT_PROSE else reword(item) for key, item in value.items()}
+            kept = {key for key in _NOT_PROSE & value.keys() if not is_dataclass(value[key])}
+            return {key: item if key in kept else reword(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return type(value)(map(reword, value))
         if isinstance(value, Volume):
