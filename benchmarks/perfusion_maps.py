@@ -151,16 +151,14 @@ def report_change() -> None:
         )
 
 
-def _peak_bytes(path: Path) -> tuple[int, float]:
-    """Of the command in a fresh process, and its seconds of CPU."""
-    code = "import sys; from mrviewer.cli import main; main(sys.argv[1:]); "
+def _peak_bytes(*arguments: str) -> int:
+    """Of a command in a fresh process. With none, of the program once it has loaded its commands."""
+    code = "import sys; from mrviewer.cli import main; sys.argv[1:] and main(sys.argv[1:]); "
     code += "print(open('/proc/self/status').read())"
-    line = [sys.executable, "-c", code, "perfusion", str(path), "--te", "0.03", "--frame-time", "1.5"]
-    began = os.times().children_user
     printed = subprocess.run(
-        [*line, "-o", str(path.with_suffix(""))], capture_output=True, text=True, check=True
+        [sys.executable, "-c", code, *arguments], capture_output=True, text=True, check=True
     )
-    return 1024 * int(printed.stdout.split("VmHWM:")[1].split()[0]), os.times().children_user - began
+    return 1024 * int(printed.stdout.split("VmHWM:")[1].split()[0])
 
 
 def report_memory() -> None:
@@ -172,17 +170,22 @@ def report_memory() -> None:
     data = signal[random.integers(0, len(signal), head.shape)] * (0.02 + head[..., None].astype(np.float32))
     with tempfile.TemporaryDirectory() as folder:
 
-        def run(values: Array) -> tuple[int, float]:
+        def run(values: Array) -> int:
             nibabel.save(nibabel.Nifti1Image(values, np.diag([1.8, 1.8, 5, 1])), f"{folder}/dsc.nii")
-            return _peak_bytes(Path(folder, "dsc.nii"))
+            return _peak_bytes(
+                "perfusion", f"{folder}/dsc.nii", "--te=0.03", "--frame-time=1.5", "-o", f"{folder}/out"
+            )
 
         run(signal.reshape(40, 100, 1, -1))  # Compiles.
-        idle, _ = run(BASELINE * np.exp(-ECHO_TIME * curves.change[:9]).reshape(9, 1, 1, -1))
+        bare, small = (
+            _peak_bytes(),
+            run(BASELINE * np.exp(-ECHO_TIME * curves.change[:9]).reshape(9, 1, 1, -1)),
+        )
         for name in ("still", "moving"):
-            peak, seconds = run(data)
+            over_small, over_bare = (run(data) - np.array([small, bare])) / data.nbytes
             print(
-                f"128×128×24×120, {name}: {(peak - idle) / data.nbytes:.2f} × the data (target 3) over the "
-                f"{idle / 2**20:.0f} MiB that nine voxels take; {seconds:.1f} s of CPU"
+                f"128×128×24×120, {name}: {over_bare:.2f} × the data (target 3) over the bare program's "
+                f"{bare / 2**20:.0f} MiB, and {over_small:.2f} × over a run on nine voxels"
             )
             data[..., 40:] = np.roll(data[..., 40:], 1, axis=0)
 

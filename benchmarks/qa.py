@@ -1,5 +1,6 @@
 """QA on simulated phantoms of many designs: errors against the truth, faults flagged, and false alarms."""
 
+import math
 import time
 from collections import Counter
 from dataclasses import replace
@@ -58,7 +59,7 @@ def errors(phantom, result):
 
 
 def main():
-    found, counts, seconds = [], Counter(), []
+    found, counts, seconds, by_chance = [], Counter(), [], 0.0
     for seed in range(DRAWS):
         random = np.random.default_rng(seed)
         phantom = design(random)
@@ -66,6 +67,8 @@ def main():
         unchanged = mrviewer.qa([scan, rescan], scanner="A")
         seconds.append(time.perf_counter() - start)
         found.append(errors(phantom, unchanged))
+        # The sd of n values is uncertain by 1/√(2n), whatever the estimator.
+        by_chance += math.erfc(0.03 * math.sqrt((unchanged.maps["rois"].data == 1).sum()))
         counts["unchanged", "pair"] += unchanged.notes[0].startswith("Pass")
         for name, fault in ({"unchanged": {}} | FAULTS).items():
             sound = replace(phantom, channels=max(phantom.channels, 4)) if "dead" in fault else phantom
@@ -87,6 +90,7 @@ def main():
             f"{key}: median error {np.median(sizes):.2f}, worst {sizes.max():.2f};"
             f" {np.mean(sizes <= target):.0%} within the target of {target}"
         )
+    print(f"Sampling alone should put {by_chance:.1f} of the SNRs by difference over 3% out")
     for name in ("unchanged", *FAULTS):
         outcome = "pass with no warning (target 95)" if name == "unchanged" else "fail"
         print(
