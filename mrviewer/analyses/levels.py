@@ -129,7 +129,9 @@ def _sweep(image: Volume, mask: Roi | Volume | None, most: int, task: Task) -> "
         raise InputError(
             f"{(mask or image).origin}: it has only {count} voxels, of the {_FEWEST_VOXELS} needed."
         )
+    task.check()
     voxels = Voxels.of(inside)
+    task.check()
     values = voxels.gather(scan.data, task)
     if values.min() == values.max():
         raise InputError(f"{image.origin}: the part to analyse is constant ({values[0]:g} everywhere).")

@@ -10,8 +10,8 @@ from functools import cache
 from itertools import combinations
 
 import numpy as np
-from scipy import special
 
+from mrviewer.core.about import resource
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
@@ -20,18 +20,14 @@ _LEAST_VOXELS = 200
 # More than this would not move the estimate by one of its steps.
 _ENOUGH_VOXELS = 400_000
 
-_EDGES = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.27, 0.17, 0.1, 0.05, 0.025])
-_CELLS = len(_EDGES) - 1
-# One degree of freedom is a two-sided z test, and many come close to a one-sided one.
-_DEGREES_OF_FREEDOM = (1, 2, 4, 10, 60)
-_CORRELATIONS = np.concatenate([np.arange(0, 0.1, 0.005), np.arange(0.1, 0.99, 0.02)])
+# Of the table's cells. `resources/derive_dependence_tables.py` must be run again if they change.
+EDGES = np.array([1, 0.85, 0.7, 0.55, 0.4, 0.27, 0.17, 0.1, 0.05, 0.025])
+_CELLS = len(EDGES) - 1
 _MARGIN_SWEEPS = 12
 _BLOCK_VOXELS = 8
 _LEAST_BLOCKS = 16
 _BUSY_SD = 4
 _CHUNK = 1 << 17
-# Keeps a few stray voxels from ruling out a strong dependence.
-_STRAY_SHARE = 1e-6
 
 
 def estimate_dependence(log_p: Array, mask: Mask, task: Task) -> Array:
@@ -45,7 +41,6 @@ def estimate_dependence(log_p: Array, mask: Mask, task: Task) -> Array:
     quiet = _quiet(log_p, mask, task)
     cells = task.map(lambda row: _cells(row, quiet), log_p, report=False)
     pairs = list(combinations(range(len(log_p)), 2))
-    _candidates()  # Built once, ahead of the threads.
     found = task.map(lambda pair: _best_match(_count(cells[pair[0]], cells[pair[1]])), pairs, report=False)
     dependence = np.eye(len(log_p))
     for (one, other), correlation in zip(pairs, found, strict=True):
@@ -83,16 +78,16 @@ def _cells(log_p: Array, quiet: Mask) -> Array:
     So is a p of exactly 1, which is how some programs fill the background.
     """
     cells = np.zeros(len(log_p), np.uint8)
-    for edge in np.log(_EDGES[1:], dtype=np.float32):
+    for edge in np.log(EDGES[1:], dtype=np.float32):
         cells += (log_p > edge).view(np.uint8)
     return cells * (quiet & (log_p < 0))
 
 
 def _count(one: Array, other: Array) -> Array:
-    """The two-way table, in the order of `_EDGES`."""
+    """The two-way table, in the order of `EDGES`."""
     stride = np.count_nonzero(np.minimum(one, other)) // _ENOUGH_VOXELS + 1
-    counts = np.bincount(one[::stride] * np.uint8(len(_EDGES)) + other[::stride], minlength=len(_EDGES) ** 2)
-    return counts.reshape(len(_EDGES), -1)[:0:-1, :0:-1].astype(float)
+    counts = np.bincount(one[::stride] * np.uint8(len(EDGES)) + other[::stride], minlength=len(EDGES) ** 2)
+    return counts.reshape(len(EDGES), -1)[:0:-1, :0:-1].astype(float)
 
 
 def _best_match(counts: Array) -> float:
@@ -114,28 +109,5 @@ def _best_match(counts: Array) -> float:
 @cache
 def _candidates() -> tuple[Array, Array]:
     """Cell probabilities (candidates, cells, cells), and the correlation of ln p that goes with each."""
-    tables, correlations = [], []
-    p = (np.arange(2000) + 0.5) / 2000
-    for shape in np.array(_DEGREES_OF_FREEDOM) / 2:
-        edges = special.gammainccinv(shape, _EDGES)
-        # The part of ln p that is linear in χ² correlates as χ² does, and the rest about as its square.
-        linear = np.corrcoef(special.gammainccinv(shape, p), np.log(p))[0, 1] ** 2
-        for correlation in _CORRELATIONS:
-            tables.append(_table(shape, correlation, edges) + _STRAY_SHARE)
-            correlations.append(linear * correlation + (1 - linear) * correlation**2)
-    return np.array(tables), np.array(correlations)
-
-
-def _table(shape: float, correlation: float, edges: Array) -> Array:
-    """Correlated gamma variables are independent given a negative binomial count added to their shape."""
-    edges = edges / (1 - correlation)
-    extra = np.arange(int(edges[-1] + 5 * np.sqrt(edges[-1]) + 5))
-    log_weights = (
-        special.gammaln(shape + extra)
-        - special.gammaln(shape)
-        - special.gammaln(extra + 1)
-        + special.xlogy(extra, correlation)
-        + shape * np.log1p(-correlation)
-    )
-    cells = np.diff(special.gammainc(shape + extra[:, None], edges), axis=1)
-    return (cells.T * np.exp(log_weights)) @ cells
+    with np.load(resource("dependence_tables.npz")) as stored:
+        return stored["tables"].astype(float), stored["correlations"]

@@ -8,7 +8,7 @@ from itertools import chain, product
 
 import numpy as np
 
-from mrviewer.algorithms.geometry.voxels import Voxels
+from mrviewer.algorithms.geometry.voxels import Slab, Voxels
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task, Value
 
@@ -121,7 +121,7 @@ class Field:
 
     @classmethod
     def of(cls, voxels: Voxels, values: Array, spacing: Array, task: Task) -> "Field":
-        """From a list of values that are not all the same, which it overwrites."""
+        """From a list of values that are not all the same."""
         long = np.array(voxels.inside.shape) > 3
         spacing = spacing / spacing[long].min()
         sets = Sets(voxels, tuple(np.flatnonzero(long & (spacing <= _THICK)).tolist()))
@@ -129,18 +129,22 @@ class Field:
         low, high = np.quantile(values[:: len(values) // 100_000 + 1].astype(float), (1e-3, 1 - 1e-3))
         reach = 3 * (high - low) or np.inf
 
-        def tamed(part: Array) -> Array:
-            return part.clip(low - reach, high + reach, dtype=float)
+        def tamed(slab: Slab) -> Array:
+            return values[slab.part].clip(low - reach, high + reach, dtype=float)
 
-        def moments(part: Array) -> tuple[float, float]:
-            above = tamed(part) - low
+        def moments(slab: Slab) -> tuple[float, float]:
+            above = tamed(slab) - low
             return above.sum(), above @ above
 
-        parts = np.array_split(values, len(values) // _CHUNK + 1)
-        first, second = np.sum(task.map(moments, parts, report=False), axis=0) / len(values)
+        def write(slab: Slab) -> None:
+            planes = boxed[slab.box[0].start - voxels.corner[0] :][: len(slab.mask), 1:-1, 1:-1]
+            planes[slab.mask] = (tamed(slab) - centre) / scale
+
+        first, second = np.sum(task.map(moments, voxels.slabs, report=False), axis=0) / len(values)
         centre, scale = float(low + first), math.sqrt(second - first**2)
-        task.map(lambda part: np.divide(tamed(part) - centre, scale, part), parts, report=False)
-        return cls(sets, sets.dealt(voxels.boxed(values, 0), task), spacing, centre, scale)
+        boxed = np.zeros(voxels.inside.shape, np.float32)
+        task.map(write, voxels.slabs, report=False)
+        return cls(sets, sets.dealt(boxed, task), spacing, centre, scale)
 
     def __len__(self) -> int:
         return len(self.sets.voxels)
