@@ -26,18 +26,17 @@ def blocks(array: Array) -> list[Array]:
     return [array[start : start + step] for start in range(0, len(array), step)]
 
 
-def _deflated(content: memoryview) -> tuple[bytes, int, int]:
+def _deflated(content: memoryview) -> tuple[list[bytes], int, int]:
     """The compressed bytes, the CRC and the length.
 
     isal's level 1 hashes a stray pointer unless it has a history, and so varies from run to run. Level 0,
     which packs worse, therefore takes the first few bytes.
     """
     primer, rest = content[:_PRIMER_BYTES], content[_PRIMER_BYTES:]
-    packers = isal_zlib.compressobj(0, wbits=-15), isal_zlib.compressobj(1, wbits=-15, zdict=primer)
-    packed = b"".join(
-        packer.compress(part) + packer.flush(isal_zlib.Z_SYNC_FLUSH)
-        for packer, part in zip(packers, (primer, rest), strict=True)
-    )
+    plain, primed = isal_zlib.compressobj(0, wbits=-15), isal_zlib.compressobj(1, wbits=-15, zdict=primer)
+    packed = [plain.compress(primer), plain.flush(isal_zlib.Z_SYNC_FLUSH)]
+    packed += [primed.compress(rest[at : at + _BLOCK_BYTES]) for at in range(0, len(rest), _BLOCK_BYTES)]
+    packed.append(primed.flush(isal_zlib.Z_SYNC_FLUSH))
     return packed, isal_zlib.crc32(content), len(content)
 
 
@@ -46,14 +45,14 @@ def write_gzip(
 ) -> None:
     """`stored` converts each block, so no copy of the whole array is ever held."""
 
-    def pack(block: Array) -> tuple[bytes, int, int]:
+    def pack(block: Array) -> tuple[list[bytes], int, int]:
         return _deflated(np.ascontiguousarray(stored(block)).reshape(-1).view(np.uint8).data)
 
     packed, crc, length = _deflated(memoryview(header))
-    file.write(_START + packed)
+    file.writelines([_START, *packed])
     waiting, at_once = blocks(array), 2 * thread_count()
     for start in range(0, len(waiting), at_once):
         for packed, own_crc, own_length in task.map(pack, waiting[start : start + at_once], report=False):
-            file.write(packed)
+            file.writelines(packed)
             crc, length = isal_zlib.crc32_combine(crc, own_crc, own_length), length + own_length
     file.write(_LAST_BLOCK + struct.pack("<II", crc, length % 2**32))
