@@ -8,7 +8,7 @@ import numpy as np
 
 from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.brain.locate import Location, locate, placed_at
-from mrviewer.algorithms.brain.outline import foreground, padding_value, plainly_stripped, unpadded
+from mrviewer.algorithms.brain.outline import dark_under_surface, foreground, padding_value, unpadded
 from mrviewer.algorithms.brain.surface import Surfaces, fit_surfaces
 from mrviewer.algorithms.geometry.pyramid import blur, coarsen
 from mrviewer.algorithms.geometry.resample import dense, resample
@@ -26,6 +26,8 @@ _THINNEST_MM = 30.0
 _NARROWEST_MM = 100.0
 _MOST_BEYOND_A_STRIPPED_BRAIN = 0.15
 _LARGEST_BRAIN_ML, _SMALLEST_HEAD_ML = 1900, 2600
+# Shares of `dark_under_surface`. Wide sulci can reach the second, and a thin skull fall below it.
+_PLAINLY_STRIPPED, _LIKELY_STRIPPED = 0.07, 0.14
 _SLACK_MM = 4.0
 
 
@@ -67,15 +69,15 @@ def extract_brain(scan: Volume, intracranial: bool, task: Task) -> Extraction:
     scan = scan.canonical()
     outline = unpadded(scan.data)
     task.report(0.1)
-    stripped = plainly_stripped(scan, outline, task)
-    # A whole head on a blank background can look stripped, so one of that size is left to the template.
-    if stripped and np.count_nonzero(outline) * scan.grid.voxel_ml < _SMALLEST_HEAD_ML:
+    dark = dark_under_surface(scan, outline, task)
+    is_small = np.count_nonzero(outline) * scan.grid.voxel_ml < _SMALLEST_HEAD_ML
+    if dark < _PLAINLY_STRIPPED and is_small:
         return Extraction(outline, "outline")
     if found := _from_template(scan, outline, intracranial, task):
         return found
-    return (
-        Extraction(outline, "outline") if stripped else _without_template(scan, outline, intracranial, task)
-    )
+    if dark < (_LIKELY_STRIPPED if is_small else _PLAINLY_STRIPPED):
+        return Extraction(outline, "outline")
+    return _without_template(scan, outline, intracranial, task)
 
 
 def has_room_for_a_brain(grid: Grid) -> bool:
@@ -112,7 +114,7 @@ def _without_template(scan: Volume, outline: Mask, intracranial: bool, task: Tas
 
     subject = foreground(scan, outline, task)
     if (inside := peel(scan, subject, intracranial, task)) is not None:
-        return Extraction(inside, "skull")
+        return Extraction(inside & outline, "skull")
     # A rim of dark CSF can pass for bone, but a whole head does not fit in so small an outline.
     is_whole = not any(outline.take([0, -1], axis).any() for axis in range(3))
     is_small = np.count_nonzero(outline) * scan.grid.voxel_ml < _LARGEST_BRAIN_ML

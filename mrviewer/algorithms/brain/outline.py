@@ -12,8 +12,7 @@ from mrviewer.core.volume import Volume
 _PADDED_SHARE_OF_BORDER = 0.2
 _FEWEST_SLICES_TO_ENCLOSE = 10
 _BRIGHTEST_AIR = 0.3
-_SKIN_MM, _DEEPEST_SKULL_MM = 2.0, 13.0
-_MOST_DARK_WITHOUT_SKULL = 0.07
+_MOST_FOR_A_THRESHOLD = 500_000
 
 
 def _border(data: Array) -> Array:
@@ -58,12 +57,14 @@ def foreground(scan: Volume, outline: Mask, task: Task) -> Mask:
     magnitude = np.where(finite, np.abs(scan.data - min(air_level(scan.data), 0)), 0).astype(np.float32)
     ceiling = np.percentile(magnitude[magnitude >= magnitude[finite].mean()], 75)
     smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min(), task).data
-    _, air, subject = otsu(smooth[finite])
+    values = smooth[finite]
+    _, air, subject = otsu(values[:: 1 + values.size // _MOST_FOR_A_THRESHOLD])
     if air >= _BRIGHTEST_AIR * subject:
         return outline
     bright = smooth > air + 0.25 * (subject - air)
     if _border(bright).mean() > 0.6:
         return outline
+    task.check()
     # Smoothing spreads a bright edge over the air beside it.
     solid = large_parts(bright, 0.01) & (magnitude > air + 0.12 * (subject - air))
     across = int(np.argmin(scan.grid.spacing * scan.grid.shape))
@@ -76,22 +77,21 @@ def foreground(scan: Volume, outline: Mask, task: Task) -> Mask:
     return outline if hugs or not solid.any() else solid
 
 
-def plainly_stripped(scan: Volume, outline: Mask, task: Task) -> bool:
-    """Whether padding surrounds the subject, with no dark layer of air or bone just inside it."""
+def dark_under_surface(scan: Volume, outline: Mask, task: Task) -> float:
+    """The share that is dark, like air or bone, of the layers where a skull would be. 1 without padding."""
     if _border(outline).mean() > 0.5:
-        return False
+        return 1.0
     small = shrink(scan, 2.0, task)
     inside = shrink(Volume(outline, scan.grid), 2.0, task).data > 0.99
-    # A blurred edge has risen to 0.977 at a depth of two sds.
-    under_skin, core = (
-        inside & (blur(Volume(inside, small.grid), depth / 2, task).data > 0.977)
-        for depth in (_SKIN_MM, _DEEPEST_SKULL_MM)
+    values = np.abs(small.data - air_level(small.data))
+    near, middling, far, total = (
+        blur(Volume(image, small.grid), sigma, task).data
+        for image, sigma in ((inside, 1.0), (inside, 6.5), (inside, 13.0), (values * inside, 13.0))
     )
-    values, shell = np.abs(small.data - air_level(small.data)), under_skin & ~core
-    if not (shell.any() and core.any()):
-        return False
-    # Against the mean around it, since a coil can light the scalp far more than the middle.
-    total, share = (
-        blur(Volume(each, small.grid), _DEEPEST_SKULL_MM, task).data for each in (values * inside, inside)
-    )
-    return bool(np.mean(values[shell] < 0.4 * total[shell] / share[shell]) < _MOST_DARK_WITHOUT_SKULL)
+    # Dark against the mean around it, since a coil can light the scalp far more than the middle.
+    dark = values * far < 0.4 * total
+    # A blurred edge has risen to 0.977 at a depth of two sds: here 2, 13 and 26 mm.
+    layers = [
+        inside & (above > 0.977) & (below <= 0.977) for above, below in ((near, middling), (middling, far))
+    ]
+    return max(float(dark[layer].mean()) if layer.any() else 1.0 for layer in layers)

@@ -25,9 +25,23 @@ def test_nothing_is_taken_from_a_brain_with_no_scalp():
     assert peeled(with_data(head, head.data * (RADIUS < 1.09))) is None
 
 
-def test_a_real_slice_loses_its_scalp_and_keeps_its_brain(data):
+@pytest.mark.parametrize(
+    ("name", "truth", "level", "least"),
+    [
+        ("colin27/ch2", "colin27/ch2bet", 95, 0.95),
+        ("colin27/ch2", "colin27/ch2bet", 140, 0.85),  # A thick scalp, on a blank background.
+        ("ms-followup/patient01/visit2_FLAIR", "ms-followup/patient01/truth_brain", 33, 0.93),  # A dim one.
+    ],
+)
+def test_a_real_slice_loses_its_scalp_and_keeps_its_brain(data, name, truth, level, least):
     head, brain = (
-        cropped(load(data / f"colin27/{name}.nii.gz"), np.s_[:, :, 95:96]) for name in ("ch2", "ch2bet")
+        cropped(load(data / f"{each}.nii.gz").canonical(), np.s_[:, :, level : level + 1])
+        for each in (name, truth)
     )
     found = extract_brain(head, False, Task())
-    assert found.basis == "skull" and dice(found.mask, brain.canonical().data > 0) > 0.95
+    assert found.basis == "skull" and dice(found.mask, brain.data > 0) > least
+
+
+def test_a_stripped_slice_with_wide_sulci_keeps_its_outline(data):
+    scan = cropped(load(data / "ms-contrasts/severe/FLAIR.nii.gz").canonical(), np.s_[:, :, 90:91])
+    assert extract_brain(scan, False, Task()).basis == "outline"
