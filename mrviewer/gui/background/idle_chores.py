@@ -66,6 +66,7 @@ class IdleChores(QObject):
                 partial(self._runner.submit, _set_numba_up, self._import_next),
                 partial(self._runner.submit, _start_warming, self._warming.append),
                 *(declaration(command).model_rebuild for command in window.tasks.titles),
+                *(partial(window.tasks.for_command, command) for command in window.tasks.titles),
                 gc.freeze,  # Full collections then skip the libraries' objects, which are nearly all.
             ]
         )
