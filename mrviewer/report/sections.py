@@ -27,7 +27,7 @@ from mrviewer.workspace.contents import Contents, Lost, is_lost, judged
 from mrviewer.workspace.display import Display
 from mrviewer.workspace.model import Workspace
 
-_MOST_ROWS, _MOST_ACROSS = 60, 10
+_MOST_ROWS, _MOST_COLUMNS, _MOST_MEASURES = 60, 13, 10
 _UNSET: tuple[object, ...] = (None, [], ())
 _OTHER_PEOPLE = "held_out"  # A classifier's own cohort, row by row, has no place in one patient's report.
 _TITLES = {"self_test": "Self-test", "qa": "QA"}
@@ -43,7 +43,7 @@ def _table(key: str, table: Table) -> Iterator[Block]:
         at = table.columns.index("p")
         rows = tuple((*row[:at], p_text(float(row[at])), *row[at + 1 :]) for row in table.rows)
     yield Heading(table.name or _words(key), 2)
-    columns = tuple(re.sub(r"_(ml|mm)$", r" (\1)", name).replace("_", " ") for name in table.columns)
+    columns = tuple(re.sub(r"_(ml|mm|s)$", r" (\1)", name).replace("_", " ") for name in table.columns)
     if rows and len(columns) > max(
         _MOST_ACROSS, 4 * len(rows)
     ):  # Such as one case: it fits only on its side.
@@ -58,7 +58,7 @@ def _table(key: str, table: Table) -> Iterator[Block]:
 def _measures(result: Result) -> Table:
     """A long list goes in two halves, side by side, so that it does not push the pictures off the page."""
     rows: list[tuple[Cell, ...]] = [(m.label, float(m.value), m.unit) for m in result.measures.values()]
-    half = len(rows) if len(rows) <= _MOST_ACROSS else (len(rows) + 1) // 2
+    half = len(rows) if len(rows) <= _MOST_MEASURES else (len(rows) + 1) // 2
     halves = zip_longest(*filter(None, (rows[:half], rows[half:])), fillvalue=("", "", ""))
     folded = tuple(tuple(chain.from_iterable(parts)) for parts in halves)
     return Table(("Measure", "Value", "") * (len(folded[0]) // 3), folded)
@@ -170,7 +170,7 @@ def workspace_blocks(contents: Contents, task: Task, version: str = VERSION) -> 
         yield from blocks
     yield from map(reword, _roi_blocks(contents))
     if opened := [layer for layer in contents.layers if not layer.group]:
-        yield Heading("Scans", 2)
+        yield Heading("Scans")
         yield reword(_inputs_table([(layer.name, describe_input(layer.volume)) for layer in opened], "Layer"))
     for layer in () if contents.outcomes else opened:
         task.check()
@@ -190,7 +190,7 @@ def _roi_blocks(contents: Contents) -> Iterator[Block]:
     scans.sort(key=lambda layer: layer.display.visible)
     under = (scans[-1].volume, scans[-1].display) if scans else None
     if contents.rulers:
-        yield Heading("Rulers", 2)
+        yield Heading("Rulers")
         lengths = (ruler.length_mm for ruler in contents.rulers)
         yield Table(("Ruler", "Length (mm)"), tuple(enumerate(lengths, 1)))
     if not contents.rois or (grid := contents.grid) is None:

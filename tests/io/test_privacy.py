@@ -20,7 +20,7 @@ from mrviewer.workspace.opening import open_workspace
 from mrviewer.workspace.saving import save_workspace
 from tests.scans import write
 
-SECRETS = ("Quux", "Zeb", "19570312", "4711083", "03-12")
+SECRETS = ("Quux", "Zebé", "Zeb\\u", "19570312", "4711083", "03-12")
 STEMS = ("Quux_Zebédée_19570312_t1", "p 4711083 1957-03-12")
 
 

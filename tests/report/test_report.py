@@ -182,7 +182,7 @@ def test_awkward_results(out):
 
 
 def test_one_wide_row_is_set_on_its_side_and_unset_parameters_are_left_out(out):
-    case = Table(("case", *(f"box_{n}_ml" for n in range(12))), (("a", *range(100, 112)),))
+    case = Table(("case", *(f"box_{n}_ml" for n in range(14))), (("a", *range(100, 114)),))
     write_report(Result(tables={"case": case}, parameters={"mask": None, "age": 0, "aligned": False}), out)
     assert "box 11 (ml) 111" in text_of(out) and "Parameters: age 0; aligned no." in text_of(out)
 
