@@ -44,9 +44,7 @@ def _table(key: str, table: Table) -> Iterator[Block]:
         rows = tuple((*row[:at], p_text(float(row[at])), *row[at + 1 :]) for row in table.rows)
     yield Heading(table.name or _words(key), 2)
     columns = tuple(re.sub(r"_(ml|mm|s)$", r" (\1)", name).replace("_", " ") for name in table.columns)
-    if rows and len(columns) > max(
-        _MOST_ACROSS, 4 * len(rows)
-    ):  # Such as one case: it fits only on its side.
+    if rows and len(columns) > max(_MOST_COLUMNS, 4 * len(rows)):  # One case fits only on its side.
         names, *others = zip(columns, *rows, strict=True)
         yield Table(tuple(map(cell_text, names)), tuple(others))
         return
