@@ -116,10 +116,11 @@ class Perfusion(Analysis):
         with naming(self.series):
             fitted = task.stage("Fitting", 0.3, 0.42).reuse(fit_series, survey, times.echo, self.cutoff)
         leakage = task.stage("Correcting leakage", 0.42, 0.6).reuse(correct_leakage, fitted)
-        rcbv = (leakage or fitted.fits).rcbv
+        corrected = leakage.corrected if leakage else fitted
+        rcbv = corrected.fits.rcbv
         white = self._white_matter(fitted, rcbv, task.stage("Finding white matter", 0.6, 0.62))
         by_svd, deconvolving = self.deconvolution == "svd", task.stage("Deconvolving", 0.62, 0.9)
-        supply = deconvolving.reuse(maps.supply_of, fitted, leakage, self.aif_roi, by_svd)
+        supply = deconvolving.reuse(maps.supply_of, fitted, corrected, self.aif_roi, by_svd)
         result = (
             Result(notes=times.notes, details=fitted)
             | task.reuse(maps.first_pass_part, fitted)

@@ -26,7 +26,10 @@ from mrviewer.core.volume import Kind, Volume
 if TYPE_CHECKING:
     from mrviewer.algorithms.perfusion.regions import Territory
     from mrviewer.algorithms.perfusion.series import SeriesFit
+    from mrviewer.algorithms.perfusion.survey import Survey
 
+# In standard errors. Correcting what noise suggests would put outliers among the changes.
+_SURE_LEAK = 6.0
 _NOTES = {
     "covariance": "The errors come from each fit's covariance, scaled to the voxels that did not change.",
     "poisson": "The errors follow the paper's Poisson model, which marks too many voxels with a weak bolus.",
@@ -111,7 +114,6 @@ class PerfusionChange(Analysis):
 
 
 def _visits(request: PerfusionChange, task: Task) -> Visits:
-    from mrviewer.algorithms.perfusion.series import fit_series
     from mrviewer.algorithms.perfusion.survey import brought_to
 
     before, after, cutoff, correct = request.before, request.after, request.cutoff, request.correct_motion
@@ -139,12 +141,22 @@ def _visits(request: PerfusionChange, task: Task) -> Visits:
         placed = place(moving, fixed, brain, task.stage("Aligning the visits", 0.4, 0.55))
     with dsc.naming(before):
         earlier = brought_to(later, earlier, before.data, placed.transform, task.stage("Moving", 0.55, 0.7))
-        first = fit_series(earlier, times[0].echo, cutoff, task.stage("Fitting", 0.7, 0.85))
+        first = _fitted(earlier, times[0].echo, cutoff, task.stage("Fitting", 0.7, 0.85))
     with dsc.naming(after):
-        second = fit_series(later, times[1].echo, cutoff, task.stage("Fitting", 0.85, 1))
+        second = _fitted(later, times[1].echo, cutoff, task.stage("Fitting", 0.85, 1))
     if not (first.fits.succeeded & second.fits.succeeded).any():
         raise InputError(f"{before.origin}: no voxel has a fit both here and in {after.origin}.")
     return Visits(first, second, placed, (*placed.notes, *notes), (*placed.warnings, *warnings))
+
+
+def _fitted(survey: "Survey", echo_time: float, cutoff: float, task: Task) -> "SeriesFit":
+    """Without its leak, a change in which would pass for one in blood volume."""
+    from mrviewer.algorithms.perfusion.leakage import correct_leakage
+    from mrviewer.algorithms.perfusion.series import fit_series
+
+    fitted = fit_series(survey, echo_time, cutoff, task.stage("Fitting", 0, 0.7))
+    leakage = correct_leakage(fitted, task.stage("Correcting leakage", 0.7, 1), _SURE_LEAK)
+    return leakage.corrected if leakage else fitted
 
 
 def _compare(visits: Visits, poisson: bool, task: Task) -> tuple[Result, list["Territory"]]:

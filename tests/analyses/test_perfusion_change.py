@@ -63,6 +63,19 @@ def test_a_change_in_the_strongest_voxels_is_not_taken_for_their_spread():
     assert result.tables["findings"].numbers("cbv_change_percent")[0] == pytest.approx(-30, abs=3)
 
 
+def test_a_leak_that_sealed_is_not_more_blood():
+    truth, tumour = simulate(2048), np.zeros((32, 32, 2), bool)
+    tumour[10:20, 10:20] = True
+    leaked = 3 / 60 * 1.5 * (truth.change.mean(axis=0).cumsum() - truth.change.mean(axis=0) / 2)
+    before, after = (
+        block(replace(truth, change=truth.change - np.outer(leaks, leaked)).signal(100, seed), tumour.shape)
+        for seed, leaks in enumerate((tumour, 0 * tumour))
+    )
+    result = run(before, after)
+    assert abs(np.nanmedian(result.maps["cbv_change"].data[tumour])) < 4
+    assert result.measures["findings"].value == 0
+
+
 def test_the_carotid_story_in_a_head_that_lay_elsewhere():
     study, pose = make_perfusion(make_head(0, 4), voxel_size=(3, 3, 5)), rigid_move((3, -2, 4), (3, -4, 2))
     before, after = study.scan(Visit("before", stenosis=3, pose=pose)), study.scan(Visit("after", 0.85, 2))

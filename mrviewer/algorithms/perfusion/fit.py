@@ -1,5 +1,6 @@
 """Gamma-variate fits to the first pass of many curves (paper section 5)."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,14 @@ class Fits:
     @property
     def succeeded(self) -> Mask:
         return self.status < Status.NO_SIGNAL
+
+    def with_rows(self, rows: Array, others: "Fits") -> "Fits":
+        """A copy in which `others` are the fits of those curves."""
+        fits = deepcopy(self)
+        for whole, part in ((fits, others), (fits.gamma, others.gamma)):
+            for name in vars(part).keys() - {"gamma"}:
+                getattr(whole, name)[rows] = getattr(part, name)
+        return fits
 
 
 def fit_first_pass(

@@ -4,7 +4,7 @@ r is the mean curve of tissue that does not leak. K2 is positive where leaked co
 negative where its effect on T2* is the greater.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -45,16 +45,16 @@ class Corrected:
 
 @dataclass(frozen=True, eq=False)
 class Leakage:
-    """`rcbv` and `status` are those of gamma-variate fits to the corrected `signal`."""
-
     k2: Array  # 1/s
-    signal: Corrected
-    rcbv: Array
-    status: Array
+    corrected: SeriesFit
 
 
-def correct_leakage(fitted: SeriesFit, task: Task) -> Leakage | None:
-    """K2 for every voxel, and gamma-variate fits to the corrected curves. None if every curve leaks."""
+def correct_leakage(fitted: SeriesFit, task: Task, clear: float = _CLEAR_LEAK) -> Leakage | None:
+    """K2 for every voxel, and gamma-variate fits to the corrected curves. None if every curve leaks.
+
+    A leak is corrected in full where it stands `clear` standard errors high. Only a neighbourhood
+    can stand higher than the default.
+    """
     survey, reference = fitted.survey, _reference(fitted)
     if reference is None:
         return None
@@ -73,13 +73,15 @@ def correct_leakage(fitted: SeriesFit, task: Task) -> Leakage | None:
         return leak * to_k2[delay], leak / np.sqrt(variance[rows, delay] * spread[delay]), delay
 
     k2, z, delay = map_curves(solve, len(survey.curves), task.stage("Correcting leakage", 0, 0.7))
-    believed, integrals = k2 * _belief(survey.curves, np.copysign(z, k2)), integrals.astype(np.float32)
-    rcbv, status = fitted.fits.rcbv.copy(), fitted.fits.status.copy()
+    believed, integrals = k2 * _belief(survey.curves, np.copysign(z, k2), clear), integrals.astype(np.float32)
+    fits = fitted.fits
     if (rows := np.flatnonzero(believed)).size:
         leaking = Corrected(survey.curves.take(rows), believed[rows], delay[rows], integrals)
-        again = fitted.fit(leaking, task.stage("Correcting leakage", 0.7, 1))
-        rcbv[rows], status[rows] = again.rcbv, again.status
-    return Leakage(k2, Corrected(survey.curves, believed, delay, integrals), rcbv, status)
+        lag, fitting = survey.lag[leaking.curves.voxels], task.stage("Correcting leakage", 0.7, 1)
+        fits = fits.with_rows(rows, fitted.fit(leaking, lag, fitting))
+    return Leakage(
+        k2, replace(fitted, signal=Corrected(survey.curves, believed, delay, integrals), fits=fits)
+    )
 
 
 def _reference(fitted: SeriesFit) -> Array | None:
@@ -100,14 +102,14 @@ def _reference(fitted: SeriesFit) -> Array | None:
     return reference
 
 
-def _belief(curves: Curves, z: Array) -> Array:
+def _belief(curves: Curves, z: Array, clear: float) -> Array:
     """From 0 to 1: whether a voxel or its neighbourhood shows a leak. Correcting the rest would add noise."""
-    image = curves.to_image(z.clip(-_CLEAR_LEAK, _CLEAR_LEAK).astype(np.float32), 0)
+    z = z.clip(-_CLEAR_LEAK, _CLEAR_LEAK).astype(np.float32)
     total, count = (
-        ndimage.uniform_filter(each.T, 3, np.float32, "constant").T[curves.voxels]
-        for each in (image, curves.mask)
+        curves.from_image(ndimage.uniform_filter(each.T, 3, np.float32, "constant").T)
+        for each in (curves.to_image(z, 0), curves.mask)
     )
-    return np.clip(np.maximum(np.abs(z), np.abs(total) * np.sqrt(27 / count)) - _CLEAR_LEAK + 1, 0, 1)
+    return np.clip(np.maximum(np.abs(z), np.abs(total) * np.sqrt(27 / count)) - clear + 1, 0, 1)
 
 
 def _bases(reference: Array, times: Array, peak: int) -> tuple[Array, Array, Array]:

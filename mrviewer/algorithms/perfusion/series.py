@@ -45,12 +45,15 @@ class SeriesFit:
     survey: Survey
     echo_time: float
     cutoff: float
+    signal: Signals  # what was fitted
     fits: Fits
 
-    def fit(self, signal: Signals, task: Task) -> Fits:
-        """Other curves of this series, fitted in the same way."""
-        survey = self.survey
-        return fit_first_pass(signal, survey.times, self.echo_time, survey.bolus, self.cutoff, task)
+    def fit(self, signal: Signals, lag: Array | float, task: Task) -> Fits:
+        """Other curves of this series, scanned `lag` seconds into each frame, fitted in the same way."""
+        return _later(
+            fit_first_pass(signal, self.survey.times, self.echo_time, self.survey.bolus, self.cutoff, task),
+            lag,
+        )
 
     def curve(self, index: Shape) -> Curve | None:
         """The voxel at `index` on the series' stored grid, or None outside the mask."""
@@ -59,7 +62,7 @@ class SeriesFit:
         if at is None or not survey.wanted[at]:
             return None
         row = survey.curves.row_of(at)
-        return self._curve(survey.curves.series[at], self.fits, row, float(survey.lag[at]))
+        return self._curve(self.signal[row : row + 1][0], self.fits, row, float(survey.lag[at]))
 
     def region_curve(self, region: Mask, task: Task) -> Curve | None:
         """The fit to the mean signal of a region on the canonical grid, or None if it has no signal."""
@@ -68,7 +71,7 @@ class SeriesFit:
         if len(curves) == 0:
             return None
         signal, lag = mean_signal(curves, survey.baseline, task), float(survey.lag[curves.voxels].mean())
-        return self._curve(signal, _later(self.fit(signal[None], task), lag), 0, lag)
+        return self._curve(signal, self.fit(signal[None], lag, task), 0, lag)
 
     def _curve(self, signal: Array, fits: Fits, row: int, lag: float) -> Curve:
         times, first, gamma = self.survey.times + lag, self.survey.bolus.baseline.start, fits.gamma[row]
@@ -103,4 +106,4 @@ def fit_series(survey: Survey, echo_time: float, cutoff: float, task: Task) -> S
     if mean_fit.status[0] == Status.NO_WASHOUT:
         raise InputError(CUT_OFF)
     fits = fit_first_pass(survey.curves, *settings, task.stage("Fitting the curves", 0, 1))
-    return SeriesFit(survey, echo_time, cutoff, _later(fits, survey.lag[survey.curves.voxels]))
+    return SeriesFit(survey, echo_time, cutoff, survey.curves, _later(fits, survey.lag[survey.curves.voxels]))

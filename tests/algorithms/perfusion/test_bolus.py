@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.signal import find_peaks
 
-from mrviewer.algorithms.perfusion.bolus import find_bolus
+from mrviewer.algorithms.perfusion.bolus import find_bolus, most_prominent_dip
 from mrviewer.core.errors import InputError
 
 TIMES = 1.5 * np.arange(60)
@@ -42,6 +43,14 @@ def test_one_noisy_curve_shows_its_bolus_and_noise_alone_does_not():
     noise = np.random.default_rng(0).normal(0, 25, (200, len(TIMES)))
     assert np.mean([is_found(mean_signal(20) + each) for each in noise]) > 0.7
     assert np.mean([is_found(500 + each) for each in noise]) <= 0.01
+
+
+@given(st.integers(0, 10**6), st.integers(2, 70))
+def test_the_most_prominent_dip_is_scipys(seed, reach):
+    signal = np.random.default_rng(seed).standard_normal(60).cumsum()
+    _, dips = find_peaks(-signal, prominence=0, width=0, wlen=2 * reach + 1)
+    expected = [dips[key][dips["prominences"].argmax()] for key in ("prominences", "left_ips", "right_ips")]
+    assert most_prominent_dip(signal, reach) == pytest.approx(expected)
 
 
 def test_one_dark_frame_is_not_the_bolus():

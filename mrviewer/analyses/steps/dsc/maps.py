@@ -115,11 +115,11 @@ def first_pass_part(fitted: SeriesFit, task: Task) -> Result:
 def leakage_part(fitted: SeriesFit, leakage: Leakage | None) -> Result:
     if leakage is None:
         return Result(warnings=("There is no corrected rCBV: that needs some tissue that does not leak.",))
-    survey = fitted.survey
-    k2 = np.where(np.isfinite(leakage.rcbv) | fitted.fits.succeeded, 60 * leakage.k2, np.nan)
-    maps = parameter_maps(survey, {"rcbv_corrected": ("rCBV, corrected", "", leakage.rcbv)})
+    survey, fits = fitted.survey, leakage.corrected.fits
+    k2 = np.where(fits.succeeded | fitted.fits.succeeded, 60 * leakage.k2, np.nan)
+    maps = parameter_maps(survey, {"rcbv_corrected": ("rCBV, corrected", "", fits.rcbv)})
     maps["k2"] = Volume(survey.image(k2.astype(np.float32)), survey.grid, "Leakage (K2)", "signed", "1/min")
-    maps["status_corrected"] = _status_map(survey, leakage.status, "Fit status, corrected")
+    maps["status_corrected"] = _status_map(survey, fits.status, "Fit status, corrected")
     status = fitted.fits.status[survey.is_wanted]
     share = np.isin(status, (Status.OVERSHOOT, Status.STAYS_HIGH)).mean()
     leaks = (
@@ -168,15 +168,15 @@ def artery_in(region: Roi | Volume, fitted: SeriesFit, task: Task) -> Artery:
 
 
 def supply_of(
-    fitted: SeriesFit, leakage: Leakage | None, region: Roi | Volume | None, by_svd: bool, task: Task
+    fitted: SeriesFit, corrected: SeriesFit, region: Roi | Volume | None, by_svd: bool, task: Task
 ) -> Supply | None:
     artery = find_artery(fitted) if region is None else artery_in(region, fitted, task)
     if artery is None:
         return None
     survey, method = fitted.survey, deconvolve_by_svd if by_svd else deconvolve
-    signal = leakage.signal if by_svd and leakage else survey.curves  # The model has a leak of its own.
+    signal = (corrected if by_svd else fitted).signal  # The model has a leak of its own.
     flow = method(signal, survey.times, survey.bolus.baseline, artery.change, task)
-    seen = fitted.fits.succeeded | np.isfinite((leakage or fitted.fits).rcbv)
+    seen = fitted.fits.succeeded | corrected.fits.succeeded
     found = (flow.evidence > np.where(seen, 0, _CLEAR_BOLUS)) & (flow.volume > 0)
     return Supply(artery, flow, np.where(found, 100 * flow.volume, np.nan), region is not None)
 
