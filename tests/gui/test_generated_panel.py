@@ -45,7 +45,8 @@ class CountAbove(Analysis):
 def declared(tmp_path, monkeypatch):
     (tmp_path / "count_above.py").write_text(DECLARATION)
     monkeypatch.setattr(analyses, "__path__", [*analyses.__path__, str(tmp_path)])
-    monkeypatch.setattr(analyses, "COMMANDS", (*analyses.COMMANDS, "count-above"))
+    for module in ("gui.tasks.catalogue", "workspace.opening"):  # They listed the commands on import.
+        monkeypatch.setattr(f"mrviewer.{module}.COMMANDS", (*analyses.COMMANDS, "count-above"))
     yield
     del sys.modules["mrviewer.analyses.count_above"], analyses.count_above
 

@@ -196,6 +196,21 @@ def test_clicking_a_voxel_shows_its_data_and_fit(user, inputs):
     assert "Outside the mask" in plot.summary.text() and len(plot.fit.getData()[0]) == 0
 
 
+@pytest.mark.parametrize(
+    ("title", "frames", "typed"),
+    [("Atrophy", (), {"age": 71, "aligned": True}), ("Perfusion", (9,), {"te": 0.05, "frame_time": 2})],
+)
+def test_what_was_said_of_one_patients_scan_is_not_kept_for_the_next(user, tmp_path, title, frames, typed):
+    values = np.random.default_rng(0).random((6, 6, 6, *frames))
+    user.drop(write(tmp_path / "one.nii", values))
+    form = user.task(title).form
+    form.fill(typed)
+    user.drop(write(tmp_path / "other.nii", values))
+    assert all(form.values[name] for name in typed)
+    user.workspace.remove([user.layer("one")])
+    assert form.sources == (user.layer("other"),) and not any(form.values[name] for name in typed)
+
+
 def test_fusion_nests(user, inputs):
     user.drop(*inputs["Fusion"])
     panel = user.task("Fusion")

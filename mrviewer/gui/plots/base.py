@@ -133,12 +133,15 @@ class SelectingPlot(Plot):
 
 
 class PlotPanel(QWidget):
-    """A heading, a plot and a line of text, which line up with those of the panels beside it."""
+    """A heading, a plot and a line of text, which line up with those of the panels beside it.
+
+    With no `heading` given, it is `title`.
+    """
 
     def __init__(self, plot: Plot, *heading: QWidget) -> None:
         super().__init__()
-        self.plot, self.summary = plot, OneLine()
-        self.heading, self.footer = row(*heading), row(self.summary)
+        self.plot, self.title, self.summary = plot, OneLine(), OneLine()
+        self.heading, self.footer = row(*heading or [self.title]), row(self.summary)
         self._hint = label(tone="muted", wrap=True)
         self._hint.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._hint.hide()

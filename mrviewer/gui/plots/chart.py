@@ -12,7 +12,7 @@ from mrviewer.core.chart import Chart, Series
 from mrviewer.core.chart_layout import bar_layout, limits
 from mrviewer.gui import theme
 from mrviewer.gui.plots.base import Plot, PlotPanel
-from mrviewer.gui.widgets import OneLine, label, say, tooltip
+from mrviewer.gui.widgets import label, say, tooltip
 from mrviewer.workspace.colours import CATEGORIES
 
 _MARKS = {"line": "━", "dashed": "╍", "points": "●", "joined": "●", "bars": "■", "backdrop": "■"}
@@ -22,8 +22,7 @@ class ChartPanel(PlotPanel):
     """It says `empty` while it has no chart. A `heading` takes the place of the chart's title."""
 
     def __init__(self, empty: str = "", *heading: QWidget) -> None:
-        self._title = OneLine()
-        super().__init__(Plot(), *(heading or [self._title]))
+        super().__init__(Plot(), *heading)
         self.chart: Chart | None = None
         self._empty = empty or " "
         self._items: list[pg.GraphicsObject] = []
@@ -42,8 +41,8 @@ class ChartPanel(PlotPanel):
         for item in self._items:
             self.plot.removeItem(item)
         self._items, keys = [], []
-        self._title.setText(chart.title if chart else "")
-        self._title.setToolTip(tooltip(self._title.text()))
+        self.title.setText(chart.title if chart else "")
+        self.title.setToolTip(tooltip(self.title.text()))
         if chart is not None:
             self.plot.name_axes(chart.x_label, chart.y_label)
             self.plot.getAxis("bottom").setTicks([list(enumerate(chart.x_names))] if chart.x_names else None)

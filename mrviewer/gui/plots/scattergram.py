@@ -203,9 +203,7 @@ class ScattergramPanel(SelectingPanel):
     def _ask(self) -> None:
         layers = self.across.value, self.up.value
         if None in layers:
-            self._asked = None
-            self.runner.cancel()
-            self._clear("")
+            self._let_go()
             return
         sources = tuple(layer.volume for layer in layers)
         frame = min(self._workspace.frame, max(volume.frames for volume in sources) - 1)
@@ -216,10 +214,13 @@ class ScattergramPanel(SelectingPanel):
             self._asked = request
             names = tuple(map(axis_name, layers))
             self.runner.submit(partial(_density, *request), partial(self._draw, sources, names))
-        elif request != self._asked and self.density is not None:  # Hidden, so let go of the old arrays.
-            self._asked = None
-            self.runner.cancel()
-            self._clear("")
+        elif request != self._asked and self.density is not None:  # Hidden, and its arrays are out of date.
+            self._let_go()
+
+    def _let_go(self) -> None:
+        self._asked = None
+        self.runner.cancel()
+        self._clear("")
 
     def _clear(self, reason: str) -> None:
         self.density = self.shown = self.roi_counts = self._asked_detail = None

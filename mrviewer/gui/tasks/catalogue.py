@@ -3,7 +3,7 @@
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NamedTuple, cast
 
-from mrviewer import analyses
+from mrviewer.analyses import COMMANDS
 
 if TYPE_CHECKING:
     from mrviewer.gui.tasks.panel import TaskPanel
@@ -42,5 +42,5 @@ _PLACED = (
 def all_tabs() -> list[Tab]:
     """An analysis that has not been given a place is under More."""
     placed = {tab.command for tab in _PLACED}
-    rest = (command for command in analyses.COMMANDS if command not in placed)
+    rest = (command for command in COMMANDS if command not in placed)
     return [*_PLACED, *(Tab("More", command.replace("-", " ").capitalize(), command) for command in rest)]

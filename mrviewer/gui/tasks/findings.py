@@ -40,6 +40,7 @@ class FindingsPanel(TaskPanel):
     editors: ClassVar[dict[str, type[Editor]]] = {"significance": _Significance}
     live_fields = frozenset({"significance"})
     outlined = "findings"
+    visit_maps: ClassVar[tuple[str, str]]  # The maps that stand for the scans before and after, if made.
 
     def set_up(self) -> None:
         self.headline, self.list = label(tone="heading", wrap=True), TableView()
@@ -72,6 +73,13 @@ class FindingsPanel(TaskPanel):
     def show_outcome(self, outcome: Outcome) -> None:
         super().show_outcome(outcome)
         self._show_findings()
+
+    def background(self, outcome: Outcome) -> Layer:
+        return outcome.layers.get(self.visit_maps[1]) or outcome.sources[len(outcome.sources) // 2]
+
+    def flicker_pair(self) -> tuple[Layer, Layer] | None:
+        before = self.layers.get(self.visit_maps[0])
+        return (before, self.background(self.outcome)) if before and self.outcome else super().flicker_pair()
 
     def step(self, by: int) -> None:
         if count := len(self.findings.rows):

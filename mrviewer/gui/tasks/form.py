@@ -18,6 +18,7 @@ from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.tasks.editors import DRAW, OPEN, Editor, editor_class
 from mrviewer.gui.widgets import column, label, tooltip
+from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.model import Workspace
 from mrviewer.workspace.rois import RoiEntry
 
@@ -44,10 +45,12 @@ class Form(QWidget):
         workspace: Workspace,
         editors: Mapping[str, type[Editor]],
         hidden: Collection[str],
+        about_scans: Collection[str],
     ) -> None:
         super().__init__()
+        self.sources: tuple[Layer, ...] = ()  # The layers in the required fields.
         self.reader = Runner(self, keep_all=True)
-        self._workspace = workspace
+        self._workspace, self._about_scans = workspace, about_scans
         self._parameters = analysis.parameters()
         self._awaiting_roi: Callable[[RoiEntry], None] | None = None
         self._chosen_by_user: set[str] = set()
@@ -69,7 +72,8 @@ class Form(QWidget):
         self.more.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self.more.setArrowType(Qt.ArrowType.RightArrow)
         self.more.toggled.connect(expert.setVisible)
-        self.more.toggled.connect(self._turn_arrow)
+        arrows = (Qt.ArrowType.RightArrow, Qt.ArrowType.DownArrow)
+        self.more.toggled.connect(lambda unfolded: self.more.setArrowType(arrows[unfolded]))
         self.setLayout(column(plain, self.more, expert))
         self.more.setVisible(any(editor.parameter.expert for editor in self.editors.values()))
 
@@ -96,15 +100,12 @@ class Form(QWidget):
                 layout.addRow(name, self.editors[parameter.name])
         return section
 
-    def _turn_arrow(self, unfolded: bool) -> None:
-        self.more.setArrowType(Qt.ArrowType.DownArrow if unfolded else Qt.ArrowType.RightArrow)
-
     def fill(self, values: dict[str, Any]) -> None:
         self.values |= values
         self._chosen_by_user |= set(values)
         chosen = self._chosen_rois | values
         self._chosen_rois = {name: value for name, value in chosen.items() if isinstance(value, RoiEntry)}
-        self._refresh()
+        self._refresh(values)
 
     def fill_with(self, values: Mapping[str, Any], stand_ins: Mapping[Any, Any]) -> None:
         """`fill`, with each input replaced by its stand-in if it has one."""
@@ -112,9 +113,8 @@ class Form(QWidget):
         replaced = {p.name: p.mapped(values[p.name], lambda item: stand_ins.get(item, item)) for p in inputs}
         self.fill({name: value for name, value in {**values, **replaced}.items() if name in self.values})
 
-    def inputs(self, *, required_only: bool = False) -> list[Any]:
-        fields = (p for p in self._parameters if p.is_input and (p.required or not required_only))
-        return [item for field in fields for item in field.listed(self.values[field.name])]
+    def inputs(self) -> list[Any]:
+        return [item for p in self._parameters if p.is_input for item in p.listed(self.values[p.name])]
 
     def propose(self, values: dict[str, Any]) -> None:
         """Fill in the inputs that nobody has chosen, or whose choice has been closed."""
@@ -123,7 +123,7 @@ class Form(QWidget):
             for name, value in values.items()
             if name not in self._chosen_by_user or not self.values[name]
         }
-        self._refresh()
+        self._refresh(values)
 
     def stop_awaiting_roi(self) -> None:
         self._awaiting_roi = None
@@ -161,7 +161,7 @@ class Form(QWidget):
         elif any(isinstance(item, RoiEntry) for item in self.inputs()):
             self.changed.emit()
 
-    def _refresh(self) -> None:
+    def _refresh(self, just_given: Collection[str] = ()) -> None:
         present = {*self._workspace.layers, *self._workspace.rois.entries}
         self.values |= self._chosen_rois
         for parameter in self._parameters:
@@ -169,6 +169,12 @@ class Form(QWidget):
                 items = parameter.listed(self.values[parameter.name])
                 kept = [item for item in items if isinstance(item, str | Named) or item in present]
                 self.values[parameter.name] = kept if parameter.many else next(iter(kept), None)
+        required = (item for p in self._parameters if p.required for item in p.listed(self.values[p.name]))
+        earlier, self.sources = self.sources, tuple(item for item in required if isinstance(item, Layer))
+        if set(earlier) - set(self.sources):
+            outdated = set(self._about_scans) - set(just_given)
+            self.values |= {p.name: p.default for p in self._parameters if p.name in outdated}
+            self._chosen_rois = {name: roi for name, roi in self._chosen_rois.items() if name not in outdated}
         if self.isVisible() or not self._offered <= present:  # Hidden lists must let closed scans go.
             self._show_values()
         self.changed.emit()

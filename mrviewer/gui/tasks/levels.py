@@ -5,21 +5,14 @@ from typing import Any, cast
 
 from PyQt6.QtCore import QPointF
 
+from mrviewer.algorithms.regions.masks import split_labels
 from mrviewer.core.table import Table
-from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.tables import TableView
 from mrviewer.gui.tasks.panel import TaskPanel
 from mrviewer.gui.widgets import button, column, label, row, tooltip
 from mrviewer.workspace.layers import Outcome
-
-
-def _classes(labels: Volume, task: Task) -> list[Volume]:
-    from mrviewer.algorithms.regions.masks import split_labels
-
-    return split_labels(labels, task)
 
 
 class LevelsPanel(TaskPanel):
@@ -29,14 +22,12 @@ class LevelsPanel(TaskPanel):
     def set_up(self) -> None:
         self.criteria = ChartPanel("Run to see how well each number of levels explains the image.")
         self.factors = TableView()
-        self.factors.setToolTip(
-            tooltip(
-                "B is how many times better the number on show explains the image than the other number does."
-            )
+        meaning = (
+            "B is how many times better the number on show explains the image than the other number does."
         )
-        self.roi_button = button(
-            "Make ROIs", self._make_rois, tip="One ROI for each level. They can seed the tissues in Tissue."
-        )
+        self.factors.setToolTip(tooltip(meaning))
+        tip = "One ROI for each level. They can seed the tissues in Tissue."
+        self.roi_button = button("Make ROIs", self._make_rois, tip=tip)
         self._splitter = Runner(self)
         hint = label("Click a number of levels, on the plot or here, to see it.", "muted", wrap=True)
         self.summary.below.addLayout(column(hint, self.factors, row(self.roi_button, None)))
@@ -74,4 +65,4 @@ class LevelsPanel(TaskPanel):
         self.factors.show_table(Table((f"{shown} against", "2 ln B", "Evidence"), tuple(rows)))
 
     def _make_rois(self) -> None:
-        self._splitter.submit(partial(_classes, self.result.maps["labels"]), self.workspace.rois.add_all)
+        self._splitter.submit(partial(split_labels, self.result.maps["labels"]), self.workspace.rois.add_all)

@@ -40,6 +40,8 @@ class TaskPanel(QScrollArea):
     outlined: ClassVar[str] = "mask"  # This map is shown as an outline, which leaves its edge to be judged.
     editors: ClassVar[dict[str, type[Editor]]] = {}  # For fields that need more than the usual one.
     hidden_fields: ClassVar[frozenset[str]] = frozenset()  # The panel edits these in its own way.
+    # These tell of the chosen scans alone, so they are cleared when one is replaced or closed.
+    scan_fields: ClassVar[frozenset[str]] = frozenset({"aligned", "different_patients"})
     # Changing only these repeats the analysis at once, because it can reuse its fit.
     live_fields: ClassVar[frozenset[str]] = frozenset()
 
@@ -59,7 +61,7 @@ class TaskPanel(QScrollArea):
         self._present_next = False
         self._values_at_message: dict[str, Any] = {}
         self.runner = Runner(self)
-        self.form = Form(self.declaration, self.workspace, self.editors, self.hidden_fields)
+        self.form = Form(self.declaration, self.workspace, self.editors, self.hidden_fields, self.scan_fields)
         self.run_button = button("Run", self.run, "primary")
         self.cancel_button = button("Cancel", self.runner.cancel)
         self.message = label(tone="error", wrap=True)
@@ -99,10 +101,6 @@ class TaskPanel(QScrollArea):
     def layers(self) -> dict[str, Layer]:
         """The result's maps that are still open."""
         return self.outcome.layers if self.outcome and self.outcome in self.workspace.outcomes else {}
-
-    @property
-    def busy(self) -> bool:
-        return self.runner.busy
 
     def set_up(self) -> None:
         """Add widgets to `own` and to `summary`."""
@@ -209,7 +207,7 @@ class TaskPanel(QScrollArea):
             self.update_plots()
 
     def _request(self) -> Analysis:
-        replaced = self.workspace.outcome_of(self.command, self._sources())
+        replaced = self.workspace.outcome_of(self.command, self.form.sources)
         for item in self.form.inputs():
             if replaced and item in replaced.layers.values():
                 raise InputError(
@@ -218,14 +216,11 @@ class TaskPanel(QScrollArea):
         values = {name: value for name, value in self.form.values.items() if value is not None}
         return self.declaration.build(values, contents)
 
-    def _sources(self) -> tuple[Layer, ...]:
-        return tuple(item for item in self.form.inputs(required_only=True) if isinstance(item, Layer))
-
     def _submit(self, analysis: Analysis, *, interrupt: bool) -> None:
         self._asked = analysis
         if interrupt:
             say(self.message, "")
-        publish = partial(self._publish, analysis, self._sources())
+        publish = partial(self._publish, analysis, self.form.sources)
         self.runner.submit(partial(_analyse, analysis), publish, interrupt=interrupt)
 
     def _publish(
@@ -303,7 +298,7 @@ class TaskPanel(QScrollArea):
                 self._show_plots(arrange=True)
 
     def _show_state(self) -> None:
-        outcome, busy = self.outcome, self.busy
+        outcome, busy = self.outcome, self.runner.busy
         self.cancel_button.setEnabled(busy)
         self.save_button.setEnabled(outcome is not None)
         self._about.setVisible(outcome is None)

@@ -9,6 +9,7 @@ class AtrophyPanel(TaskPanel):
     first_map = outlined = "boxes"
     first_figure = "profile_chart"
     editors = dict.fromkeys(("label", "normal"), OneName)
+    scan_fields = TaskPanel.scan_fields | {"age"}
     live_fields = frozenset({"age", "reference", "label", "normal"})
 
     def set_up(self) -> None:

@@ -9,7 +9,7 @@ from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.tasks.findings import FindingsPanel
 from mrviewer.gui.widgets import button
-from mrviewer.workspace.layers import Layer, Outcome, Pane
+from mrviewer.workspace.layers import Pane
 from mrviewer.workspace.visits import proposed_visits
 
 _PLANTED_RADIUS_MM = 4.0
@@ -17,16 +17,14 @@ _ROOM_FOR_THREE_PLOTS = 1100
 
 
 class ChangePanel(FindingsPanel):
-    first_map = "evidence"
+    first_map, visit_maps = "evidence", ("before_aligned", "planted")
+    scan_fields = FindingsPanel.scan_fields | {"plant"}
 
     def set_up(self) -> None:
         super().set_up()
         self.column = ChartPanel("After a run, click in the brain to see how its p-value came about.")
-        self.plant_button = button(
-            "",
-            self._plant,
-            tip="Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found.",
-        )
+        tip = "Add a faint 8 mm sphere to a copy of the later scan, to see whether it would be found."
+        self.plant_button = button("", self._plant, tip=tip)
         self.summary.above.addWidget(self.plant_button)
         self._column_turn = PacedCall(self, self._show_column)
         self.workspace.cursor_moved.connect(self._column_turn.ask)
@@ -35,9 +33,6 @@ class ChangePanel(FindingsPanel):
     def proposed_inputs(self) -> dict[str, Any]:
         before, after = proposed_visits(self.workspace.still_scans)
         return {"before": before, "after": after}
-
-    def background(self, outcome: Outcome) -> Layer:
-        return outcome.layers.get("planted") or outcome.sources[len(outcome.sources) // 2]
 
     def arrange_views(self) -> None:
         super().arrange_views()
@@ -66,17 +61,10 @@ class ChangePanel(FindingsPanel):
     def update_plots(self) -> None:
         analysed = None
         if (details := self.result.details) is not None:
-            inputs = self.result.inputs
-            analysed = Analysed(
-                (*inputs["before"], *inputs["after"]), lambda: (*details.before, *details.after)
-            )
+            inputs = (*self.result.inputs["before"], *self.result.inputs["after"])
+            analysed = Analysed(inputs, lambda: (*details.before, *details.after))
         self.plots.scattergram.show_analysed(analysed)
         self._column_turn.ask()
-
-    def flicker_pair(self) -> tuple[Layer, Layer] | None:
-        if self.outcome is None or "before_aligned" not in self.outcome.layers:
-            return super().flicker_pair()
-        return self.outcome.layers["before_aligned"], self.background(self.outcome)
 
     def _show_column(self) -> None:
         if self.active:
@@ -95,7 +83,7 @@ class ChangePanel(FindingsPanel):
         self.run()
 
     def _name_plant_button(self) -> None:
-        is_planted = self.form.values.get("plant") is not None
+        planted = self.form.values["plant"]
         self.plant_button.setText(
-            "Take the planted lesion out" if is_planted else "Plant a lesion at the crosshair"
+            "Take the planted lesion out" if planted else "Plant a lesion at the crosshair"
         )

@@ -16,9 +16,7 @@ _TABS = {"bolus": "Bolus", "motion": "Motion", "aif": "Artery"}
 
 
 class BolusPanel(ChartPanel):
-    # The field (`baseline_start` or `arrival`) and its new time in seconds.
-    dragged = pyqtSignal(str, float)
-    reset_wanted = pyqtSignal()
+    times_chosen = pyqtSignal(dict)  # Seconds by field, or None for the time that was found.
 
     def __init__(self) -> None:
         self.tabs = QTabBar()
@@ -39,8 +37,9 @@ class BolusPanel(ChartPanel):
             self.plot.addItem(item, ignoreBounds=True)
         for name, line in self.lines.items():
             line.sigPositionChangeFinished.connect(lambda _, name=name: self._drop(name))
+        tip = "Go back to the baseline and arrival that were found."
         self.reset_button = button(
-            "Reset", self.reset_wanted.emit, tip="Go back to the baseline and arrival that were found."
+            "Reset", lambda: self.times_chosen.emit(dict.fromkeys(self.lines)), tip=tip
         )
         self.heading.addStretch()
         self.heading.addWidget(self.reset_button)
@@ -90,4 +89,4 @@ class BolusPanel(ChartPanel):
     def _drop(self, name: str) -> None:
         times, line = np.array(self._charts["bolus"].series[0].x), self.lines[name]
         line.setValue(times[np.abs(times - line.value()).argmin()])
-        self.dragged.emit(name, round(line.value(), 3))
+        self.times_chosen.emit({name: round(line.value(), 3)})

@@ -8,14 +8,15 @@ from mrviewer.core.chart import Chart, Series
 from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.tasks.findings import FindingsPanel
 from mrviewer.gui.widgets import button, row
-from mrviewer.workspace.layers import Layer, Outcome, Pane
+from mrviewer.workspace.layers import Pane
 from mrviewer.workspace.visits import in_order_of_time
 
 _P_MAPS = {"p_cbv": "√CBV", "p_ttm": "TTM", "p": "Fused"}
 
 
 class PerfusionChangePanel(FindingsPanel):
-    first_map = "p"
+    first_map, visit_maps = "p", ("before_baseline", "after_baseline")
+    scan_fields = FindingsPanel.scan_fields | {"te", "frame_time"}
 
     def set_up(self) -> None:
         super().set_up()
@@ -33,21 +34,12 @@ class PerfusionChangePanel(FindingsPanel):
         series = in_order_of_time([layer for layer in self.workspace.scans if layer.volume.frames > 1])
         return dict(zip_longest(("before", "after"), series[-2:]))
 
-    def background(self, outcome: Outcome) -> Layer:
-        return outcome.layers.get("after_baseline") or outcome.sources[-1]
-
     def arrange_views(self) -> None:
         super().arrange_views()
         for key in _P_MAPS.keys() & self.layers.keys():
             self.workspace.restyle(self.layers[key], threshold=LOWEST_BIN)
         if self.outcome is not None:
             self._show_visits(self._shown)
-
-    def flicker_pair(self) -> tuple[Layer, Layer] | None:
-        layers = self.layers
-        if "before_baseline" in layers and "after_baseline" in layers:
-            return layers["before_baseline"], layers["after_baseline"]
-        return super().flicker_pair()
 
     def _show_visits(self, parameter: str) -> None:
         assert self.outcome is not None

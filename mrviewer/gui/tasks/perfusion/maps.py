@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 
 _TIMES = ("baseline_start", "arrival")
 _CHECKED = ("series", "te", "frame_time", "mask", "correct_motion", *_TIMES)
+_VIEWS = (  # The map that each needs, its button and its tip.
+    ("rcbv_corrected", "Leakage", "rCBV before and after leakage correction, side by side with K2."),
+    ("aif", "Artery", "Go to the voxels of the arterial input, and show their curve."),
+    (
+        "reference",
+        "Reference",
+        "Make the white-matter reference an ROI to edit. The normalised rCBV follows.",
+    ),
+)
 
 
 def _check(analysis: Perfusion, task: Task) -> tuple["Survey", str]:
@@ -31,6 +40,7 @@ def _check(analysis: Perfusion, task: Task) -> tuple["Survey", str]:
 
 class PerfusionPanel(TaskPanel):
     first_map = "rcbv"
+    scan_fields = TaskPanel.scan_fields | {"te", "frame_time", *_TIMES}
     live_fields = frozenset({"aif_roi", "reference_roi", "scale", "haematocrit_factor", *_TIMES})
 
     def set_up(self) -> None:
@@ -39,31 +49,16 @@ class PerfusionPanel(TaskPanel):
         self.checker = Runner(self)
         self.checker.memo = self.runner.memo  # So that Run does not repeat the check.
         self.bolus, self.check_text = BolusPanel(), label(tone="muted", wrap=True)
+        views = (self._show_leakage, self._show_artery, self._edit_reference)
         self.buttons = {
-            "rcbv_corrected": button(
-                "Leakage",
-                self._show_leakage,
-                tip="rCBV before and after leakage correction, side by side with K2.",
-            ),
-            "aif": button(
-                "Artery",
-                self._show_artery,
-                tip="Go to the voxels of the arterial input, and show their curve.",
-            ),
-            "reference": button(
-                "Reference",
-                self._edit_reference,
-                tip="Turn the white-matter reference into an ROI to paint or erase. "
-                "The normalised rCBV follows it.",
-            ),
+            key: button(text, show, tip=tip) for (key, text, tip), show in zip(_VIEWS, views, strict=True)
         }
         self.own.addWidget(self.check_text)
         self.summary.above.addLayout(row(*self.buttons.values()))
 
         self.form.changed.connect(self._check_bolus)
         self.checker.failed.connect(self._on_refused)
-        self.bolus.dragged.connect(lambda name, time: self.form.fill({name: time}))
-        self.bolus.reset_wanted.connect(lambda: self.form.fill(dict.fromkeys(_TIMES)))
+        self.bolus.times_chosen.connect(self.form.fill)
         self.update_plots()
 
     def proposed_inputs(self) -> dict[str, Any]:
@@ -98,22 +93,13 @@ class PerfusionPanel(TaskPanel):
 
     def _check_bolus(self) -> None:
         values = {name: self.form.values[name] for name in _CHECKED}
-        earlier = self._checked or values
-        times = [values[name] for name in _TIMES]
-        if (
-            values["series"] is not earlier["series"]
-            and times == [earlier[name] for name in _TIMES] != [None] * 2
-        ):
-            # One series' baseline means nothing in another.
-            self.form.fill(dict.fromkeys(_TIMES))
-            return
         values["mask"] = values["mask"] and contents(values["mask"])
         if not self.active or values == self._checked:
             return
-        if values["series"] is not earlier["series"]:
+        if values["series"] is not self._checked.get("series"):
             self._survey = None
         self._checked = values
-        self.bolus.reset_button.setVisible(times != [None] * 2)
+        self.bolus.reset_button.setVisible(any(values[name] is not None for name in _TIMES))
         if values["series"] is None:
             self.checker.cancel()
             self.checker.memo.clear()
@@ -121,7 +107,7 @@ class PerfusionPanel(TaskPanel):
             return
         try:
             analysis = Perfusion.build(
-                {key: value for key, value in values.items() if value is not None}, contents
+                {key: each for key, each in values.items() if each is not None}, contents
             )
         except InputError as error:
             self._on_refused(str(error))
@@ -181,10 +167,8 @@ class PerfusionPanel(TaskPanel):
         self.workspace.select(layers["aif"])
         artery = layers["aif"].volume.canonical()
         voxels = np.argwhere(artery.data)
-        # Of those in the slice that has most.
-        self.workspace.move_cursor(
-            artery.grid.to_world(voxels[voxels[:, 2] == np.bincount(voxels[:, 2]).argmax()][0])
-        )
+        in_fullest_slice = voxels[voxels[:, 2] == np.bincount(voxels[:, 2]).argmax()]
+        self.workspace.move_cursor(artery.grid.to_world(in_fullest_slice[0]))
         self.bolus.choose("aif")
 
     def _edit_reference(self) -> None:

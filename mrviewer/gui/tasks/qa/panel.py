@@ -31,7 +31,6 @@ from mrviewer.workspace.visits import in_order_of_time
 
 _CHARTS = 3
 _EARLIER_NOTES = 3
-
 _PDF = {"PDF (*.pdf)": "pdf"}
 
 
@@ -81,26 +80,21 @@ class QaPanel(TaskPanel):
         self._unrecorded: Result | None = None
         self._noted_scan = ""
         self.verdict, self.warnings = label(wrap=True), label(tone="warning", wrap=True)
-        self.protocol, self.about = label(tone="warning", wrap=True), label(tone="muted", wrap=True)
-        self.kept = label(tone="muted", wrap=True)
+        self.protocol, self.kept = label(tone="warning", wrap=True), label(tone="muted", wrap=True)
         self.measures = VerdictList()
         self.note = QLineEdit()
         self.note.setPlaceholderText("A note for the history and the PDF")
         self.new_baseline = QCheckBox("Start a new baseline here")
-        self.new_baseline.setToolTip(
-            tooltip("After a repair or an upgrade: later scans are compared with this.")
-        )
+        self.new_baseline.setToolTip(tooltip("After a repair or upgrade, compare later scans with this."))
         self.pdf_button = button("PDF…", self._save_page)
-        self.history_button = button(
-            "History…", self._save_history, tip="Export this scanner, coil and protocol's trend."
-        )
+        self.history_button = button("History…", self._save_history, tip="Export this set-up's trend.")
         self.limits_button = button("Limits…", self._edit_limits)
         self.place_button = button("Reset ROIs", self._place_again)
         self.summary.above.addLayout(
             column(
                 *(self.verdict, self.protocol, self.measures, self.measures.reason, self.warnings),
                 *(self.note, self.new_baseline, row(self.pdf_button, self.history_button)),
-                *(row(self.limits_button, self.place_button), self.kept, self.about),
+                *(row(self.limits_button, self.place_button), self.kept),
             )
         )
         self.published.connect(self._on_published)
@@ -177,9 +171,8 @@ class QaPanel(TaskPanel):
 
     def _annotate(self, note: str | None, new_baseline: bool | None) -> None:
         if self.outcome is not None and self.result.inputs["scans"][0].source:
-            self._keep(
-                partial(self.site.annotate, self._noted_scan, note, new_baseline), "Kept in the history."
-            )
+            annotate = partial(self.site.annotate, self._noted_scan, note, new_baseline)
+            self._keep(annotate, "Kept in the history.")
 
     def _on_note_entered(self) -> None:
         if self.note.isModified():
@@ -206,7 +199,7 @@ class QaPanel(TaskPanel):
         trend = result.tables["trend"].rows if "trend" in result.tables else ()
         earlier = [f"{str(time)[:10]}: {note}" for time, *_, note in trend if note and note != entry.note]
         lines = (entry.setup.title, *earlier[-_EARLIER_NOTES:], " ".join(result.notes[1:]))
-        say(self.about, "\n\n".join(lines))
+        say(self.summary.notes, "\n\n".join(lines))
         if entry.scan != self._noted_scan:
             self._noted_scan = entry.scan
             self.note.setText("")
@@ -214,8 +207,7 @@ class QaPanel(TaskPanel):
             self.keeper.submit(lambda _: self.site.as_kept(entry), self._show_note)
 
     def _show_measure(self, key: str) -> None:
-        assert self.outcome is not None
-        sources = self.outcome.sources
+        sources = self.outcome.sources if self.outcome else ()
         if layer := self.layers.get(key) or self.layers.get("rois"):
             self.workspace.reveal(layer)
         if key.startswith("scattergram") and len(sources) == 2:

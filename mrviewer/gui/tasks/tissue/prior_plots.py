@@ -9,7 +9,7 @@ from mrviewer.core.chart import Chart
 from mrviewer.core.table import Table
 from mrviewer.gui import theme
 from mrviewer.gui.plots.base import Plot, PlotPanel
-from mrviewer.gui.widgets import OneLine, label
+from mrviewer.gui.widgets import label
 
 # The axes move in steps, so that they stand still while the bars change.
 _REACHES = (0.1, 0.25, 0.5, 1.0)
@@ -19,8 +19,7 @@ class DifferenceHistogram(PlotPanel):
     """Counts are on a log scale, because most voxels do not change."""
 
     def __init__(self) -> None:
-        self._title = OneLine()
-        super().__init__(Plot(), self._title)
+        super().__init__(Plot())
         self.chart: Chart | None = None
         self.bars = pg.PlotCurveItem(pen=None, brush=theme.ACCENT, fillLevel=-0.3)
         self.plot.addItem(self.bars)
@@ -29,7 +28,7 @@ class DifferenceHistogram(PlotPanel):
 
     def show_chart(self, chart: Chart | None) -> None:
         self.chart = chart
-        self._title.setText(chart.title if chart else "")
+        self.title.setText(chart.title if chart else "")
         self.show_hint("" if chart else "Place A and B to see how their maps differ.")
         if chart is not None:
             x, counts = np.array(chart.series[0].x), np.array(chart.series[0].y)

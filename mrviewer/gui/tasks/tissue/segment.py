@@ -12,7 +12,6 @@ from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.table import Document, Table
-from mrviewer.core.task import Task
 from mrviewer.gui.background.jobs import Runner
 from mrviewer.gui.dialogs import Dialogs
 from mrviewer.gui.plots.scattergram import Analysed
@@ -22,10 +21,6 @@ from mrviewer.gui.tasks.tissue.prior_drag import PriorDragPanel
 from mrviewer.gui.widgets import column, row, say
 from mrviewer.io.staging import text_writer, write_file
 from mrviewer.workspace.layers import Layer, Outcome
-
-
-def _write(text: str, path: Path, task: Task) -> None:
-    write_file(path, text_writer(text))
 
 
 class TissuePanel(PriorDragPanel):
@@ -64,7 +59,7 @@ class TissuePanel(PriorDragPanel):
         return figure
 
     def run(self) -> None:
-        self._fitting, self._progress, self._adjusting = tuple(self.form.values["scans"]), None, False
+        self._fitting, self._progress, self._adjusting = self.form.sources, None, False
         super().run()
 
     def present(self) -> None:
@@ -146,7 +141,9 @@ class TissuePanel(PriorDragPanel):
 
     def _refit(self) -> None:
         self.run()
-        self._adjusting = self.busy and self.outcome is not None and self.outcome.sources == self._fitting
+        self._adjusting = (
+            self.runner.busy and self.outcome is not None and self.outcome.sources == self._fitting
+        )
 
     def _hold_mean(self, tissue: str, mean: Array) -> None:
         assert self.outcome is not None
@@ -179,10 +176,9 @@ class TissuePanel(PriorDragPanel):
         self._refit()
 
     def _choose_file(self) -> None:
-        text = self._saved().text
-        Dialogs(self).save_file(
-            "Save the model",
-            "model",
-            {"Tissue models (*.json)": "json"},
-            lambda path: self._writer.submit(partial(_write, text, path), lambda _: None),
-        )
+        text = text_writer(self._saved().text)
+
+        def write(path: Path) -> None:
+            self._writer.submit(lambda _: write_file(path, text), lambda _: None)
+
+        Dialogs(self).save_file("Save the model", "model", {"Tissue models (*.json)": "json"}, write)
