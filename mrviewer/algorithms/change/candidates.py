@@ -75,9 +75,12 @@ def _in_zone(z: Array, changes: Array, least: float, spacing: Array) -> Iterator
     heights = z.max(axis=(1, 2, 3))
     scale = int(np.minimum(heights, _CLEAR_Z).argmax())
     change = changes[0 if heights[0] > _SHARP_Z else scale + 1] * (z[scale] > _EDGE_Z)
-    pieces = _bridged(_above_half(change, spacing), spacing) * (z[0] != 0)
     tops = (z * (z == ndimage.maximum_filter(z, (1, 3, 3, 3)))).max(axis=0)
     tops *= changes[1] > _SKIRT_SHARE * ndimage.maximum_filter(changes[1], _window(_SKIRT_MM, spacing))
+    fragments, _ = ndimage.label(_above_half(change, spacing), TOUCHING)
+    # A fragment with no peak of its own is noise beside the finding.
+    fragments *= np.isin(fragments, fragments[tops > least])
+    pieces = _bridged(fragments, spacing) * (z[0] != 0)
     boxes = ndimage.find_objects(pieces)
     for piece in np.unique(pieces[(tops > least) & (pieces > 0)]):
         box = boxes[piece - 1]
@@ -97,14 +100,14 @@ def _above_half(change: Array, spacing: Array) -> Mask:
     return (change > 0) & (change * count >= _LEVEL * total) & ~blurred_edge
 
 
-def _bridged(outlined: Mask, spacing: Array) -> Array:
-    """Labels, with narrow gaps filled, so that one lesion is not listed in fragments."""
-    pieces, count = ndimage.label(outlined, TOUCHING)
-    if count < 2:
-        return pieces
+def _bridged(fragments: Array, spacing: Array) -> Array:
+    """Labels with narrow gaps between them filled, so that one lesion is not listed in fragments."""
+    outlined, last = fragments > 0, fragments.max()
+    if (fragments[outlined] == last).all():
+        return fragments
     size = 2 * (_GAP_MM / 2 // spacing).astype(int) + 1
-    lowest = ndimage.minimum_filter(np.where(outlined, pieces, count), size)
-    return ndimage.label(outlined | (lowest < ndimage.maximum_filter(pieces, size)), TOUCHING)[0]
+    lowest = ndimage.minimum_filter(np.where(outlined, fragments, last), size)
+    return ndimage.label(outlined | (lowest < ndimage.maximum_filter(fragments, size)), TOUCHING)[0]
 
 
 def _window(reach_mm: float, spacing: Array) -> Array:
