@@ -9,8 +9,8 @@ from mrviewer.algorithms.geometry.smoothing import gaussian_taps
 from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 
+RIM_MM = 3.0
 _GRAIN_MM = 4.0
-_RIM_MM = 3.0
 _CALM_PERCENT = 70
 _FLAT_PERCENT = 12
 _PLAIN_FLUID = 0.15
@@ -40,11 +40,6 @@ def noise_sd(scan: Array, filters: Filters) -> float:
     steepness = filters.smooth(slopes, sigma_mm)[chosen]
     flat = chosen[steepness <= np.percentile(steepness, _FLAT_PERCENT)]
     return robust_sd(scan[flat] - smooth[flat])
-
-
-def rim(filters: Filters) -> Array:
-    """The pattern of what is outside the mask, and leaks in."""
-    return (1 - filters.coverage(_RIM_MM)) ** 2
 
 
 def _grain(visits: Brightness, edges: Array, filters: Filters) -> Array:
@@ -87,11 +82,11 @@ def _artefacts(smooth: Array, white: Array, filters: Filters) -> Array:
     earlier, later = map(patterns, smooth)
     # Noise makes slight edges of its own, which must not be blamed for it.
     slight = np.percentile(np.minimum(earlier[:, chosen], later[:, chosen]), _FLAT_PERCENT, axis=1)
-    at_rim = rim(filters)
+    covered = filters.coverage(RIM_MM)
 
     def rows(at: Places) -> Array:
         shared = np.maximum(np.minimum(earlier[:, at], later[:, at]) - 3 * slight[:, None], 0)
         flow = np.maximum(earlier[2, at], later[2, at]) * (1 - white[at]) * has_fluid
-        return np.vstack([shared, flow, shared[2] * white[at], at_rim[at]])
+        return np.vstack([shared, flow, shared[2] * white[at], (1 - covered[at]) ** 2])
 
     return filters.voxelwise(rows)

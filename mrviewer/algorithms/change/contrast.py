@@ -40,37 +40,35 @@ class ContrastModel:
 
     def terms(self, visits: Brightness, filters: Filters) -> Array:
         """What each weight multiplies, on the sample: shape (weights, sample)."""
-        chosen, counts = filters.sample, np.cumsum([len(knots) for knots in self.knots])
-        units = [np.split(unit, counts) for unit in np.eye(counts[-1] + 3, dtype=np.float32)]
-        return np.array(
-            [
-                self._sharp_line(unit, visits, filters)[chosen]
-                if unit[2].any()
-                else self._rest(unit, visits, chosen)
-                for unit in units
-            ],
-            float,
+        chosen, grey = filters.sample, _mixed(visits.smooth, self.share_of_later, filters.sample)
+        units = [np.eye(len(knots), dtype=np.float32) for knots in self.knots]
+        plain, shaded = (
+            np.array([_broken_line(grey, self.knots[n], unit) for unit in units[n]]) for n in (0, 1)
+        )
+        sharp = [self._sharp_line(unit, visits, filters)[chosen] for unit in units[2][:-1]]
+        return np.vstack(
+            [plain, shaded * (visits.level[chosen] - 1), sharp, self.bends[:, chosen]], dtype=float
         )
 
     def leftover(self, weights: Array, visits: Brightness, filters: Filters) -> Array:
         """The smoothed difference, less the model."""
-        parts = np.split(weights.astype(np.float32), np.cumsum([len(knots) for knots in self.knots]))
-        earlier, later = visits.smooth
-        line = self._sharp_line(parts, visits, filters)
-        return filters.voxelwise(
-            lambda at: later[at] - earlier[at] - line[at] - self._rest(parts, visits, at)
-        )
+        cuts = np.cumsum([len(knots) for knots in self.knots]) - (0, 0, 1)
+        plain, shaded, sharp, of_bends = np.split(weights.astype(np.float32), cuts)
+        sharp_line = self._sharp_line(np.pad(sharp, (0, 1)), visits, filters)
 
-    def _sharp_line(self, weights: list[Array], visits: Brightness, filters: Filters) -> Array:
+        def left(at: Places) -> Array:
+            grey = _mixed(visits.smooth, self.share_of_later, at)
+            model = _broken_line(grey, self.knots[0], plain) + sharp_line[at] + of_bends @ self.bends[:, at]
+            model += _broken_line(grey, self.knots[1], shaded) * (visits.level[at] - 1)
+            return visits.smooth[1, at] - visits.smooth[0, at] - model
+
+        return filters.voxelwise(left)
+
+    def _sharp_line(self, weights: Array, visits: Brightness, filters: Filters) -> Array:
         def line(at: Places) -> Array:
-            return _broken_line(_mixed(visits.sharp, self.share_of_later, at), self.knots[2], weights[2])
+            return _broken_line(_mixed(visits.sharp, self.share_of_later, at), self.knots[2], weights)
 
         return filters.smooth(filters.voxelwise(line), FINEST_MM)
-
-    def _rest(self, weights: list[Array], visits: Brightness, at: Places) -> Array:
-        grey = _mixed(visits.smooth, self.share_of_later, at)
-        plain, shaded = (_broken_line(grey, self.knots[line], weights[line]) for line in (0, 1))
-        return plain + shaded * (visits.level[at] - 1) + weights[3] @ self.bends[:, at]
 
 
 def steady_entries(visits: Brightness, filters: Filters) -> Array:
@@ -104,7 +102,7 @@ def _share_of_later(grain: Array) -> float:
 
 
 def _mixed(scans: Array, share_of_later: float, at: Places) -> Array:
-    return (1 - share_of_later) * scans[0, at] + share_of_later * scans[1, at]
+    return (1 - share_of_later) * scans[0][at] + share_of_later * scans[1][at]
 
 
 @kernel

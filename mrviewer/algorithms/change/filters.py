@@ -1,5 +1,6 @@
 """Threaded operations on lists: float32 vectors with one entry for each voxel of a mask."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
@@ -16,7 +17,8 @@ from mrviewer.core.task import Task
 Places = slice | Array
 Formula = Callable[[Places], Array]
 
-_CHUNK = 65_536
+# Any smaller, and threads would spend their time handing over the GIL.
+_CHUNK = 150_000
 
 
 def sample(length: int, most: int = 40_000) -> Array:
@@ -59,14 +61,15 @@ class Filters:
         return np.ones(len(self.voxels), np.float32)
 
     def voxelwise(self, formula: Formula) -> Array:
-        """The formula at every voxel, in pieces that stay in the processor's cache."""
+        """The formula at every voxel, in pieces, so that it needs no whole list as a temporary."""
         length = len(self.voxels)
         if length <= _CHUNK:
             self.task.check()
             return np.ascontiguousarray(formula(slice(0, length)))
         first = formula(slice(0, 1))
         out = np.empty((*first.shape[:-1], length), first.dtype)
-        self.task.map_chunks(lambda at: np.copyto(out[..., at], formula(at)), length, _CHUNK, report=False)
+        size = length // (2 * math.ceil(length / _CHUNK / 2)) + 1  # An even number of equal pieces.
+        self.task.map_chunks(lambda at: np.copyto(out[..., at], formula(at)), length, size, report=False)
         return out
 
     def differences(self, values: Array, at: Places) -> tuple[Array, Array]:
@@ -80,8 +83,7 @@ class Filters:
 
     def coverage(self, sigma_mm: float) -> Array:
         """The mask's share of a Gaussian around each voxel, as a share of the most that any voxel has."""
-        weights = self._gaussian(sigma_mm).weights
-        return weights / weights.max()
+        return self._gaussian(sigma_mm).coverage
 
     def local_fit(self, values: Array, pattern: Array, weights: Array, sigma_mm: float) -> Array:
         """The multiple of `pattern` that best matches `values` in a wide Gaussian around each voxel.

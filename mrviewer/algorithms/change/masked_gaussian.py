@@ -16,7 +16,7 @@ _BLOCK = 2048
 
 
 class MaskedGaussian:
-    """`weights` is the mask's share of the Gaussian around each voxel.
+    """`coverage` is the mask's weight around each voxel, as a share of the most that any voxel has.
 
     A plane is laid out as one line with a margin of zeros, so that short rows vectorise as well as long ones.
     """
@@ -25,21 +25,23 @@ class MaskedGaussian:
         """`sigmas` are in voxels."""
         extent = np.array(voxels.inside.shape) - 2
         halves = [taps[len(taps) // 2 :] for taps in map(gaussian_taps, sigmas)]
-        self._taps = x, y, z = [half[:size] for half, size in zip(halves, extent, strict=True)]
+        x, y, z = (half[:size] for half, size in zip(halves, extent, strict=True))
         i, j, k = (voxels.runs[:, :3] - voxels.corner - 1).T
-        self._width = int(extent[2]) + len(z) - 1
-        self._area = (int(extent[1]) + 2 * len(y)) * self._width
-        self._runs = np.column_stack([(j + len(y)) * self._width + k, *voxels.runs[:, 3:].T])
+        width = int(extent[2]) + len(z) - 1
+        self._taps, self._strides = (x, y, z), ((int(extent[1]) + 2 * len(y)) * width, width, 1)
+        self._runs = np.column_stack([(j + len(y)) * width + k, *voxels.runs[:, 3:].T])
         self._first_runs = np.searchsorted(i, np.arange(1 - len(x), extent[0] + len(x)))
         cuts = np.linspace(0, extent[0], min(len(voxels) // _CHUNK + 1, _MOST_CHUNKS) + 1).astype(int)
         self._chunks = np.column_stack([cuts[:-1], cuts[1:]]).tolist()
-        self.weights = np.ones(len(voxels), np.float32)
-        self.weights = self.average(self.weights, task)
+        self.coverage = np.ones(len(voxels), np.float32)
+        self.coverage = self.average(self.coverage, task)
+        self._taps = (x / self.coverage.max(), y, z)
+        self.coverage /= self.coverage.max()
 
     def average(self, values: Array, task: Task) -> Array:
         rows = np.atleast_2d(np.ascontiguousarray(values, np.float32))
         out = np.empty_like(rows)
-        layout = (self._runs, self._first_runs, self._width, self._area, *self._taps, self.weights)
+        layout = (self._runs, self._first_runs, self._strides, self._taps, self.coverage)
         jobs = product(zip(rows, out, strict=True), self._chunks)
         task.map(lambda job: _average(*job[0], *job[1], *layout), jobs, report=False)
         return out.reshape(values.shape)
@@ -53,14 +55,12 @@ def _average(
     high: int,
     runs: Array,
     first_runs: Array,
-    width: int,
-    area: int,
-    x: Array,
-    y: Array,
-    z: Array,
-    weights: Array,
+    strides: tuple[int, int, int],
+    taps: tuple[Array, Array, Array],
+    coverage: Array,
 ) -> None:
     """Planes `low` to `high`. Each run is its place in the plane, its place in the list and its length."""
+    (area, width, step), (x, y, z) = strides, taps
     reach, depth = len(x) - 1, 2 * len(x) - 1
     # The last `depth` planes that were read, in a ring, and two to work in.
     planes, one, other = np.empty((depth + 2) * area, np.float32), depth * area, (depth + 1) * area
@@ -79,11 +79,11 @@ def _average(
         middle, margin = (newest - reach) % depth * area, len(z) - 1 + (len(y) - 1) * width
         _convolve(planes, middle, area, one, x, one, start - margin, stop + margin)
         _convolve(planes, one, width, len(planes), y, other, start - len(z) + 1, stop + len(z) - 1)
-        _convolve(planes, other, 1, len(planes), z, one, start, stop)
+        _convolve(planes, other, step, len(planes), z, one, start, stop)
         for run in range(first, last + 1):
             of, to = np.uint64(one + runs[run, 0]), np.uint64(runs[run, 1])
             for at in range(np.uint64(runs[run, 2])):
-                out[to + at] = planes[of + at] / weights[to + at]
+                out[to + at] = planes[of + at] / coverage[to + at]
 
 
 @kernel
