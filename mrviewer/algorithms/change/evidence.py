@@ -13,8 +13,8 @@ from mrviewer.algorithms.change.filters import Filters, Places
 from mrviewer.algorithms.change.search import correlation
 from mrviewer.core.arrays import Array
 
-# Gaussians that match lesions about 6, 9 and 12 mm across.
-SCALES_MM = (FINEST_MM, 2.1, 2.9)
+# Gaussians that match lesions about 6, 8 and 12 mm across.
+SCALES_MM = (FINEST_MM, 2.0, 3.0)
 # What each contrast after the first counts for.
 _SUPPORT = 0.5
 _LEAST_OWN_SHARE = 0.05

@@ -27,11 +27,11 @@ def coarsened(finest: Array, sigma_mm: float, filters: Filters) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Null:
-    """Each voxel's fitted `variance` and the `noise` in it, and the least doubt that it is held in."""
+    """Each voxel's fitted `variance` and the `noise` in it, and the artefacts' share of it on average."""
 
     variance: Array
     noise: Array
-    least_doubt: Array
+    artefact_share: float
 
     @classmethod
     def fit(cls, change: Array, finest: Causes, sigma_mm: float, filters: Filters) -> "Null":
@@ -44,9 +44,7 @@ class Null:
         usable = _away_from_change(change, causes.fit(change, chosen).total, filters)
         fitted = causes.fit(change, chosen[usable[chosen] > 0])
         variance, noise = filters.voxelwise(fitted.total), filters.voxelwise(fitted.noise)
-        # In a pair with many artefacts, some lie where nothing foretold them. The rim may hold bone or scalp.
-        share, covered = 1 - np.mean(noise[chosen] / variance[chosen]), filters.coverage(RIM_MM)
-        return cls(variance, noise, filters.voxelwise(lambda at: np.maximum(1 - covered[at], share)))
+        return cls(variance, noise, float(1 - np.mean(noise[chosen] / variance[chosen])))
 
     def standardise(self, change: Array, tails: Array, filters: Filters) -> Array:
         """The variance is raised in any district that is more restless than fitted, as in a ghost."""
@@ -59,7 +57,9 @@ class Null:
         def tamed(at: Places) -> Array:
             variance = self.variance[at] * (1 + np.maximum(unrest[at], 0))
             z, doubt = change[at] / np.sqrt(variance), 1 - self.noise[at] / variance
-            general, core = np.maximum(doubt, self.least_doubt[at]), z.clip(-_KNEE_Z, _KNEE_Z)
+            # In a pair with many artefacts, some lie where nothing foretold them. The rim may hold bone.
+            general = np.maximum(np.maximum(doubt, self.artefact_share), 1 - filters.coverage(RIM_MM)[at])
+            core = z.clip(-_KNEE_Z, _KNEE_Z)
             return core + (z - core) / np.sqrt(1 + _TAIL_ANYWHERE * doubt**2 + tails[at] * general**2)
 
         return filters.voxelwise(tamed)

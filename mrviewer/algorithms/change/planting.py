@@ -16,7 +16,6 @@ _TRIED_SITES = 2000
 _DEPTH_MM = 3.0
 _DEEP_SHARE = 0.85
 _SUBDIVISIONS = 5
-_ROUNDS_AT_ONCE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,25 +55,21 @@ def try_spheres(
     As many are planted at once as there is room for.
     """
     random, p = np.random.default_rng(0), np.ones(len(spheres))
-    waiting, rounds = iter(random.permutation(len(spheres))), []
+    waiting, done = iter(random.permutation(len(spheres))), 0
     while placed := list(zip(_scattered(room, filters, random), waiting, strict=False)):
-        rounds.append(placed)
-
-    def plant(placed: list[tuple[Array, int]]) -> None:
-        planted = {number: Sphere.at(site, spheres[number][0], filters) for site, number in placed}
+        planted = [Sphere.at(site, spheres[number][0], filters) for site, number in placed]
         lesions = np.zeros(filters.voxels.shape, np.float32)
-        for number, sphere in planted.items():
+        for sphere, (_, number) in zip(planted, placed, strict=True):
             lesions.put(sphere.voxels, spheres[number][1] * sphere.shares)
-        for finding in comparison.candidates_with(lesions, filters):
-            touched = finding.voxels[lesions.take(finding.voxels) * np.sign(finding.z) > 0]
-            for number, sphere in planted.items():
-                if np.isin(sphere.voxels, touched).any():
-                    p[number] = min(p[number], finding.p)
-
-    # More rounds side by side would each need their own memory.
-    for first in range(0, len(rounds), _ROUNDS_AT_ONCE):
-        task.report(first / len(rounds))
-        task.map(plant, rounds[first : first + _ROUNDS_AT_ONCE], report=False)
+        best: dict[int, float] = {}
+        for finding in reversed(comparison.candidates_with(lesions, filters)):
+            best |= dict.fromkeys(
+                finding.voxels[lesions.take(finding.voxels) * finding.z > 0].tolist(), finding.p
+            )
+        for sphere, (_, number) in zip(planted, placed, strict=True):
+            p[number] = min((best.get(voxel, 1) for voxel in sphere.voxels.tolist()), default=1)
+        done += len(placed)
+        task.report(done / len(spheres))
     return p
 
 

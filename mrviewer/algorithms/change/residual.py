@@ -21,14 +21,15 @@ _ROUNDS = 3
 class Residual:
     """The change at the finest scale, as a share of the tissue's brightness. Positive is brighter afterwards.
 
-    The other fields are what it was made from: `slopes` (3, voxels) are those that both visits have, and
-    `variance` is that of `change` where nothing happened.
+    The rest is what it was made from: `leftover` is what the model left, `slopes` (3, voxels) are those that
+    both visits have, and `variance` is that of `change` where nothing happened.
     """
 
     change: Array
     visits: Brightness
     model: ContrastModel
     model_weights: Array
+    leftover: Array
     slopes: Array
     variance: Array
 
@@ -49,20 +50,18 @@ class Residual:
             fitted = _regression(terms, difference - leftover[chosen] + change[chosen], weights[chosen])
             leftover = model.leftover(fitted, visits, filters)
             change = _less_shading_and_warp(leftover, slopes, weights, filters)
-        return cls(change, visits, model, fitted, slopes, variance)
+        return cls(change, visits, model, fitted, leftover, slopes, variance)
 
     def with_added(self, extra: Array, filters: Filters) -> "Residual":
         """With a list added to the later scan, which is too slight to move any but the local fits."""
         visits = self.visits.with_added(extra, filters)
-        was, leftover = (
-            self.model.leftover(self.model_weights, each, filters) for each in (self.visits, visits)
-        )
-        change = filters.voxelwise(lambda at: self.change[at] + leftover[at] - was[at])
+        leftover = self.model.leftover(self.model_weights, visits, filters)
+        change = filters.voxelwise(lambda at: self.change[at] + leftover[at] - self.leftover[at])
         for _ in range(_ROUNDS):
             change = _less_shading_and_warp(
                 leftover, self.slopes, _unchanged(change, self.variance, filters), filters
             )
-        return replace(self, change=change, visits=visits)
+        return replace(self, change=change, visits=visits, leftover=leftover)
 
     def sharp_change(self, filters: Filters) -> Array:
         """`change`, barely smoothed."""
