@@ -28,8 +28,6 @@ if TYPE_CHECKING:
     from mrviewer.algorithms.perfusion.series import SeriesFit
     from mrviewer.algorithms.perfusion.survey import Survey
 
-# In standard errors. Correcting what noise suggests would put outliers among the changes.
-_SURE_LEAK = 6.0
 _NOTES = {
     "covariance": "The errors come from each fit's covariance, scaled to the voxels that did not change.",
     "poisson": "The errors follow the paper's Poisson model, which marks too many voxels with a weak bolus.",
@@ -155,7 +153,8 @@ def _fitted(survey: "Survey", echo_time: float, cutoff: float, task: Task) -> "S
     from mrviewer.algorithms.perfusion.series import fit_series
 
     fitted = fit_series(survey, echo_time, cutoff, task.stage("Fitting", 0, 0.7))
-    leakage = correct_leakage(fitted, task.stage("Correcting leakage", 0.7, 1), _SURE_LEAK)
+    # Correcting what noise suggests would put outliers among the changes.
+    leakage = correct_leakage(fitted, task.stage("Correcting leakage", 0.7, 1), only_if_sure=True)
     return leakage.corrected if leakage else fitted
 
 

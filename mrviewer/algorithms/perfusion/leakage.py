@@ -12,6 +12,7 @@ from scipy import ndimage
 from mrviewer.algorithms.perfusion.curves import Curves, between_frames, concentration, map_curves
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.algorithms.perfusion.status import Status
+from mrviewer.algorithms.robust import robust_sd
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
@@ -19,7 +20,7 @@ _SAMPLE = 4000
 _VESSEL_RCBV = 2.2  # times the median
 _DELAYS = np.arange(-6, 15.1, 0.75)
 _DELAY_SD = 2.0
-_CLEAR_LEAK = 3.5  # standard errors
+_CLEAR_LEAK, _SURE_LEAK = 3.5, 6.0  # standard errors
 _SLOW_TRANSIT = 12.0
 # Slow transit can be told from a leak only if the series goes on this many seconds after the peak.
 _LONG_TAIL = 40.0
@@ -49,11 +50,10 @@ class Leakage:
     corrected: SeriesFit
 
 
-def correct_leakage(fitted: SeriesFit, task: Task, clear: float = _CLEAR_LEAK) -> Leakage | None:
+def correct_leakage(fitted: SeriesFit, task: Task, only_if_sure: bool = False) -> Leakage | None:
     """K2 for every voxel, and gamma-variate fits to the corrected curves. None if every curve leaks.
 
-    A leak is corrected in full where it stands `clear` standard errors high. Only a neighbourhood
-    can stand higher than the default.
+    `only_if_sure` leaves alone all but the neighbourhoods that stand far out from the rest of the brain.
     """
     survey, reference = fitted.survey, _reference(fitted)
     if reference is None:
@@ -73,7 +73,10 @@ def correct_leakage(fitted: SeriesFit, task: Task, clear: float = _CLEAR_LEAK) -
         return leak * to_k2[delay], leak / np.sqrt(variance[rows, delay] * spread[delay]), delay
 
     k2, z, delay = map_curves(solve, len(survey.curves), task.stage("Correcting leakage", 0, 0.7))
-    believed, integrals = k2 * _belief(survey.curves, np.copysign(z, k2), clear), integrals.astype(np.float32)
+    believed, integrals = (
+        k2 * _belief(survey.curves, np.copysign(z, k2), only_if_sure),
+        integrals.astype(np.float32),
+    )
     fits = fitted.fits
     if (rows := np.flatnonzero(believed)).size:
         leaking = Corrected(survey.curves.take(rows), believed[rows], delay[rows], integrals)
@@ -102,8 +105,9 @@ def _reference(fitted: SeriesFit) -> Array | None:
     return reference
 
 
-def _belief(curves: Curves, z: Array, clear: float) -> Array:
+def _belief(curves: Curves, z: Array, only_if_sure: bool) -> Array:
     """From 0 to 1: whether a voxel or its neighbourhood shows a leak. Correcting the rest would add noise."""
+    z, clear = (z / max(robust_sd(z), 1), _SURE_LEAK) if only_if_sure else (z, _CLEAR_LEAK)
     z = z.clip(-_CLEAR_LEAK, _CLEAR_LEAK).astype(np.float32)
     total, count = (
         curves.from_image(ndimage.uniform_filter(each.T, 3, np.float32, "constant").T)
