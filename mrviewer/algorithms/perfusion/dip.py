@@ -36,15 +36,6 @@ def normalise(signal: Array, first: int, stop: int, ratio: Array, weight: Array)
 
 
 @kernel
-def _smoothed(ratio: Array, frame: int, reach: int) -> float:
-    """A triangular average of the frames within `reach`."""
-    total = 0.0
-    for offset in range(-reach, reach + 1):
-        total += (reach + 1 - abs(offset)) * ratio[min(max(frame + offset, 0), len(ratio) - 1)]
-    return total / (reach + 1) ** 2
-
-
-@kernel
 def mean_ratio(ratio: Array, start: int, stop: int) -> float:
     total = 0.0
     for frame in range(start, stop):
@@ -79,39 +70,43 @@ def noise_variance(ratio: Array, weight: Array, first: int, stop: int, tail: int
 
 
 @kernel
-def find_peak(ratio: Array, start: int, stop: int, reach: int) -> tuple[int, float]:
-    """The frame and smoothed signal of the deepest dip."""
-    peak, lowest = start, np.inf
+def find_peak(ratio: Array, start: int, stop: int, reach: int, smooth: Array) -> int:
+    """Fill `smooth` with triangular averages of the frames within `reach`, and find its deepest dip."""
+    last, peak = len(ratio) - 1, start
+    for frame in range(last + 1):
+        smooth[frame] = ratio[frame] / (reach + 1)
+    for offset in range(1, reach + 1):
+        share = (reach + 1 - offset) / (reach + 1) ** 2
+        for frame in range(last + 1):
+            smooth[frame] += share * (ratio[max(frame - offset, 0)] + ratio[min(frame + offset, last)])
     for frame in range(start, stop):
-        value = _smoothed(ratio, frame, reach)
-        if value < lowest:
-            peak, lowest = frame, value
-    return peak, lowest
+        peak = frame if smooth[frame] < smooth[peak] else peak
+    return peak
 
 
 @kernel
-def half_width(ratio: Array, peak: int, lowest: float, reach: int, limit: int) -> float:
+def half_width(smooth: Array, peak: int, limit: int) -> float:
     """How many frames from the peak, towards the frame `limit`, ΔR2* falls to half."""
-    frame, previous, level, direction = peak, lowest, math.sqrt(lowest), 1 if limit > peak else -1
+    frame, level, step = peak, math.sqrt(smooth[peak]), 1 if limit > peak else -1
     while frame != limit:
-        value = _smoothed(ratio, frame + direction, reach)
-        if value >= level:
-            return abs(frame - peak) + (level - previous) / (value - previous)
-        frame, previous = frame + direction, value
+        frame += step
+        if smooth[frame] >= level:
+            return abs(frame - peak) - (smooth[frame] - level) / (smooth[frame] - smooth[frame - step])
     return float(abs(frame - peak))
 
 
 @kernel
 def end_of_pass(
-    ratio: Array, peak: int, lowest: float, cutoff: float, reach: int, span: int, noise: float
+    ratio: Array, smooth: Array, peak: int, cutoff: float, reach: int, span: int, noise: float
 ) -> tuple[int, float]:
     """One past the frame at which the curve falls to the cut-off or stops falling.
 
     Also the level that it then holds, as a share of the peak: 1 if the series ends first.
     """
+    lowest = smooth[peak]
     level, past_top = lowest**cutoff, lowest**0.9
     for frame in range(peak + 1, len(ratio)):
-        value = _smoothed(ratio, frame, reach)
+        value = smooth[frame]
         if value < level and (value < past_top or frame + 3 >= len(ratio)):
             continue
         ahead = max(span, frame - peak)

@@ -152,8 +152,8 @@ def fit_each(
     TE·height, the peak's time, αβ, α, the variances of ln(area) and of TTM, their covariance, and R².
     """
     (first, stop, search_stop), (values, statuses, ends), frames = frames_of, out, len(times)
-    ratio, weight, at = np.empty(frames), np.empty(frames), np.empty(len(priors))
-    work = np.empty((4, _PARAMETERS + 2, _PARAMETERS + 2))
+    ratio, weight, smooth = np.empty(frames), np.empty(frames), np.empty(frames)
+    at, work = np.empty(len(priors)), np.empty((4, _PARAMETERS + 2, _PARAMETERS + 2))
     normal, system = work[0], work[2]
     frame_time = (times[-1] - times[0]) / (frames - 1)
     reach, span = max(1, int(frames_wide / 4)), max(3, int(frames_wide))
@@ -163,20 +163,19 @@ def fit_each(
             statuses[curve] = Status.NO_SIGNAL.value
             continue
         values[0, curve] = baseline
-        peak, lowest = find_peak(ratio, stop, search_stop, reach)
-        tail = min(peak + 2 * span, frames)
+        peak = find_peak(ratio, stop, search_stop, reach, smooth)
+        lowest, tail = smooth[peak], min(peak + 2 * span, frames)
         variance = noise_variance(ratio, weight, first, stop, tail, (pooled_sd / baseline) ** 2)
         if 1 - lowest < math.sqrt(variance):
             gaps = scatter(ratio, weight, stop, search_stop)[1] < 0.75 * (search_stop - stop)
             statuses[curve] = Status.MISSING_FRAMES.value if gaps else Status.NO_BOLUS.value
             continue
-        end, held = end_of_pass(ratio, peak, lowest, cutoff, reach, span, math.sqrt(variance))
+        end, held = end_of_pass(ratio, smooth, peak, cutoff, reach, span, math.sqrt(variance))
         if held > _HIGHEST_PLATEAU:
             statuses[curve] = Status.NO_WASHOUT.value
             continue
 
-        before = half_width(ratio, peak, lowest, reach, first)
-        after = half_width(ratio, peak, lowest, reach, end - 1)
+        before, after = half_width(smooth, peak, first), half_width(smooth, peak, end - 1)
         # Smoothing made the peak wider and lower, by a known variance.
         blurred = (before + after) / 2.355
         sharp = math.sqrt(max(blurred**2 - reach * (reach + 2) / 6, blurred**2 / 3))

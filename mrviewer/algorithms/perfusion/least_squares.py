@@ -35,10 +35,10 @@ def penalty(at: Array, priors: Array) -> float:
 @kernel
 def weigh(normal: Array, at: Array, priors: Array, variance: float, damping: float, system: Array) -> None:
     """Put the posterior's curvature in `system`, and its gradient in the next column."""
-    count = len(at)
+    count, weight = len(at), 1 / variance
     for i in range(count):
         for j in range(i, count + 1):
-            system[i, j] = normal[i, j] / variance
+            system[i, j] = weight * normal[i, j]
         precision = 1 / priors[i, SD] ** 2
         system[i, i] += damping * system[i, i] + precision + 1e-12
         system[i, count] += precision * (priors[i, _USUAL] - at[i])
