@@ -37,11 +37,11 @@ class _Side:
 def _side(fitted: Fitted, source: PriorsSource, task: Task) -> _Side:
     if isinstance(source, Roi | Volume):
         region = fitted.region(source, task)
-        model = fitted.segmentation.with_priors_from(region, task)
+        model = fitted.segmentation.with_priors_from(region)
         return _Side(source.name, model, region, fitted.suppressed(model, source.name))
     model, warnings = fitted.under(source, task)
     name = {"fitted": "the whole mask", "equal": "equal"}[source] if isinstance(source, str) else source.name
-    return _Side(name, model, fitted.prepared.mask, warnings)
+    return _Side(name, model, fitted.mask, warnings)
 
 
 class ComparePriors(TissueAnalysis):
@@ -75,7 +75,7 @@ class ComparePriors(TissueAnalysis):
         prepared, voxels = fitted.prepared, fitted.segmentation.voxels
         chosen = voxels.within(overlap)
         both = np.concatenate(
-            task.map_chunks(lambda part: _fractions(fitted, sides, chosen[part], task), len(chosen), _CHUNK),
+            task.map_chunks(lambda part: _fractions(fitted, sides, chosen[part]), len(chosen), _CHUNK),
             axis=2,
         )
         maps = {}
@@ -93,11 +93,10 @@ class ComparePriors(TissueAnalysis):
 
     def glance(self, point: Vector, task: Task) -> Glance:
         fitted, sides, overlap = self._sides(task)
-        found, shown = fitted.segmentation, fitted.planes_through(point)
-        indices = found.voxels.indices.take(shown, axis=1)
+        found, (indices, shown) = fitted.segmentation, fitted.planes_through(point)
         inside = overlap[tuple(indices)]
         chosen = np.concatenate([shown[inside], found.sample_of(overlap, _GLANCE_VOXELS)])
-        drawn, sampled = np.split(_fractions(fitted, sides, chosen, task), [np.count_nonzero(inside)], axis=2)
+        drawn, sampled = np.split(_fractions(fitted, sides, chosen), [np.count_nonzero(inside)], axis=2)
         changes = np.full((drawn.shape[1], len(shown)), np.nan, np.float32)
         changes[:, inside] = drawn[1] - drawn[0]
         values = {f"{key}_difference": change for key, change in zip(fitted.outputs, changes, strict=True)}
@@ -119,8 +118,8 @@ class ComparePriors(TissueAnalysis):
         return fitted, sides, overlap
 
 
-def _fractions(fitted: Fitted, sides: tuple[_Side, _Side], chosen: Array, task: Task) -> Array:
-    return np.array([fitted.segmentation.fractions(side.model, chosen, task) for side in sides])
+def _fractions(fitted: Fitted, sides: tuple[_Side, _Side], chosen: Array) -> Array:
+    return np.array([fitted.segmentation.fractions(side.model)(chosen) for side in sides])
 
 
 def _summary(fitted: Fitted, sides: tuple[_Side, _Side], both: Array, voxels: int) -> Result:

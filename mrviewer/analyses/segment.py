@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-import numpy as np
 from pydantic import Field
 
+from mrviewer.algorithms.tissue.clouds import stride
+from mrviewer.algorithms.tissue.drawing import largest
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration
 from mrviewer.analyses.base import Region
 from mrviewer.analyses.steps.prepare import Prepared
 from mrviewer.analyses.steps.tissue_fit import Fitted, Glance, PriorsChoice, TissueAnalysis, misfit
-from mrviewer.core.arrays import Array, Vector
+from mrviewer.core.arrays import Vector
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
@@ -22,10 +23,9 @@ _CHART_VOXELS = 100_000
 
 @dataclass(frozen=True, eq=False)
 class SegmentDetails:
-    """`model` is the one behind the maps, in the units of `scans`. `sample` (C, n) is part of them."""
+    """`model` is the one behind the maps, in the units of `scans`."""
 
     model: Mixture
-    sample: Array
     _fitted: Fitted
 
     @property
@@ -84,13 +84,13 @@ class Segment(TissueAnalysis):
         rows = (
             (name, ml, 100 * ml / sum(volumes)) for name, ml in zip(outputs.values(), volumes, strict=True)
         )
-        sample = found.corrected(found.sample_of(prepared.mask, _CHART_VOXELS))
+        sample = found.corrected(slice(None, None, stride(len(found.voxels), _CHART_VOXELS)))
         charts = {
             f"histogram_{contrast + 1}": histogram_chart(model, sample, contrast, name)
             for contrast, name in enumerate(fitted.contrasts)
         }
         return Result(
-            maps=maps | fitted.shading,
+            maps=maps | task.reuse(Fitted.shading, fitted),
             measures=_measures(fitted, volumes),
             tables={
                 "volumes": Table(("tissue", "ml", "percent"), tuple(rows)),
@@ -101,21 +101,21 @@ class Segment(TissueAnalysis):
             notes=fitted.notes,
             transforms=prepared.moved,
             warnings=(*fitted.warnings, *misfit(volumes[-1] / sum(volumes)), *warnings),
-            details=SegmentDetails(model, sample, fitted),
+            details=SegmentDetails(model, fitted),
         )
 
     def glance(self, point: Vector, task: Task) -> Glance:
         from mrviewer.analyses.steps.tissue_files import priors_table
 
         fitted = self.fitted(task)
-        found, chosen = fitted.segmentation, fitted.planes_through(point)
+        found, (indices, chosen) = fitted.segmentation, fitted.planes_through(point)
         model, warnings = self._model(fitted, task)
-        fractions = found.fractions(model, chosen, task)
+        fractions = found.fractions(model)(chosen)
         values = dict(zip(fitted.outputs, fractions, strict=True))
-        values["labels"] = (fractions.argmax(axis=0) + 1).astype(np.uint8)
+        values["labels"] = largest(fractions)[0]
         described = found.described(model)
         result = Result(tables={"priors": priors_table(described.names, described.priors)}, warnings=warnings)
-        return Glance(found.voxels.indices[:, chosen], values, result)
+        return Glance(indices, values, result)
 
     def _model(self, fitted: Fitted, task: Task) -> tuple[Mixture, tuple[str, ...]]:
         roi = self.prior_roi

@@ -10,16 +10,17 @@ from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Mask, Shape
 from mrviewer.core.task import Task
 
-_SLAB_VOXELS = 1 << 16
+_SLAB_VOXELS, _FILL_VOXELS = 1 << 16, 1 << 21
 
 
 class Slab(NamedTuple):
-    """A few whole planes of the first axis: where the mask lies in them, in the list, and among the runs."""
+    """A few planes of the first axis: their `box` on the grid, `part` of the list, `planes` of `inside`."""
 
     box: tuple[slice, ...]
     mask: Mask
     part: slice
     runs: Array
+    planes: slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Voxels:
     voxel has all its neighbours there. All else is worked out when first asked for.
     """
 
-    shape: Shape
+    mask: Mask
     box: tuple[slice, ...]
     inside: Mask
 
@@ -40,10 +41,14 @@ class Voxels:
         box = bounding_box(mask)
         inside = np.zeros(np.add(mask[box].shape, 2), bool)
         inside[1:-1, 1:-1, 1:-1] = mask[box]
-        return cls(mask.shape, box, inside)
+        return cls(mask, box, inside)
 
     def __len__(self) -> int:
         return int(self.runs[-1, 3:].sum())
+
+    @property
+    def shape(self) -> Shape:
+        return self.mask.shape
 
     @property
     def corner(self) -> Array:
@@ -81,9 +86,10 @@ class Voxels:
         slabs = []
         for low, runs in zip(planes[cuts].tolist(), np.split(self.runs, firsts[cuts[1:]]), strict=True):
             high, _, _, last, length = runs[-1].tolist()
-            mask = self.inside[low - self.box[0].start + 1 : high - self.box[0].start + 2, 1:-1, 1:-1]
+            boxed = slice(low - self.box[0].start + 1, high - self.box[0].start + 2)
+            mask = self.inside[boxed, 1:-1, 1:-1]
             part = slice(int(runs[0, 3]), last + length)
-            slabs.append(Slab((slice(low, high + 1), *self.box[1:]), mask, part, runs))
+            slabs.append(Slab((slice(low, high + 1), *self.box[1:]), mask, part, runs, boxed))
         return slabs
 
     def gather(self, image: Array, task: Task) -> Array:
@@ -96,9 +102,17 @@ class Voxels:
         task.map(read, self.slabs, report=False)
         return values
 
+    def blank(self, value: np.generic, task: Task) -> Array:
+        """An image of the whole grid that holds one value."""
+        if not value:
+            return np.zeros(self.shape, value.dtype)
+        image = np.empty(self.shape, value.dtype)
+        task.map_chunks(lambda part: image.ravel()[part].fill(value), image.size, _FILL_VOXELS, report=False)
+        return image
+
     def scatter(self, values: Array, outside: float, task: Task) -> Array:
         """A list (V,) as an image of the whole grid, of the same type."""
-        image = np.full(self.shape, outside, values.dtype) if outside else np.zeros(self.shape, values.dtype)
+        image = self.blank(values.dtype.type(outside), task)
 
         def write(slab: Slab) -> None:
             image[slab.box][slab.mask] = values[slab.part]
@@ -121,6 +135,10 @@ class Voxels:
         """The place in the list of the voxels `indices` (3, ...) of the whole grid, or -1 off the mask."""
         boxed = tuple(along - start for along, start in zip(indices, self.corner, strict=True))
         return self.numbers.take(np.ravel_multi_index(boxed, self.inside.shape, mode="clip"))
+
+    def within(self, region: Mask) -> Array:
+        """The places in the list of the voxels in a region of the whole grid."""
+        return np.flatnonzero(region[self.box][self.inside[1:-1, 1:-1, 1:-1]])
 
     def indices(self, places: Array) -> Array:
         """The inverse of `places`: shape (3, n)."""

@@ -1,158 +1,132 @@
-"""The spatial term: what a voxel's surroundings say about it, learnt from the scan itself.
+"""The spatial term: what a voxel's place and surroundings say about it.
 
 The two commonest contents of a voxel's six neighbours, and their ratio, put it in one of a few hundred
 cells. Equation 2 then gains the factor P(cell | node), as if the cell were one more measurement. That
-factor is a likelihood, so it leaves the table of priors free to be changed.
+factor is learnt from the scan, and is a likelihood, so it leaves the table of priors free to be changed.
 """
 
 import numpy as np
 
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.posterior import infer
-from mrviewer.algorithms.tissue.tissues import FAT, HEAD, SOFT
-from mrviewer.algorithms.tissue.voxels import Voxels
-from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.task import Task
+from mrviewer.algorithms.tissue.posterior import Inference
+from mrviewer.algorithms.tissue.tissues import CSF, FAT, GM, HEAD, SOFT, WM
+from mrviewer.core.arrays import Array
 
-_LEVELS = 12
+_LEVELS, _BLOCK = 12, 1024
 # The first guess: how quickly a node grows unlikely as it differs from the neighbours, and its weight
 # in voxels for each cell.
 _COHERENCE, _GUESS_WEIGHT = 3.0, 5.0
 _MISPLACED = 0.02
+_PURE_ODDS = 4.0
+_ROUGH_NODES = 4
+_TILT_STEP, _TILT_STEPS = 0.2, 12
 
 
-def plausibility(model: Mixture) -> Array:
+def _plausibility(model: Mixture) -> Array:
     """(zones, N + 1): in a head, brain belongs within the skull (zone 0) and scalp beyond it (zone 1)."""
-    held = model.contents[:-1]
-    scalp = np.isin(model.names, [HEAD.names[SOFT], HEAD.names[FAT]])
+    held = model.nodes.contents[:-1]
+    scalp = np.array([name in (HEAD.names[SOFT], HEAD.names[FAT]) for name in model.names])
     if not scalp.any():
         return np.ones((1, held.shape[1]))
     beyond = scalp | (np.arange(len(held)) == model.air)
     return np.where([held[beyond].any(axis=0), held[~beyond].any(axis=0)], _MISPLACED, 1.0)
 
 
-def contents_alone(model: Mixture, values: Array, zones: Array, tilts: Array | None, task: Task) -> Array:
-    """What voxels hold (K + 1, V), judged by their own `values` and places and not by their neighbours."""
-    priors = plausibility(model) * model.node_priors
-    return infer(model, values, zones, priors, task, tilts=tilts, quantities=model.contents).expected
+def place_cells(zones: Array, tilts: Array) -> Array:
+    """Rows of `place_priors`, for the atlas's log-odds of white against grey matter in each zone."""
+    levels = (tilts / _TILT_STEP + (_TILT_STEPS + 0.5)).clip(0, 2 * _TILT_STEPS).astype(np.uint16)
+    return levels + zones * np.uint16(2 * _TILT_STEPS + 1)
+
+
+def place_priors(model: Mixture) -> Array:
+    """The priors (cells, N + 1) of voxels that are judged by their place, and not by their neighbours."""
+    contents, tilts = model.nodes.contents, _TILT_STEP * np.arange(-_TILT_STEPS, _TILT_STEPS + 1)
+    leaning = np.exp(tilts[:, None] * (contents[WM] - contents[GM]) / 2) * model.node_priors
+    return (_plausibility(model)[:, None] * leaning).reshape(-1, contents.shape[1])
+
+
+def contents_alone(model: Mixture) -> Inference:
+    """For what voxels hold (K + 1, V), by their own values and `place_cells`. A few nodes serve for that."""
+    model = model.with_fixed_nodes(_ROUGH_NODES)
+    return Inference(model, place_priors(model), model.nodes.contents)
 
 
 class Context:
-    """P(cell | node), which `learn` improves. Without `neighbours`, the cells are only the zones."""
+    """P(cell | node) for a model's fixed nodes: a guess for some voxels' `cells`, until it `learn`s."""
 
-    def __init__(self, model: Mixture, cells: Array, *, neighbours: bool = True) -> None:
-        likeness = _likeness(model) if neighbours else np.ones((1, len(model.node_priors)))
-        zones, self.has_neighbours = plausibility(model), neighbours
+    def __init__(self, model: Mixture, cells: Array) -> None:
+        likeness, zones = _likeness(model), _plausibility(model)
         self._plausibility = np.repeat(zones, len(likeness), axis=0)
         guess = np.tile(likeness, (len(zones), 1)) * self._plausibility * model.node_priors
-        self._guess = guess / guess.sum(axis=1, keepdims=True)
-        self._joint = self._guess * (np.bincount(cells, minlength=len(guess))[:, None] + _GUESS_WEIGHT)
+        self._guess = guess * (_GUESS_WEIGHT / guess.sum(axis=1, keepdims=True))
+        self._joint = self._guess * (np.bincount(cells, minlength=len(guess))[:, None] / _GUESS_WEIGHT + 1)
 
-    @property
-    def likelihood(self) -> Array:
-        """Shape (cells, N + 1)."""
-        return self._joint / self._joint.sum(axis=0) * self._plausibility
+    def priors(self, model: Mixture) -> Array:
+        """The model's priors in each cell, shape (cells, N + 1)."""
+        return self._joint * self._plausibility * (model.node_priors / self._joint.sum(axis=0))
 
-    def learn(self, model: Mixture, counts: Array) -> Mixture:
-        """Take in the voxels counted in each cell and node; give the model with the priors they imply."""
-        self._joint = counts + _GUESS_WEIGHT * self._guess
-        return model.with_counts(counts.sum(axis=0))
+    def priors_for_fitting(self, model: Mixture) -> Array:
+        """The same, but a voxel within the skull whose neighbours all hold one tissue is probably pure."""
+        priors, kinds = self.priors(model), len(model.names) + 1
+        for tissue in (CSF, GM, WM):
+            uniform = priors[tissue * kinds * _LEVELS :: _LEVELS][:kinds]
+            others = uniform[:, :-1].sum(axis=1) - uniform[:, tissue]
+            uniform[:, tissue] = np.maximum(uniform[:, tissue], _PURE_ODDS * others)
+        return priors
+
+    def learn(self, counts: Array) -> None:
+        """Take in the voxels counted in each cell and node."""
+        self._joint = counts + self._guess
 
 
 def _likeness(model: Mixture) -> Array:
-    contents = model.contents.T
-    pure = np.eye(contents.shape[1])
+    contents = model.nodes.contents
+    pure = np.eye(len(contents))
     second = (np.arange(_LEVELS)[:, None] + 0.5) / (2 * _LEVELS)
     around = ((1 - second) * pure[:, None, None] + second * pure[None, :, None]).reshape(-1, len(pure))
-    apart = ((around[:, None] - contents) ** 2).sum(axis=2)
+    apart = np.vecdot(around, around)[:, None] - 2 * around @ contents + (contents**2).sum(axis=0)
     # An outlier may turn up anywhere, though more readily among others.
     apart[:, -1] = 0.25 - 2 * around[:, -1]
     return np.exp(-_COHERENCE * apart)
 
 
-def uniform_cells(model: Mixture, tissue: int) -> Array:
-    """The cells within the skull whose neighbours all hold one tissue."""
-    kinds = len(model.names) + 1
-    return (tissue * kinds + np.arange(kinds)) * _LEVELS
-
-
-def cells_from(around: Array, zones: Array) -> Array:
-    """The cell (V,) of voxels whose neighbours hold `around` (V, K + 1) of each tissue and of outliers."""
-    cells = np.empty(len(around), dtype=np.uint16)
-    _classify(np.ascontiguousarray(around, dtype=np.float32), zones, cells)
+def neighbour_cells(contents: Array, starts: Array, weights: Array, count: int) -> Array:
+    """The cells within the skull of `count` voxels. Their neighbours lie in `contents` (K + 1, n), uint16,
+    from each of six `starts` on, and have `weights` of at most one along the three axes.
+    """
+    cells = np.empty(count, np.uint16)
+    _classify(contents, starts, weights.astype(np.float32), cells)
     return cells
 
 
-def find_cells(
-    contents: Array, air: int, zones: Array, voxels: Voxels, spacing: Array, task: Task
-) -> tuple[Array, Mask]:
-    """Each voxel's cell, given the `contents` (K + 1, V) of all; and whether it is on the mask's edge.
-
-    What lies beyond the edge counts as the tissue numbered `air`.
-    """
-    weights = ((spacing.min() / spacing) ** 2).astype(np.float32)
-    cells, surface = np.empty(len(voxels), dtype=np.uint16), np.empty(len(voxels), dtype=bool)
-
-    def run(slab: tuple[slice, slice]) -> None:
-        part = slab[1]
-        around = np.zeros((part.stop - part.start, len(contents)), dtype=np.float32)
-        _look_around(
-            contents, air, voxels.numbers, voxels.indices, weights, part.start, around, surface[part]
-        )
-        cells[part] = cells_from(around, zones[part])
-
-    task.map(run, voxels.slabs(), report=False)
-    return cells, surface
+def in_zones(model: Mixture, cells: Array, zones: Array) -> Array:
+    return cells + zones * np.uint16((len(model.names) + 1) ** 2 * _LEVELS)
 
 
 @kernel
-def _look_around(
-    contents: Array,
-    air: int,
-    numbers: Array,
-    indices: Array,
-    weights: Array,
-    start: int,
-    around: Array,
-    surface: Mask,
-) -> None:
-    kinds = len(contents)
-    nx, ny, nz = numbers.shape
-    for v in range(len(around)):
-        i, j, k = indices[0, start + v], indices[1, start + v], indices[2, start + v]
-        neighbours = (
-            numbers[i - 1, j, k] if i > 0 else -1,
-            numbers[i + 1, j, k] if i + 1 < nx else -1,
-            numbers[i, j - 1, k] if j > 0 else -1,
-            numbers[i, j + 1, k] if j + 1 < ny else -1,
-            numbers[i, j, k - 1] if k > 0 else -1,
-            numbers[i, j, k + 1] if k + 1 < nz else -1,
-        )
-        beyond = np.float32(0)
-        for side in range(6):
-            if neighbours[side] == 0:
-                beyond += weights[side // 2]
+def _classify(contents: Array, starts: Array, weights: Array, cells: Array) -> None:
+    kinds, totals = len(contents), np.zeros(_BLOCK, np.float32)
+    best, runner_up = np.zeros(_BLOCK, np.int32), np.zeros(_BLOCK, np.int32)
+    for first in range(0, len(cells), _BLOCK):
+        block = cells[first : first + _BLOCK]
         for kind in range(kinds):
-            total = beyond if kind == air else np.float32(0)
-            for side in range(6):
-                if neighbours[side] > 0:
-                    total += weights[side // 2] * contents[kind, np.uint32(neighbours[side] - 1)]
-            around[v, kind] = total
-        surface[v] = beyond > 0
-
-
-@kernel
-def _classify(around: Array, zones: Array, cells: Array) -> None:
-    kinds = around.shape[1]
-    for v in range(len(cells)):
-        first = second = 0
-        most = next_most = np.float32(-1)
-        for kind in range(kinds):
-            held = around[v, kind]
-            if held > most:
-                first, second, most, next_most = kind, first, held, most
-            elif held > next_most:
-                second, next_most = kind, held
-        level = min(int(2 * _LEVELS * next_most / (most + next_most + np.float32(1e-9))), _LEVELS - 1)
-        cells[v] = ((zones[v] * kinds + first) * kinds + second) * _LEVELS + level
+            for axis in range(3):
+                one, other = (
+                    contents[kind, first + starts[axis] :],
+                    contents[kind, first + starts[axis + 3] :],
+                )
+                weight = weights[axis] * np.float32(16)
+                for v in range(len(block)):
+                    totals[v] += weight * (np.float32(one[v]) + np.float32(other[v]))
+            for v in range(len(block)):
+                # The kind rides in the last four bits, so ranking the totals ranks the kinds.
+                rank, totals[v] = np.int32(np.int32(totals[v]) << 4 | 15 - kind), 0
+                best[v], runner_up[v] = max(best[v], rank), max(runner_up[v], min(best[v], rank))
+        for v in range(len(block)):
+            most, next_most = np.float32(best[v] >> 4), np.float32(runner_up[v] >> 4)
+            level = np.int32(
+                np.float32(2 * _LEVELS + 1e-4) * next_most / max(most + next_most, np.float32(1))
+            )
+            pair = (15 - (best[v] & 15)) * kinds + 15 - (runner_up[v] & 15)
+            block[v], best[v], runner_up[v] = pair * _LEVELS + min(level, _LEVELS - 1), 0, 0

@@ -5,28 +5,54 @@ field follows the anatomy. So the guided fit runs in rounds. Each labels the nei
 voxels, and then holds that a voxel surrounded by one tissue is very probably pure.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.context import Context, cells_from, contents_alone, uniform_cells
+from mrviewer.algorithms.tissue.clouds import quantiles
+from mrviewer.algorithms.tissue.context import (
+    Context,
+    contents_alone,
+    in_zones,
+    neighbour_cells,
+    place_cells,
+    place_priors,
+)
 from mrviewer.algorithms.tissue.maximise import free_covariances, new_gains, new_means, restrained_covariances
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.posterior import infer
+from mrviewer.algorithms.tissue.posterior import Inference, Posterior
 from mrviewer.algorithms.tissue.sample import Sample
-from mrviewer.algorithms.tissue.shading import ShadingFit
+from mrviewer.algorithms.tissue.shading import Shading, ShadingFit, slopes
+from mrviewer.algorithms.tissue.start import Pools
 from mrviewer.algorithms.tissue.tissues import AIR, CSF, GM, HEAD, WM
-from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
-# The degree of the shading polynomial in each round. Simple fields first keep it from chasing anatomy.
-_DEGREES = (1, 2, 2, 3, 4, 4)
-_ROUNDS_WITHOUT_NEIGHBOURS = 2
-_ITERATIONS = 6
+
+class _Round(NamedTuple):
+    """The shading's `degree`, the `step` between the points used, and whether `neighbours` have a say."""
+
+    degree: int
+    step: int
+    neighbours: bool
+
+
+# Simple fields first keep the shading from chasing anatomy, and need few points.
+_ROUNDS = (
+    _Round(1, 4, False),
+    _Round(2, 4, False),
+    _Round(2, 4, True),
+    _Round(3, 4, True),
+    _Round(4, 2, True),
+    _Round(4, 1, True),
+)
+_PAPER_ROUNDS = tuple(_Round(degree, 1, False) for degree in (1, 2, 2, 3, 4, 4))
+_FEWEST_POINTS = 4000
+_FEWEST_ITERATIONS, _ITERATIONS, _SETTLED = 2, 6, 0.02
 _MOST_FREE_ITERATIONS, _CONVERGED = 60, 2e-5
-_PURE_ODDS = 4.0
-_PUREST_CSF, _LEAST_OF_THE_WAY = 0.015, 0.25
+_LEAST_OF_THE_WAY = 0.25
 _DISTINCT_SD, _CLEAR_OF_BRIDGE_SD = 4.0, 2.5
 # White matter's part of grey plus white in an adult.
 _USUAL_WHITE = 0.44
@@ -34,31 +60,39 @@ _USUAL_WHITE = 0.44
 
 @dataclass(eq=False)
 class Fit:
-    """One run of EM on a sample. It improves `shading` in place, unless that is known.
+    """One run of EM on a sample. It improves `shading`, unless that is known.
 
-    CSF's mean is read among the points numbered `pools`.
-    `show` is sent each iteration's model, the values that it met, their log-likelihood, and whether
-    neighbours had a say in it. `tilts` (V,) are the atlas's log-odds of white against grey matter. The
-    means numbered in `held` stay where they are, and a `frozen` model changes only in gain and priors.
+    CSF's mean is read in `pools`. `show` is sent each iteration's model, the values that
+    it met, their log-likelihood, and whether neighbours had a say in it. The means numbered in `held` stay
+    where they are, and a `frozen` model changes only in gain and priors.
     """
 
     sample: Sample
-    pools: Array
-    shading: ShadingFit | None
+    pools: Pools
+    shading: Shading | None
     show: Callable[[Mixture, Array, float, bool], None]
-    tilts: Array | None = None
     held: set[int] = field(default_factory=set)
     frozen: bool = False
     shading_is_known: bool = False
     _void: list[int] = field(default_factory=list)
+    _points: Sample = field(init=False)
+    _smooth: ShadingFit | None = None
+
+    def __post_init__(self) -> None:
+        self._points = self.sample
+        if self.shading and self.shading.weights.any():
+            self._smooth = ShadingFit(self.shading, self.sample.indices)
 
     @property
     def values(self) -> Array:
-        """The sample's intensities, free of the shading found so far."""
-        return self.sample.values / self.shading.fields if self.shading else self.sample.values
+        """The intensities in use, free of the shading found so far. After a fit, that is all of them."""
+        return self._points.values / self._smooth.fields if self._smooth else self._points.values
 
-    def contents(self, model: Mixture, task: Task) -> Array:
-        return contents_alone(model, self.values, self.sample.zones, self.tilts, task)
+    def contents(self, model: Mixture, *, atlas: bool = True) -> Array:
+        """What each point holds (K + 1, V), judged alone."""
+        return contents_alone(model).expected(
+            self.values, place_cells(self.sample.zones, atlas * self.sample.tilts)
+        )
 
     def guided(
         self, model: Mixture, task: Task, *, whiteness: Array | None = None, again: bool = False
@@ -68,117 +102,132 @@ class Fit:
         Given each point's `whiteness` (V,) by its place, of order one, the fit leans on anatomy, so that
         neither grey nor white matter can vanish. `again` says that the shading is fitted already.
         """
-        degrees = _DEGREES[-1:] * 3 if again else _DEGREES
-        first_guided = 0 if again else _ROUNDS_WITHOUT_NEIGHBOURS
-        self._void = []
-        for number, degree in enumerate(degrees):
-            task.report(number / len(degrees))
-            neighbours = self.sample.neighbours
-            neighbours = neighbours / self.shading.fields[:, None] if self.shading else neighbours
-            if not self.frozen and CSF not in self.held:
-                model = _anchor_csf(model, self.values, neighbours, self.sample, self.pools)
-            if number == first_guided and model.air < 0:
-                model = _with_void(model)
-                self._void = [model.air] if model.air >= 0 else []
-            model, guided = model.with_fixed_nodes(), number >= first_guided
-            cells = (
-                self._label_neighbours(model, neighbours, whiteness, task) if guided else self.sample.zones
+        self._void, lacks_void = [], model.air < 0
+        for _, step, guided in self._rounds(_ROUNDS[-1:] * 3 if again else _ROUNDS, task):
+            points, values = self._points, self.values
+            neighbours = (
+                points.neighbours / self._smooth.fields[:, None] if self._smooth else points.neighbours
             )
-            context = Context(model, cells, neighbours=guided)
+            if not self.frozen and CSF not in self.held:
+                pooled = np.flatnonzero(self.pools.points[::step])
+                around = np.where(points.present[:, pooled], neighbours[..., pooled], values[:, None, pooled])
+                model = _anchor_csf(model, values[:, pooled], around.sum(axis=1), self.pools.pure)
+            if guided and lacks_void:
+                model, lacks_void = _with_void(model), False
+                self._void = [model.air] if model.air >= 0 else []
+            model, cells = model.with_fixed_nodes(), place_cells(points.zones, points.tilts)
+            if guided:
+                leaning = None if whiteness is None else whiteness[::step]
+                cells = _label_neighbours(model, points, neighbours, cells, leaning, task)
+                context = Context(model, cells)
             for iteration in range(_ITERATIONS):
-                model, _ = self._step(model, context, cells, degree, iteration == 0, {CSF}, task)
+                before, priors = model, context.priors_for_fitting(model) if guided else place_priors(model)
+                found, level = self._expect(model, cells, priors, guided, task)
+                if guided:
+                    context.learn(found.counts)
+                model = self._maximise(model, found.moments, level, {CSF}).with_counts(found.moments[:, 0])
+                if iteration >= _FEWEST_ITERATIONS - 1 and _movement(before, model) < _SETTLED:
+                    break
         return model.with_fixed_nodes()
 
     def restrained(self, model: Mixture, task: Task) -> Mixture:
         """Fit a model with restrained covariances, from each voxel's own values alone."""
         cells = np.zeros_like(self.sample.zones)
-        for number, degree in enumerate(_DEGREES):
-            task.report(number / len(_DEGREES))
+        for _ in self._rounds(_PAPER_ROUNDS, task):
             model = model.with_fixed_nodes()
-            for iteration in range(_ITERATIONS):
-                model, _ = self._step(model, None, cells, degree, iteration == 0, set(), task)
+            for _ in range(_ITERATIONS):
+                found, level = self._expect(model, cells, model.node_priors[None], False, task)
+                model = _recounted(self._maximise(model, found.moments, level, set()), found.moments)
         return model.with_fixed_nodes()
 
     def free(self, model: Mixture, task: Task) -> Mixture:
         """Appendix A to convergence: every tissue has its own mean and covariance. The shading stays."""
-        cells, before = np.zeros_like(self.sample.zones), -np.inf
+        cells, before, self.shading_is_known = np.zeros_like(self.sample.zones), -np.inf, True
         for number in range(_MOST_FREE_ITERATIONS):
             task.report(number / _MOST_FREE_ITERATIONS)
-            model, likelihood = self._step(model, None, cells, None, False, set(), task)
-            if abs(likelihood - before) < _CONVERGED:
+            found, _ = self._expect(model, cells, model.node_priors[None], False, task)
+            means = new_means(model, found.moments, self.held)
+            covariances = free_covariances(model, means, found.moments)
+            model = _recounted(replace(model, means=means, covariances=covariances), found.moments)
+            if abs(found.log_likelihood - before) < _CONVERGED:
                 break
-            before = likelihood
+            before = found.log_likelihood
         return model.with_fixed_nodes()
 
-    def _step(
-        self,
-        model: Mixture,
-        context: Context | None,
-        cells: Array,
-        degree: int | None,
-        reweigh: bool,
-        anchored: set[int],
-        task: Task,
-    ) -> tuple[Mixture, float]:
-        """One iteration. With no `degree` for the shading, the covariances are free."""
-        values, shading = self.values, None if self.shading_is_known else self.shading
-        priors = (context.likelihood if context else np.ones((1, 1))) * model.node_priors
-        guided = context is not None and context.has_neighbours
-        if guided:
-            _favour_pure(priors, model)
-        slopes = _shading_slopes(model) if shading and degree else None
-        # The neighbours' labels have heard the atlas already.
-        tilts = None if guided else self.tilts
-        found = infer(model, values, cells, priors, task, tilts=tilts, quantities=slopes, sums=True)
-        likelihood = found.log_likelihood - (self.shading.log_gain if self.shading else 0)
+    def _rounds(self, rounds: tuple[_Round, ...], task: Task) -> Iterator[_Round]:
+        """Make the points and the shading ready for each round."""
+        for number, each in enumerate(rounds):
+            task.report(number / len(rounds))
+            step = max(1, min(each.step, len(self.sample.zones) // _FEWEST_POINTS))
+            self._points = self.sample.thinned(step)
+            if self.shading:
+                self._smooth = ShadingFit(self.shading.raised_to(each.degree), self._points.indices)
+            yield each._replace(step=step)
+
+    def _expect(
+        self, model: Mixture, cells: Array, priors: Array, guided: bool, task: Task
+    ) -> tuple[Posterior, Array]:
+        """The expectation step, and the shading's, with the factor (C,) by which means must follow it."""
+        values, smooth = self.values, None if self.shading_is_known else self._smooth
+        found = Inference(model, priors, slopes(model) if smooth else None).counted(values, cells, task)
+        likelihood = found.log_likelihood - (self._smooth.log_gain if self._smooth else 0)
         self.show(model, values, likelihood, guided)
-        level = np.ones(len(values))
-        if shading and degree:
-            terms = found.expected.reshape(len(values), len(values) + 1, -1)
-            scores = np.einsum("cdv,dv->cv", terms[:, 1:], values) - terms[:, 0]
-            level = shading.step(scores, _shading_curvature(model), degree, reweigh=reweigh)
-        if context:
-            learnt = context.learn(model, found.counts)
-        else:  # The outlier term stays: left free, it takes the place of the bridges, which are flat too.
-            learnt = model.with_priors(model.nodes.table(found.moments[:-1, 0] + 1e-3))
+        if smooth is None:
+            return found, np.ones(len(values))
+        level = smooth.step(model, values, found.expected)
+        self.shading = smooth.shading
+        return found, level
+
+    def _maximise(self, model: Mixture, moments: Array, level: Array, anchored: set[int]) -> Mixture:
         if self.frozen:
-            return learnt.rescaled(level * new_gains(model, found.moments, anchored), np.zeros(1)), likelihood
-        means = new_means(model, found.moments, {*self.held, *self._void, *anchored})
-        if degree:
-            covariances = restrained_covariances(model, means, found.moments, self._void)
-        else:
-            covariances = free_covariances(model, means, found.moments)
+            return model.rescaled(level * new_gains(model, moments, anchored), np.zeros(1))
+        means = new_means(model, moments, {*self.held, *self._void, *anchored})
+        covariances = restrained_covariances(model, means, moments, self._void)
         means[[tissue not in self.held for tissue in range(len(means))]] *= level
-        return replace(learnt, means=means, covariances=covariances), likelihood
-
-    def _label_neighbours(
-        self, model: Mixture, neighbours: Array, whiteness: Array | None, task: Task
-    ) -> Array:
-        """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
-        sample, values = self.sample, neighbours.reshape(len(neighbours), -1)
-        tilts = None if self.tilts is None else np.tile(self.tilts, 6)
-        contents = contents_alone(model, values, np.tile(sample.zones, 6), tilts, task)
-        labels = contents == contents.max(axis=0)
-        if whiteness is not None:
-            _label_by_anatomy(labels, contents[WM] - contents[GM] + np.tile(whiteness, 6), sample)
-        around = (labels.reshape(-1, *sample.present.shape) & sample.present).sum(axis=1, dtype=np.uint8)
-        if model.air >= 0:
-            around[model.air] += sample.outside.sum(axis=0, dtype=np.uint8)
-        return cells_from(around.T, sample.zones)
+        return replace(model, means=means, covariances=covariances)
 
 
-def _anchor_csf(model: Mixture, values: Array, neighbours: Array, sample: Sample, pools: Array) -> Mixture:
-    """Set CSF's mean from the voxels whose neighbours are most like fluid.
+def _movement(before: Mixture, after: Mixture) -> float:
+    """The most that any tissue's mean or sd moved in any contrast, in sds."""
+    old, new = (np.sqrt(model.covariances.diagonal(axis1=1, axis2=2)) for model in (before, after))
+    return float((np.maximum(np.abs(after.means - before.means), np.abs(new - old)) / new).max())
+
+
+def _recounted(model: Mixture, moments: Array) -> Mixture:
+    """The outlier term stays: left free, it takes the place of the bridges, which are flat too."""
+    return model.with_priors(model.nodes.table(moments[:-1, 0] + 1e-3))
+
+
+def _label_neighbours(
+    model: Mixture, points: Sample, neighbours: Array, places: Array, whiteness: Array | None, task: Task
+) -> Array:
+    """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
+    alone, count = contents_alone(model), len(places)
+    sides = task.map(lambda side: alone.expected(neighbours[:, side], places), range(6), report=False)
+    contents = np.stack(sides, axis=1)
+    labels = (contents == contents.max(axis=0)) & points.present
+    if whiteness is not None and (solid := labels[GM] | labels[WM]).any():
+        # Grey and white matter are shared out in the usual proportions.
+        whiteness = whiteness + contents[WM] - contents[GM]
+        labels[WM] = solid & (whiteness > quantiles(whiteness[solid], 1 - _USUAL_WHITE))
+        labels[GM] = solid & ~labels[WM]
+    if model.air >= 0:
+        labels[model.air] |= points.outside
+    listed = labels.reshape(len(labels), -1).astype(np.uint16)
+    return in_zones(model, neighbour_cells(listed, count * np.arange(6), np.ones(3), count), points.zones)
+
+
+def _anchor_csf(model: Mixture, values: Array, around: Array, pure: float) -> Mixture:
+    """Set CSF's mean from the `pure` share of some voxels: those whose neighbours are most like fluid.
 
     Pure CSF is so rare that the likelihood would settle for a mixture. Choosing by the neighbours keeps a
     voxel's own noise out of the choice.
     """
+    if not values.size:
+        return model
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
-    around = np.where(sample.present, neighbours, values[:, None]).sum(axis=1)
-    likeness = np.einsum("c,cv->v", towards, around[:, pools])
-    purest = pools[likeness >= np.quantile(likeness, 1 - _PUREST_CSF)]
-    means = model.means.copy()
-    means[CSF] = np.median(values[:, purest], axis=1)
+    likeness, means = towards.dot(around), model.means.copy()
+    means[CSF] = quantiles(values[:, likeness >= quantiles(likeness, 1 - pure)], 0.5)
     # Where CSF lies in lone voxels, the neighbours point to none of it.
     reached, wanted = np.array([means[CSF], model.means[CSF]]) @ towards - (means[[GM, WM]] @ towards).max()
     is_distinct = wanted > 0 and model.separations[CSF, [GM, WM]].min() > _DISTINCT_SD
@@ -205,34 +254,3 @@ def _with_void(model: Mixture) -> Mixture:
         means=np.pad(model.means, ((0, 1), (0, 0))),
         covariances=model.covariances[[*range(len(means)), GM]],
     ).with_priors(priors)
-
-
-def _label_by_anatomy(labels: Mask, whiteness: Array, sample: Sample) -> None:
-    """Share out grey and white matter in the usual proportions."""
-    solid = (labels[GM] | labels[WM]) & sample.present.ravel()
-    if solid.any():
-        labels[WM] = solid & (whiteness > np.quantile(whiteness[solid], 1 - _USUAL_WHITE))
-        labels[GM] = solid & ~labels[WM]
-
-
-def _favour_pure(priors: Array, model: Mixture) -> None:
-    for tissue in (CSF, GM, WM):
-        cells = uniform_cells(model, tissue)
-        others = priors[cells, :-1].sum(axis=1) - priors[cells, tissue]
-        priors[cells, tissue] = np.maximum(priors[cells, tissue], _PURE_ODDS * others)
-
-
-def _shading_slopes(model: Mixture) -> Array:
-    """The slope of a node's log-density in log-field c is μ_c·(P·(g - μ))_c: its weights on -1 and on g."""
-    nodes = model.nodes
-    weights = nodes.means[:, :, None] * nodes.precisions
-    offsets = np.einsum("ncd,nd->nc", weights, nodes.means)
-    both = np.concatenate([offsets[:, :, None], weights], axis=2).reshape(len(weights), -1)
-    return np.column_stack([both.T, np.zeros(both.shape[1])])
-
-
-def _shading_curvature(model: Mixture) -> Array:
-    """The curvature if every voxel were pure. That is an upper bound, so steps never overshoot."""
-    precisions = model.nodes.precisions[: len(model.names)]
-    curvature = np.einsum("k,kc,kcd,kd->cd", model.shares, model.means, precisions, model.means)
-    return curvature + np.eye(len(curvature))

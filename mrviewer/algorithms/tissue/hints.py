@@ -5,12 +5,12 @@ from itertools import permutations
 
 import numpy as np
 
+from mrviewer.algorithms.tissue.clouds import core, quantiles, stride
 from mrviewer.algorithms.tissue.fit import Fit
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Plan
-from mrviewer.algorithms.tissue.posterior import infer
+from mrviewer.algorithms.tissue.posterior import Inference
 from mrviewer.algorithms.tissue.sample import Sample
-from mrviewer.algorithms.tissue.start import core
 from mrviewer.algorithms.tissue.tissues import GM, HEAD, WM
 from mrviewer.algorithms.tissue.units import Units
 from mrviewer.core.arrays import Array, Mask
@@ -22,7 +22,7 @@ _CLEARLY_BETTER = 0.3
 
 
 def with_hints(
-    model: Mixture, plan: Plan, images: tuple[Array, ...], units: Units, fit: Fit, task: Task
+    model: Mixture, plan: Plan, images: tuple[Array, ...], units: Units, fit: Fit
 ) -> tuple[Mixture, set[int]]:
     """A model of all the plan's tissues, from one of the paper's tissues; and the means to hold."""
     tissues, held = plan.tissues, {*plan.held, *plan.seeds}
@@ -44,46 +44,47 @@ def with_hints(
 
     for tissue in range(known, len(means)):
         if tissue not in plan.guesses and tissue not in plan.seeds:
-            means[tissue] = _least_explained(model if tissue == known else built(tissue), fit, task)
+            means[tissue] = _least_explained(model if tissue == known else built(tissue), fit)
             held.add(tissue)
     return built(len(means)), held
 
 
 def _seen_in(region: Mask, images: tuple[Array, ...], units: Units, fit: Fit) -> Array:
     numbers = np.flatnonzero(region)
-    indices = np.unravel_index(numbers[:: -(-len(numbers) // _SEED_VOXELS)], region.shape)
+    indices = np.unravel_index(numbers[:: stride(len(numbers), _SEED_VOXELS)], region.shape)
     values = units.standard(np.array([image[indices] for image in images]))
-    return np.median(values / fit.shading.shading.at(np.array(indices)) if fit.shading else values, axis=1)
+    return quantiles(values / fit.shading.at(np.array(indices)) if fit.shading else values, 0.5)
 
 
-def _least_explained(model: Mixture, fit: Fit, task: Task) -> Array:
+def _least_explained(model: Mixture, fit: Fit) -> Array:
     """The centre of the outliers deep in the brain, and in its white matter if the atlas says where.
 
     Those that lie beyond white matter, away from grey, are compact tracts and are passed over.
     """
-    inner, (grey, white) = fit.sample.deeper_than(0.3), model.means[[GM, WM]]
-    if fit.tilts is not None and (fit.tilts[inner] > 0).any():
-        inner = inner[fit.tilts[inner] > 0]
+    deep, (grey, white) = fit.sample.deeper_than(0.3), model.means[[GM, WM]]
+    in_white = deep & (fit.sample.tilts > 0)
+    inner = np.flatnonzero(in_white if in_white.any() else deep)
     towards = np.linalg.solve(model.covariances[WM], grey - white)
-    odd = fit.contents(model, task)[-1, inner] * (towards @ (fit.values[:, inner] - white[:, None]) > 0)
+    odd = fit.contents(model)[-1, inner] * (towards @ (fit.values[:, inner] - white[:, None]) > 0)
     count = max(_FEWEST_ODD, int(np.count_nonzero(odd > 0.5)))
     return core(fit.values[:, inner[np.argsort(odd, kind="stable")[-count:]]])[0]
 
 
 def matched_to(saved: Mixture, sample: Sample, units: Units, task: Task) -> tuple[Mixture, tuple[int, ...]]:
     """A saved model in standard units, at these scans' gains; and which of its contrasts each scan is."""
-    values = units.restored(sample.values[:, :: -(-len(sample.zones) // _MATCHING_POINTS)]).astype(float)
+    values = units.restored(sample.values[:, :: stride(len(sample.zones), _MATCHING_POINTS)]).astype(float)
     # The upper quartile lies in tissue even where most of the image is air.
     seen = np.maximum(np.quantile(np.abs(values), 0.75, axis=1), 1e-3 * units.scale)
     weights = saved.node_priors[:-1]
-    expected = np.quantile(np.abs(saved.nodes.means), 0.75, axis=0, weights=weights, method="inverted_cdf")
+    expected = np.quantile(np.abs(saved.node_means), 0.75, axis=0, weights=weights, method="inverted_cdf")
     unit = saved.rescaled(1 / np.maximum(expected, 1e-3 * saved.outlier_box), np.zeros(1))
     # Shading is not yet known, and blurs every tissue.
     blurred = replace(unit, covariances=unit.covariances + 0.05**2 * np.eye(len(seen)))
     values, cells = (values / seen[:, None]).astype(np.float32), np.zeros(values.shape[1], np.uint16)
+    inference = Inference(blurred, blurred.node_priors[None])
 
     def merit(order: tuple[int, ...]) -> float:
-        found = infer(blurred, values[np.argsort(order)], cells, blurred.node_priors[None], task, sums=True)
+        found = inference.counted(values[np.argsort(order)], cells, task)
         return found.log_likelihood + _CLEARLY_BETTER * (list(order) == sorted(order))
 
     order = list(max(permutations(range(len(seen))), key=merit))

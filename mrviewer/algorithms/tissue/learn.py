@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.context import contents_alone
+from mrviewer.algorithms.geometry.voxels import Voxels
+from mrviewer.algorithms.tissue.clouds import stride
 from mrviewer.algorithms.tissue.fit import Fit
 from mrviewer.algorithms.tissue.hints import matched_to, with_hints
 from mrviewer.algorithms.tissue.mixture import Mixture
@@ -18,21 +19,20 @@ from mrviewer.algorithms.tissue.soundness import (
     naming_evidence,
     swap_grey_and_white,
 )
-from mrviewer.algorithms.tissue.start import Start, start_brain, start_scalp
-from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, HEAD, WM
+from mrviewer.algorithms.tissue.start import Pools, first_model, start_brain
+from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, GM, WM
 from mrviewer.algorithms.tissue.units import Units
-from mrviewer.algorithms.tissue.warp import Warp
-from mrviewer.core.arrays import Array, Mask
+from mrviewer.algorithms.tissue.warp import Warp, log_odds
+from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 
 _BRAIN_POINTS, _HEAD_POINTS = 30_000, 100_000
 _WHOLE_BRAIN_ML = 700
-_START_SD = 0.05
-_PAPER_OUTLIERS = 0.001
 _SURE_NAMING = 0.1
 # The depth below CSF at which white matter prevails.
 _BURIED_MM = 10.0
+_DEEP, _MOSTLY_FLUID, _FEWEST_IN_VENTRICLES, _PURE_IN_VENTRICLES = 0.5, 0.5, 100, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,70 +53,60 @@ class Learnt:
     order: tuple[int, ...]
 
 
-def learn(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task: Task) -> Learnt:
-    """Fit the plan's tissues in `mask`. `task.on_preview` is sent each `Iteration`."""
-    return _Learner(images, mask, grid, plan, task).learn()
+def learn(images: tuple[Array, ...], voxels: Voxels, grid: Grid, plan: Plan, task: Task) -> Learnt:
+    """Fit the plan's tissues in some `voxels`. `task.on_preview` is sent the `Iteration`s so far."""
+    return _Learner(images, voxels, grid, plan, task).learn()
 
 
 class _Learner:
-    def __init__(self, images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task: Task) -> None:
+    def __init__(self, images: tuple[Array, ...], voxels: Voxels, grid: Grid, plan: Plan, task: Task) -> None:
         self.images, self.grid, self.plan, self.task = images, grid, plan, task
-        cavity = plan.cavity
-        self.lattice = Subgrid.over(mask, grid.spacing, _BRAIN_POINTS if cavity is None else _HEAD_POINTS)
-        self.whole = (
-            int(np.count_nonzero(mask if cavity is None else cavity)) * grid.voxel_ml > _WHOLE_BRAIN_ML
+        self.lattice = Subgrid.over(
+            voxels, grid.spacing, _BRAIN_POINTS if plan.cavity is None else _HEAD_POINTS
         )
-        self.sample, self.units = _take(images, self.lattice, cavity)
-        self.start = start_brain(self.sample)
+        within = self.lattice.pick(voxels.mask if plan.cavity is None else plan.cavity)
+        self.whole = bool(within.mean() * len(voxels) * grid.voxel_ml > _WHOLE_BRAIN_ML)
+        self.shading = Shading.start(images, voxels.mask, voxels.box, grid.spacing) if plan.shading else None
+        self.sample, self.units = Sample.take(images, voxels.mask, self.lattice, within, self.shading)
+        if self.shading:
+            self.shading = self.shading.tilted(self.sample.log_slopes(grid.spacing))
+        self.start = start_brain(self._evened(), self.lattice)
         self.has_brain = plan.tissues.names[:AIR] == BRAIN.names
         self.guided = plan.spatial and self.has_brain
         self.history: list[Iteration] = []
-        self.recovered, self.surely_named = False, True
-        self.warp: Warp | None = None
-        self._is_shown = True
+        self.recovered, self.surely_named, self._is_shown = False, True, True
 
     def learn(self) -> Learnt:
-        plan, order = self.plan, tuple(range(len(self.images)))
-        model = first = _first_model(self.sample, self.start, plan, self.guided)
+        plan, task, order = self.plan, self.task, tuple(range(len(self.images)))
+        model = first = first_model(self.sample, self.start, plan.tissues, self.guided)
         if plan.saved is not None:
-            saved, order = matched_to(plan.saved, self.sample, self.units, self.task)
+            saved, order = matched_to(plan.saved, self.sample, self.units, task)
             model = replace(saved, lenient=self.guided)
-        if self.guided:
-            self.warp = self._place_atlas(model)
-        fit, stage = self._new_fit(), self.task.stage("Fitting the model", 0.1, 0.9)
-        if plan.saved is not None:
-            if self.has_brain and plan.shading and not self.guided:
-                fit = replace(self._with_guided_shading(first, fit), frozen=True)
-            else:
-                fit.frozen = True
-            model = fit.guided(model, stage) if self.guided else fit.restrained(model, stage)
-        else:
+        warp = self._place_atlas(model) if self.guided else None
+        if warp is not None:
+            self._consult(warp)
+        fit = self._new_fit()
+        if self.has_brain and plan.shading and not self.guided:
+            fit = self._with_guided_shading(first)
+        if plan.saved is None:
             model, fit = self._fit_afresh(model, fit)
-        if self.warp is not None:
-            contents = fit.contents(model, self.task) * (self.sample.zones == 0)
-            self.warp = self.warp.refined(np.array([self._solid(contents), contents[WM]]), 4)
-        shading = fit.shading.shading if fit.shading else None
-        return Learnt(
-            model,
-            self.units,
-            shading,
-            self.warp,
-            tuple(self.history),
-            self.recovered,
-            self.surely_named,
-            order,
-        )
+        else:
+            fit.frozen, stage = True, task.stage("Fitting the model", 0.1, 0.9)
+            model = fit.guided(model, stage) if self.guided else fit.restrained(model, stage)
+        if warp is not None:
+            contents = fit.contents(model) * (self.sample.zones == 0)
+            warp = warp.refined(np.array([self._solid(contents), contents[WM]]), 4, task)
+        history = tuple(self.history)
+        return Learnt(model, self.units, fit.shading, warp, history, self.recovered, self.surely_named, order)
 
     def _fit_afresh(self, model: Mixture, fit: Fit) -> tuple[Mixture, Fit]:
         plan, task = self.plan, self.task
         if self.guided:
-            model, fit = self._guided_and_sound(model, fit)
+            model, fit = self._guided_and_sound(model)
         elif self.has_brain:
-            if plan.shading:
-                fit = self._with_guided_shading(model, fit)
             model, _ = self._named(fit.restrained(model, task.stage("Fitting the model", 0.1, 0.5)), fit)
         if plan.has_hints or not self.has_brain:
-            model, fit.held = with_hints(model, plan, self.images, self.units, fit, task)
+            model, fit.held = with_hints(model, plan, self.images, self.units, fit)
             stage = task.stage("Fitting your tissues", 0.5, 0.7)
             model = fit.guided(model, stage, again=True) if self.guided else fit.restrained(model, stage)
         if self.guided:
@@ -127,50 +117,59 @@ class _Learner:
             self.recovered = has_run_away(free, model)
         return (model if self.recovered else free), fit
 
-    def _with_guided_shading(self, model: Mixture, fit: Fit) -> Fit:
+    def _with_guided_shading(self, model: Mixture) -> Fit:
         """The paper has no shading, and its model would let a field follow the anatomy."""
         self._is_shown = False
-        _, fit = self._guided_and_sound(replace(model, lenient=True), fit)
+        _, fit = self._guided_and_sound(replace(model, lenient=True))
         self._is_shown, self.recovered = True, False
         return Fit(self.sample, self.start.pools, fit.shading, self._show, shading_is_known=True)
 
-    def _guided_and_sound(self, first: Mixture, fit: Fit) -> tuple[Mixture, Fit]:
-        model, self.recovered = self._named(
-            fit.guided(first, self.task.stage("Fitting the model", 0.1, 0.5)), fit
-        )
+    def _guided_and_sound(self, first: Mixture) -> tuple[Mixture, Fit]:
+        fit, stage = self._new_fit(), self.task.stage("Fitting the model", 0.1, 0.5)
+        model, self.recovered = self._named(fit.guided(first, stage), fit)
         if self.recovered:
             fit, stage = self._new_fit(), self.task.stage("Fitting the model again", 0.5, 0.7)
-            whiteness = np.minimum(self.start.buried / _BURIED_MM, 1)
-            whiteness += 0 if fit.tilts is None else fit.tilts / 4
+            whiteness = np.minimum(self.start.buried / _BURIED_MM, 1) + self.sample.tilts / 4
             model, _ = self._named(fit.guided(first, stage, whiteness=whiteness), fit)
         return model, fit
 
     def _named(self, model: Mixture, fit: Fit) -> tuple[Mixture, bool]:
         """The model with grey and white matter the right way round, and whether one has collapsed."""
-        layered = layering(contents_alone(model, fit.values, self.sample.zones, None, self.task), self.start)
+        layered = layering(fit.contents(model, atlas=False), self.start)
         naming = naming_evidence(model, layered, self.whole)
         if naming < 0:
             model, layered = swap_grey_and_white(model), -layered
         self.surely_named = abs(naming) > _SURE_NAMING
         return model, is_collapsed(model, layered, self.whole)
 
-    def _new_fit(self) -> Fit:
-        lattice = self.lattice
-        shading = (
-            ShadingFit(self.grid.shape, lattice.indices, len(self.images)) if self.plan.shading else None
+    def _evened(self) -> Sample:
+        """The sample without the shading that the fit starts from."""
+        if self.shading is None or not self.shading.weights.any():
+            return self.sample
+        fields = ShadingFit(self.shading, self.sample.indices).fields
+        return replace(
+            self.sample,
+            values=self.sample.values / fields,
+            neighbours=self.sample.neighbours / fields[:, None],
         )
-        if self.warp is None:
-            return Fit(self.sample, self.start.pools, shading, self._show)
-        tilts = self.warp.whiteness(lattice.nodes) * (self.sample.zones == 0)
-        return Fit(self.sample, self.start.pools, shading, self._show, tilts.astype(np.float32))
+
+    def _new_fit(self) -> Fit:
+        return Fit(self.sample, self.start.pools, self.shading, self._show)
 
     def _place_atlas(self, model: Mixture) -> Warp | None:
-        sample = self.sample
-        solid = self._solid(contents_alone(model, sample.values, sample.zones, None, self.task))
-        warp = Warp.fit(self.lattice, self.grid, solid, self.plan.pose)
+        solid = self._solid(self._new_fit().contents(model))
+        warp = Warp.fit(self.lattice, self.grid, solid, self.plan.pose, self.task)
         if warp is None or self.plan.pose is not None:
             return warp
-        return warp if warp.explains(solid, sample.deeper_than(0.4)) else None
+        return warp if warp.explains(solid, self.sample.deeper_than(0.4), self.task) else None
+
+    def _consult(self, warp: Warp) -> None:
+        """Take the atlas's odds, and its ventricles: in fissures, vessels would pass for the purest CSF."""
+        solid, white = warp.tissue(self.lattice.nodes)
+        self.sample = replace(self.sample, tilts=log_odds(solid, white) * (self.sample.zones == 0))
+        ventricles = self.sample.deeper_than(_DEEP) & (solid < _MOSTLY_FLUID)
+        if np.count_nonzero(ventricles) >= _FEWEST_IN_VENTRICLES:
+            self.start = replace(self.start, pools=Pools(ventricles, _PURE_IN_VENTRICLES))
 
     def _solid(self, contents: Array) -> Array:
         """Grey and white matter, and the outliers that lie too deep to be bone."""
@@ -178,43 +177,8 @@ class _Learner:
         return (contents[GM] + contents[WM] + deep * contents[-1]) * (self.sample.zones == 0)
 
     def _show(self, model: Mixture, values: Array, likelihood: float, guided: bool) -> None:
-        if not self._is_shown:
-            return
-        asked = sum(name in self.plan.tissues.names for name in model.names)
-        some = np.ascontiguousarray(values[:, :: -(-values.shape[1] // _BRAIN_POINTS)])
-        self.history.append(Iteration(model, asked, some, self.units, likelihood, guided))
-        self.task.on_preview(tuple(self.history))
-
-
-def _first_model(sample: Sample, start: Start, plan: Plan, lenient: bool) -> Mixture:
-    """A start for those of the paper's tissues that are asked for, or for the brain's if none is."""
-    means = np.vstack([start.means, np.zeros_like(start.means)])
-    if plan.cavity is not None:
-        means[AIR:] = start_scalp(sample.values[:, sample.zones == 1], start.means)
-    known = [HEAD.names.index(name) for name in plan.tissues.names if name in HEAD.names]
-    typical = plan.tissues.typical[: len(known), : len(known)] if known else BRAIN.typical
-    known = known or [CSF, GM, WM]
-    box = np.maximum(np.ptp(np.quantile(sample.values, [0.001, 0.999], axis=1), axis=0), 0.1)
-    # A broad start lets the means travel: with little noise they would stay wherever they began.
-    covariance = start.covariance + np.diag((_START_SD * np.ptp(start.means, axis=0)) ** 2)
-    outliers = 0.01 if lenient else _PAPER_OUTLIERS
-    names = tuple(HEAD.names[tissue] for tissue in known)
-    model = Mixture(names, means[known], np.array([covariance] * len(known)), typical, outliers, box, lenient)
-    return model.with_priors(typical)
-
-
-def _take(images: tuple[Array, ...], lattice: Subgrid, cavity: Mask | None) -> tuple[Sample, Units]:
-    around, in_view = lattice.neighbours()
-    in_mask = lattice.mask[around]
-    values = np.array([lattice.pick(image) for image in images])
-    within = lattice.pick(lattice.mask if cavity is None else cavity)
-    units = Units.of(values[:, within])
-    sample = Sample(
-        lattice,
-        units.standard(values),
-        units.standard(np.array([image[around] for image in images])),
-        in_view & in_mask,
-        in_view & ~in_mask,
-        (~within).astype(np.uint16),
-    )
-    return sample, units
+        if self._is_shown:
+            asked = sum(name in self.plan.tissues.names for name in model.names)
+            some = np.ascontiguousarray(values[:, :: stride(values.shape[1], _BRAIN_POINTS)])
+            self.history.append(Iteration(model, asked, some, self.units, likelihood, guided))
+            self.task.on_preview(tuple(self.history))

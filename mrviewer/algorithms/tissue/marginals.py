@@ -1,4 +1,4 @@
-"""A model's density in one or two of its contrasts, beside the data's: the paper's figure 2."""
+"""A model's density in one or two of its contrasts: the paper's figure 2."""
 
 import numpy as np
 
@@ -6,21 +6,14 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.core.arrays import Array
 
 
-def bins_for(values: Array, count: int) -> Array:
-    """Edges (count + 1,) that take in all but the most extreme of `values` (V,)."""
-    low, high = np.quantile(values.astype(float), [0.001, 0.999])
-    margin = 0.08 * (high - low or abs(high) or 1)
-    return np.linspace(low - margin, high + margin, count + 1)
-
-
 def expected_shares(model: Mixture, contrasts: tuple[int, ...], edges: tuple[Array, ...]) -> Array:
     """The share of all voxels that each node puts in each bin of these contrasts: shape (N, *bins)."""
-    nodes, chosen = model.nodes, list(contrasts)
+    chosen = list(contrasts)
     widths = np.array([edge[1] - edge[0] for edge in edges])
     # In units of a bin, and widened by one: a node narrower than that could fall between the centres.
-    covariances = np.linalg.inv(nodes.precisions)[:, chosen][:, :, chosen] / np.outer(widths, widths)
+    covariances = model.node_covariances[:, chosen][:, :, chosen] / np.outer(widths, widths)
     covariances += np.eye(len(chosen)) / 6
-    means = (nodes.means[:, chosen] - [edge[0] for edge in edges]) / widths - 0.5
+    means = (model.node_means[:, chosen] - [edge[0] for edge in edges]) / widths - 0.5
     shape = [len(edge) - 1 for edge in edges]
     offsets = (np.indices(shape).reshape(len(shape), -1) - means[:, :, None]).astype(np.float32)
     whitened = np.einsum("ncd,ndv->ncv", np.linalg.inv(np.linalg.cholesky(covariances)).astype("f4"), offsets)

@@ -2,44 +2,46 @@
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.mixture import Mixture
+from mrviewer.algorithms.tissue.clouds import LEAST_VARIANCE
+from mrviewer.algorithms.tissue.mixture import Mixture, pairs
 from mrviewer.algorithms.tissue.tissues import CSF, GM, HEAD, WM
 from mrviewer.core.arrays import Array
 
 # Bounds on the variance of CSF or an added tissue in any direction, relative to grey and white matter's.
 _RELATIVE_VARIANCE = (0.25, 9.0)
-_LEAST_VARIANCE = 4e-5
+
+
+def _pulls(model: Mixture, moments: Array) -> Array:
+    """The log-likelihood's slope (N, C) in each node's mean."""
+    counts, sums = moments[:-1, :1], moments[:-1, 1 : 1 + model.means.shape[1]]
+    return np.vecdot(model.node_precisions, (sums - counts * model.node_means)[:, None])
 
 
 def new_means(model: Mixture, moments: Array, held: set[int]) -> Array:
     """Equation 9 for the tissues that are not `held`, by each class's own count. Mixed voxels count too."""
-    nodes, (tissues, contrasts) = model.nodes, model.means.shape
-    counts, sums = moments[:-1, 0], moments[:-1, 1 : 1 + contrasts]
+    tissues, contrasts = model.means.shape
     free = [tissue for tissue in range(tissues) if tissue not in held]
-    parts, size = nodes.fractions[:, free], len(free) * contrasts
-    normal = np.einsum("nk,nl,ncd->kcld", (counts[:, None] + 1e-3) * parts, parts, nodes.precisions)
-    slope = np.einsum("nk,ncd,nd->kc", parts, nodes.precisions, sums - counts[:, None] * nodes.means)
-    means = model.means.copy()
+    parts, size = model.nodes.fractions[:, free], len(free) * contrasts
+    normal = np.einsum("nk,nl,ncd->kcld", (moments[:-1, :1] + 1e-3) * parts, parts, model.node_precisions)
+    slope, means = parts.T @ _pulls(model, moments), model.means.copy()
     means[free] += np.linalg.solve(normal.reshape(size, size), slope.ravel()).reshape(-1, contrasts)
     return means
 
 
 def new_gains(model: Mixture, moments: Array, ignored: set[int]) -> Array:
     """The factor (C,) for each contrast of a model that is otherwise fixed, by all but `ignored` means."""
-    nodes, (tissues, contrasts) = model.nodes, model.means.shape
-    counts, sums = moments[:-1, 0], moments[:-1, 1 : 1 + contrasts]
+    tissues, contrasts = model.means.shape
     heard = [tissue for tissue in range(tissues) if tissue not in ignored]
-    parts = nodes.fractions[:, heard] @ model.means[heard]
-    weights = parts[:, :, None] * nodes.precisions
-    normal = np.einsum("n,ncd,nd->cd", counts, weights, parts) + np.eye(contrasts)
-    slope = np.einsum("ncd,nd->c", weights, sums - counts[:, None] * nodes.means)
-    return np.clip(1 + np.linalg.solve(normal, slope), 0.5, 2)
+    parts = model.nodes.fractions[:, heard] @ model.means[heard]
+    normal = np.einsum("nc,ncd,nd->cd", moments[:-1, :1] * parts, model.node_precisions, parts)
+    slope = (parts * _pulls(model, moments)).sum(axis=0)
+    return np.clip(1 + np.linalg.solve(normal + np.eye(contrasts), slope), 0.5, 2)
 
 
 def _scatter(means: Array, moments: Array) -> tuple[Array, Array]:
     """The pure voxels' summed squares about `means` (K, C, C), and their counts (K, 1, 1)."""
     tissues, contrasts = means.shape
-    rows, columns = np.triu_indices(contrasts)
+    rows, columns = pairs(contrasts)
     scatter = np.empty((tissues, contrasts, contrasts))
     scatter[:, rows, columns] = scatter[:, columns, rows] = moments[:tissues, 1 + contrasts :]
     cross = moments[:tissues, 1 : 1 + contrasts, None] * means[:, None, :]
@@ -50,7 +52,7 @@ def _scatter(means: Array, moments: Array) -> tuple[Array, Array]:
 def free_covariances(model: Mixture, means: Array, moments: Array) -> Array:
     """Equation 10, by each class's own count. A class with no pure voxels keeps what it had."""
     scatter, pure = _scatter(means, moments)
-    return (scatter + model.covariances) / (pure + 1) + _LEAST_VARIANCE * np.eye(means.shape[1])
+    return (scatter + model.covariances) / (pure + 1) + LEAST_VARIANCE * np.eye(means.shape[1])
 
 
 def restrained_covariances(model: Mixture, means: Array, moments: Array, void: list[int]) -> Array:
@@ -59,16 +61,15 @@ def restrained_covariances(model: Mixture, means: Array, moments: Array, void: l
     So does a `void` class, and so do all the tissues of a model that is not of the brain.
     """
     scatter, pure = _scatter(means, moments)
-    tissues, contrasts = means.shape
-    tied = [GM, WM] if model.has_brain else list(range(tissues))
-    floor = _LEAST_VARIANCE * np.eye(contrasts)
-    pooled = (scatter[tied].sum(axis=0) + model.covariances[GM]) / (pure[tied].sum() + 1) + floor
+    tied, unit = slice(GM, WM + 1) if model.has_brain else slice(None), np.eye(means.shape[1])
+    pooled = (scatter[tied].sum(axis=0) + model.covariances[GM]) / (pure[tied].sum() + 1)
     # Trimming the correlations keeps two copies of one scan from making it singular.
-    pooled *= np.where(np.eye(contrasts), 1, 0.9)
-    covariances = (scatter + 10 * pooled) / (pure + 10) + floor
-    covariances[tied + void] = pooled
+    pooled = pooled * (0.9 + 0.1 * unit) + LEAST_VARIANCE * unit
+    covariances = (scatter + 10 * pooled) / (pure + 10) + LEAST_VARIANCE * unit
+    covariances[tied] = covariances[void] = pooled
     root = np.linalg.cholesky(pooled)
+    whiten = np.linalg.inv(root)
     for tissue in (CSF, *(at for at, name in enumerate(model.names) if name not in HEAD.names)):
-        ratios, axes = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, covariances[tissue]).T))
-        covariances[tissue] = (root @ axes * np.clip(ratios, *_RELATIVE_VARIANCE)) @ (root @ axes).T
+        ratios, axes = np.linalg.eigh(whiten @ covariances[tissue] @ whiten.T)
+        covariances[tissue] = (root @ axes * ratios.clip(*_RELATIVE_VARIANCE)) @ (root @ axes).T
     return covariances

@@ -1,7 +1,8 @@
 """The partial-volume mixture of equation 2, and its form as a sum of ordinary Gaussians."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
+from math import ceil
 from typing import Self
 
 import numpy as np
@@ -16,32 +17,49 @@ _MOST_CORTEX_NODES, _MOST_OTHER_NODES = 16, 8
 _SLIP = 0.15
 # Compact tracts lie beyond typical white matter: this share of it, by this part of the step from grey.
 _COMPACT_SHARE, _COMPACT_STEP = 0.02, 0.4
-_OUTLIER_PRIORS = (1e-4, 0.05)
+_FEWEST_OUTLIERS, _MOST_OUTLIERS = 1e-4, 0.05
+
+
+@cache
+def pairs(contrasts: int) -> tuple[Array, ...]:
+    """The contrasts c ≤ d of each product g_c·g_d, in their order among the features."""
+    return np.triu_indices(contrasts)
 
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
     """N Gaussians: the K pure tissues, then the mixtures.
 
-    A node holding `fractions` a (N, K) has mean Σ a_k·M_k and covariance Σ a_k·C_k. Its prior is
-    `parts` (N,) times the entry of the table of priors at `classes` (N, 2).
+    A node holds the share `held` (N,) of the tissue `first` (N,), and the rest of `second`. Its prior is
+    `parts` (N,) times that pair's entry in the table of priors.
     """
 
-    fractions: Array
-    classes: Array
+    first: Array
+    second: Array
+    held: Array
     parts: Array
-    means: Array
-    precisions: Array
+
+    @cached_property
+    def contents(self) -> Array:
+        """(K + 1, N + 1): what each node holds, then outliers. Its mean is the fractions and P(outlier)."""
+        pure = np.eye(self.first.max() + 2)
+        mixed = self.held * pure[:, self.first] + (1 - self.held) * pure[:, self.second]
+        return np.column_stack([mixed, pure[-1]])
+
+    @cached_property
+    def fractions(self) -> Array:
+        """Shape (N, K). With fractions a, the mean is Σ a_k·M_k and the covariance Σ a_k·C_k."""
+        return self.contents[:-1, :-1].T.copy()
 
     def table(self, counts: Array) -> Array:
         """Equations 7 and 8: the voxels counted in each node (N,), as a symmetric table (K, K)."""
-        half = np.zeros((self.fractions.shape[1],) * 2)
-        np.add.at(half, tuple(self.classes.T), counts / 2)
+        size = self.fractions.shape[1]
+        half = np.bincount(self.first * size + self.second, counts / 2, size**2).reshape(size, size)
         return half + half.T
 
     def spread(self, table: Array) -> Array:
         """The inverse of `table`, with every mixing fraction equally common."""
-        return table[tuple(self.classes.T)] * self.parts
+        return table[self.first, self.second] * self.parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +71,8 @@ class Mixture:
     that mix i and j. With `outlier_prior` it adds up to one. Outliers are spread evenly over a box of
     intensities whose sides are `outlier_box` (C,), so the model does not depend on the scanner's scale.
 
-    A `lenient` model departs from the paper's by `_SLIP` and `_COMPACT_SHARE`. The upper triangle of
-    `node_counts` (K, K) fixes how finely each pair is sampled; by default that follows the noise.
+    A `lenient` model departs from the paper's by `_SLIP` and `_COMPACT_SHARE`. Unless there are
+    `fixed_nodes`, how finely each pair is sampled follows the noise.
     """
 
     names: tuple[str, ...]
@@ -64,7 +82,7 @@ class Mixture:
     outlier_prior: float
     outlier_box: Array
     lenient: bool = False
-    node_counts: Array | None = None
+    fixed_nodes: Nodes | None = None
 
     @property
     def has_brain(self) -> bool:
@@ -91,8 +109,9 @@ class Mixture:
 
     def with_counts(self, counts: Array) -> Self:
         """Equations 7 and 8: the priors, from the voxels in each node and the outliers (N + 1,)."""
-        outliers = float(np.clip(counts[-1] / counts.sum(), *_OUTLIER_PRIORS))
-        return replace(self, outlier_prior=outliers).with_priors(self.nodes.table(counts[:-1] + 1e-3))
+        outliers = min(max(float(counts[-1] / counts.sum()), _FEWEST_OUTLIERS), _MOST_OUTLIERS)
+        table = self.nodes.table(counts[:-1] + 1e-3)
+        return replace(self, outlier_prior=outliers, priors=table * ((1 - outliers) / table.sum()))
 
     def of_first(self, tissues: int) -> Self:
         """The model without its later tissues."""
@@ -102,18 +121,12 @@ class Mixture:
             names=self.names[kept],
             means=self.means[kept],
             covariances=self.covariances[kept],
-            node_counts=None,
+            fixed_nodes=None,
         ).with_priors(self.priors[kept, kept])
 
-    def with_fixed_nodes(self) -> Self:
+    def with_fixed_nodes(self, most: int = _MOST_NODES) -> Self:
         """The same model, with nodes that suit its present noise and stay as its densities change."""
-        return replace(self, node_counts=self._wanted_nodes())
-
-    def _wanted_nodes(self) -> Array:
-        most = np.full(self.priors.shape, _MOST_OTHER_NODES if self.lenient else _MOST_NODES)
-        if self.lenient:
-            most[[CSF, GM], [GM, WM]] = _MOST_CORTEX_NODES
-        return np.clip(np.ceil(self.separations), _FEWEST_NODES, most).astype(int)
+        return replace(self, fixed_nodes=self._nodes(most))
 
     @cached_property
     def separations(self) -> Array:
@@ -130,59 +143,58 @@ class Mixture:
     @cached_property
     def nodes(self) -> Nodes:
         """The pure tissues, and the midpoint rule for each allowed pair's uniform mixing fraction."""
-        tissues, contrasts = self.means.shape
-        counts = self._wanted_nodes() if self.node_counts is None else self.node_counts
-        listed = [(k, k, 1.0, 1.0) for k in range(tissues)]
+        return self.fixed_nodes or self._nodes(_MOST_NODES)
+
+    def _nodes(self, most: int) -> Nodes:
+        listed = [(k, k, 1.0, 1.0) for k in range(len(self.names))]
         for i, j in np.argwhere(np.triu(self.priors, 1)).tolist():
-            count = int(counts[i, j])
+            cap = _MOST_CORTEX_NODES if (i, j) in ((CSF, GM), (GM, WM)) else _MOST_OTHER_NODES
+            count = min(max(ceil(self.separations[i, j]), _FEWEST_NODES), cap if self.lenient else most, most)
             listed += [(i, j, (n + 0.5) / count, 2 / count) for n in range(count)]
         if self.lenient:
             listed[WM] = (WM, WM, 1.0, 1 - _COMPACT_SHARE)
             listed.append((WM, WM, 1.0, _COMPACT_SHARE))
-        first, second, held, parts = map(np.array, zip(*listed, strict=True))
-        pure = np.eye(tissues)
-        fractions = held[:, None] * pure[first] + (1 - held[:, None]) * pure[second]
-        means = fractions @ self.means
-        covariances = np.einsum("nk,kcd->ncd", fractions, self.covariances)
+        return Nodes(*map(np.array, zip(*listed, strict=True)))
 
-        # With very little noise, nodes are stretched along their bridge until they meet.
-        steps = self.means[first] - self.means[second]
-        gaps = (0.5 / counts[first, second]) ** 2 - np.maximum(self.separations[first, second], 1) ** -2.0
-        covariances += np.maximum(gaps, 0)[:, None, None] * steps[:, :, None] * steps[:, None, :]
+    @cached_property
+    def node_means(self) -> Array:
+        """Shape (N, C)."""
+        means = self.nodes.fractions @ self.means
         if self.lenient:
             means[-1] += _COMPACT_STEP * (self.means[WM] - self.means[GM])
+        return means
+
+    @cached_property
+    def node_covariances(self) -> Array:
+        """Shape (N, C, C)."""
+        nodes, contrasts = self.nodes, self.means.shape[1]
+        covariances = np.einsum("nk,kcd->ncd", nodes.fractions, self.covariances)
+        # With very little noise, nodes are stretched along their bridge until they meet.
+        steps = self.means[nodes.first] - self.means[nodes.second]
+        gaps = (nodes.parts / 4) ** 2 - np.maximum(self.separations[nodes.first, nodes.second], 1) ** -2.0
+        covariances += np.maximum(gaps, 0)[:, None, None] * steps[:, :, None] * steps[:, None, :]
         if self.lenient and contrasts > 1:
-            slips = 4 * (held * (1 - held))[:, None] * (_SLIP * steps) ** 2
+            slips = 4 * (nodes.held * (1 - nodes.held))[:, None] * (_SLIP * steps) ** 2
             covariances += slips[:, :, None] * np.eye(contrasts)
-        return Nodes(fractions, np.column_stack([first, second]), parts, means, np.linalg.inv(covariances))
+        return covariances
+
+    @cached_property
+    def node_precisions(self) -> Array:
+        return np.linalg.inv(self.node_covariances)
 
     @property
     def node_priors(self) -> Array:
         """The prior of each node and, last, of the outlier term: shape (N + 1,)."""
         return np.append(self.nodes.spread(self.priors), self.outlier_prior)
 
-    @property
-    def leanings(self) -> Array:
-        """(N + 1,): the share of the log-odds of white against grey matter that each node's prior gains."""
-        return (self.contents[WM] - self.contents[GM]) / 2
-
-    @cached_property
-    def contents(self) -> Array:
-        """(K + 1, N + 1): what each node holds. Its expectation is the fractions and P(outlier)."""
-        fractions = self.nodes.fractions.T
-        contents = np.zeros(np.add(fractions.shape, 1))
-        contents[:-1, :-1], contents[-1, -1] = fractions, 1
-        return contents
-
     @cached_property
     def log_densities(self) -> Array:
         """Each node's log-density, then the outliers', as weights (N + 1, F) on 1, g and g_c·g_d (c ≤ d)."""
-        nodes = self.nodes
-        rows, columns = np.triu_indices(self.means.shape[1])
-        linear = np.einsum("ncd,nd->nc", nodes.precisions, nodes.means)
-        constant = np.linalg.slogdet(nodes.precisions / (2 * np.pi))[1] - (linear * nodes.means).sum(axis=1)
-        quadratic = nodes.precisions[:, rows, columns] * np.where(rows == columns, -0.5, -1)
-        weights = np.column_stack([constant / 2, linear, quadratic])
-        outlier = np.zeros(weights.shape[1])
-        outlier[0] = -np.log(self.outlier_box).sum()
-        return np.vstack([weights, outlier])
+        means, precisions, contrasts = self.node_means, self.node_precisions, self.means.shape[1]
+        rows, columns = pairs(contrasts)
+        weights = np.zeros((len(means) + 1, 1 + contrasts + len(rows)))
+        weights[:-1, 1 : 1 + contrasts] = linear = np.vecdot(precisions, means[:, None])
+        weights[:-1, 1 + contrasts :] = precisions[:, rows, columns] * ((rows == columns) / 2 - 1)
+        weights[:-1, 0] = (np.log(np.linalg.det(precisions / (2 * np.pi))) - np.vecdot(linear, means)) / 2
+        weights[-1, 0] = -np.log(self.outlier_box).sum()
+        return weights

@@ -8,14 +8,18 @@ left alone, so nothing is drawn that the scans do not show.
 import numpy as np
 
 from mrviewer.algorithms.geometry.masks import bounding_box
-from mrviewer.algorithms.tissue.start import core, distance
+from mrviewer.algorithms.geometry.voxels import Voxels
+from mrviewer.algorithms.tissue.clouds import core, distance, quantiles, stride
+from mrviewer.algorithms.tissue.context import contents_alone, place_cells
+from mrviewer.algorithms.tissue.mixture import Mixture
+from mrviewer.algorithms.tissue.sample import neighbour_steps
 from mrviewer.algorithms.tissue.tissues import GM, WM
-from mrviewer.algorithms.tissue.voxels import Voxels
-from mrviewer.algorithms.tissue.warp import Warp, atlas, look_up
+from mrviewer.algorithms.tissue.warp import Warp, atlas, log_odds, look_up
 from mrviewer.core.arrays import Array
+from mrviewer.core.task import Task
 
 _PALLIDUM = 3
-_FEWEST_VOXELS = 30
+_FEWEST_VOXELS, _TYPICAL_VOXELS, _CHUNK = 30, 4000, 1 << 15
 _APART_SD = (0.7, 1.3)
 _ALREADY_GREY = (0.9, 0.75)
 _TYPICAL_SD = (4.0, 2.5)
@@ -23,60 +27,82 @@ _TYPICAL_SD = (4.0, 2.5)
 _MOST_EVIDENCE = 4.0
 
 
-def find_claims(warp: Warp, voxels: Voxels, values: Array, contents: Array) -> Array:
+def find_claims(model: Mixture, warp: Warp, voxels: Voxels, values: Array, task: Task) -> Array:
     """The part (2, V) in 255ths of each voxel's white matter, and of its other contents, that is a nucleus.
 
-    `values` (C, V) and `contents` (K + 1, V) are those of all voxels.
+    `values` (C, V) are those of all voxels.
     """
-    claims = np.zeros((2, len(voxels)), np.uint8)
-    near = _near_nuclei(warp, voxels)
-    places = warp.places(warp.lattice.nodes_at(voxels.indices.take(near, axis=1)))
-    odds = look_up(atlas().nuclei, places)
-    around = (odds.sum(axis=0) < 0.1) & (look_up(atlas().tissue, places)[1] > 0.8)
-    if np.count_nonzero(around) < _FEWEST_VOXELS:
+    claims, lattice, near = np.zeros((2, len(voxels)), np.uint8), warp.lattice, _near_nuclei(warp, voxels)
+    if near.shape[1] < _FEWEST_VOXELS:
         return claims
-    white, white_covariance = core(voxels.local_means(values, near[around][::4], warp.lattice.spacing))
-    for nucleus, share in enumerate(odds):
-        chosen, share = near[share > 0.03], share[share > 0.03]
-        heart = share > 0.7
-        if np.count_nonzero(heart) < _FEWEST_VOXELS:
-            continue
+
+    def look(part: slice) -> Array:
+        places = warp.places(lattice.nodes_at(near[:, part]))
+        return np.vstack([look_up(atlas().nuclei, places), look_up(atlas().tissue, places)[1]])
+
+    *shares, whiteness = np.hstack(task.map_chunks(look, near.shape[1], _CHUNK, report=False))
+    around = near.compress((sum(shares) < 0.1) & (whiteness > 0.8), axis=1)
+    if around.shape[1] < _FEWEST_VOXELS:
+        return claims
+    white, white_covariance = core(_local_means(values, voxels, _some(around), lattice.spacing))
+    alone = contents_alone(model)
+
+    def claim(nucleus: int) -> tuple[Array, Array] | None:
+        share = shares[nucleus]
+        heart = _some(near.compress(share > 0.7, axis=1))
+        if heart.shape[1] < _FEWEST_VOXELS:
+            return None
+        cells = place_cells(np.zeros(1, np.uint16), log_odds(*warp.tissue(lattice.nodes_at(heart))))
+        contents = alone.expected(values.take(voxels.places(heart), axis=1), cells)
         # The pallidum is so myelinated that it counts as white matter wherever it passes for it.
-        grey, white_too = contents[GM, chosen[heart]], contents[WM, chosen[heart]]
-        need = _ramp(np.mean(grey + white_too) if nucleus == _PALLIDUM else np.median(grey), *_ALREADY_GREY)
-        if need == 0:
-            continue
-        seen = voxels.local_means(values, chosen, warp.lattice.spacing)
-        mean, covariance = core(seen[:, heart])
+        passing = (
+            np.mean(contents[GM] + contents[WM]) if nucleus == _PALLIDUM else quantiles(contents[GM], 0.5)
+        )
+        if (need := _ramp(passing, *_ALREADY_GREY)) == 0:
+            return None
+        mean, covariance = core(_local_means(values, voxels, heart, lattice.spacing))
         towards = np.linalg.solve((covariance + white_covariance) / 2, mean - white)
         apart = np.sqrt(towards @ (mean - white))
-        evidence = np.einsum("c,cv->v", towards, seen - ((mean + white) / 2)[:, None])
-        log_odds = 1.5 * np.log(share / (1.01 - share)) + np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE)
-        claim = need * _ramp(apart, *_APART_SD) / (1 + np.exp(-log_odds))
+        chosen, share = near.compress(share > 0.03, axis=1), share[share > 0.03]
+        seen = _local_means(values, voxels, chosen, lattice.spacing)
+        evidence = towards.dot(seen) - towards @ (mean + white) / 2
+        odds = 1.5 * np.log(share / (1.01 - share)) + np.clip(evidence, -_MOST_EVIDENCE, _MOST_EVIDENCE)
+        part = 255 * need * _ramp(apart, *_APART_SD) / (1 + np.exp(-odds))
         typical = _ramp(np.sqrt(distance(seen, mean, covariance + white_covariance)), *_TYPICAL_SD)
-        claims[:, chosen] = np.maximum(claims[:, chosen], np.rint(255 * np.array([claim, claim * typical])))
+        return voxels.places(chosen), np.rint([part, part * typical])
+
+    for places, parts in filter(None, task.map(claim, range(len(shares)), report=False)):
+        claims[:, places] = np.maximum(claims[:, places], parts)
     return claims
 
 
 def _near_nuclei(warp: Warp, voxels: Voxels) -> Array:
-    """The places in the list of the voxels whose nearest node is at or beside a nucleus."""
+    """The indices (3, n) of the voxels at or beside a nucleus."""
     lattice = warp.lattice
-    near = np.zeros(lattice.inside.shape, bool)
-    near[lattice.inside] = look_up(atlas().nuclei, warp.places(lattice.nodes)).sum(axis=0) > 0.004
+    share = lattice.image(look_up(atlas().nuclei, warp.places(lattice.nodes)).sum(axis=0))
+    near = (share > 0.004).astype(np.float32)
     if not near.any():
-        return np.empty(0, np.int32)
-    box, nearest = [], []
-    for axis, span in enumerate(bounding_box(near)):
-        start, step = int(lattice.starts[axis]), int(lattice.steps[axis])
-        low, high = (
-            start + step * max(span.start - 1, 0),
-            min(start + step * span.stop, voxels.mask.shape[axis]),
+        return np.empty((3, 0), int)
+    box = tuple(
+        slice(start + step * max(span.start - 1, 0), min(start + step * span.stop, size))
+        for span, start, step, size in zip(
+            bounding_box(near > 0), lattice.starts, lattice.steps, voxels.shape, strict=True
         )
-        box.append(slice(low, max(high, low + 1)))
-        nodes = (np.arange(low, box[-1].stop) - start + step // 2) // step
-        nearest.append(np.minimum(nodes, near.shape[axis] - 1))
-    numbers = voxels.numbers[tuple(box)][near[np.ix_(*nearest)]]
-    return numbers[numbers > 0] - 1
+    )
+    chosen = (lattice.interpolated(near, box) >= 0.4) & voxels.mask[box]
+    return np.array(np.nonzero(chosen)) + [[part.start] for part in box]
+
+
+def _some(indices: Array) -> Array:
+    return indices[:, :: stride(indices.shape[1], _TYPICAL_VOXELS)]
+
+
+def _local_means(values: Array, voxels: Voxels, indices: Array, spacing: Array) -> Array:
+    """Lists (C, V) at the voxels `indices`, averaged with their neighbours, but not across thick slices."""
+    steps = neighbour_steps(spacing)
+    lengths, own = np.abs(steps) @ spacing, voxels.places(indices)
+    around = [voxels.places(indices + step[:, None]) for step in steps[lengths < 2 * lengths.min()]]
+    return values.take([own, *(np.where(places < 0, own, places) for places in around)], axis=1).mean(axis=1)
 
 
 def _ramp(value: Array, none: float, full: float) -> Array:

@@ -1,7 +1,8 @@
 """Equation 2 over many voxels: the expectation step.
 
-A node's log-density is linear in the features 1, g and g⊗g, so every loop here runs along a block of
-voxels and vectorises. Intensities should be of order one, because the sums are in single precision.
+A node's log-density is linear in the features 1, g and g⊗g. Voxels with the same priors are taken together
+in blocks of one size, so that every loop vectorises. Intensities should be of order one, because the sums
+are in single precision.
 """
 
 from dataclasses import dataclass
@@ -13,9 +14,8 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
-_BLOCK = 256
-_SMALL_CHUNK, _LARGE_CHUNK = 16 * _BLOCK, 128 * _BLOCK
-_NEVER = 1e-30
+_BLOCK, _CHUNK = 64, 1 << 14
+_NEVER, _RAREST_OUTLIER = 1e-30, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,8 +23,8 @@ class Posterior:
     """What one pass over V voxels found, for N nodes and the outlier term.
 
     `expected` (M, V) is the posterior mean of each quantity asked for. `moments` (N + 1, F) and `counts`
-    (cells, N + 1) add up the features and the voxels that each node claims. `log_likelihood` is the mean
-    over the voxels of the log of equation 2's denominator.
+    (cells, N + 1) add up the features and the voxels that each node claims; only pure tissues get g⊗g.
+    `log_likelihood` is the mean over the voxels of the log of equation 2's denominator.
     """
 
     expected: Array
@@ -33,43 +33,55 @@ class Posterior:
     log_likelihood: float
 
 
-def infer(
-    model: Mixture,
-    values: Array,
-    cells: Array,
-    priors: Array,
-    task: Task,
-    *,
-    tilts: Array | None = None,
-    quantities: Array | None = None,
-    sums: bool = False,
-) -> Posterior:
-    """The posterior over nodes of `values` (C, V), float32.
+class Inference:
+    """A model made ready for voxels with `values` (C, V), float32, in `cells` (V,), uint16.
 
-    Voxel v takes its priors from row `cells[v]` (uint16) of `priors` (cells, N + 1), whose rows need not
-    be normalised. `tilts` (V,), float32, add to the prior log-odds of white against grey matter.
-    `quantities` (M, N + 1) gives values at each node; `sums` asks for moments, counts and the likelihood.
+    A cell is a row of `priors` (cells, N + 1), which need not be normalised. `quantities` (M, N + 1) are the
+    values at each node whose posterior means are wanted.
     """
-    weights = model.log_densities.astype(np.float32)
-    priors = priors / priors.sum(axis=1, keepdims=True)
-    leanings = np.zeros(len(weights), np.float32) if tilts is None else model.leanings.astype(np.float32)
-    tilts = np.empty(0, np.float32) if tilts is None else tilts
-    log_priors = np.ascontiguousarray(np.log(np.maximum(priors, _NEVER)).T, dtype=np.float32)
-    asked = np.ascontiguousarray(
-        np.empty((0, len(weights))) if quantities is None else quantities, np.float32
-    )
-    expected = np.empty((len(asked), values.shape[1]), dtype=np.float32)
-    values = np.ascontiguousarray(values)
 
-    def run(chunk: slice) -> tuple[Array, Array, float]:
-        moments, counts = np.zeros(weights.shape), np.zeros(priors.shape if sums else (0, 0))
-        given, tables = (values, cells, tilts), (weights, log_priors, leanings, asked)
-        return moments, counts, _infer(*given, chunk.start, chunk.stop, *tables, expected, moments, counts)
+    def __init__(self, model: Mixture, priors: Array, quantities: Array | None = None) -> None:
+        quantities = np.empty((0, priors.shape[1])) if quantities is None else quantities
+        self._densities, self._tissues = model.log_densities, len(model.names)
+        nodes, features = self._densities.shape
+        totals = priors.sum(axis=1)
+        self._outlier_priors = np.maximum(priors[:, -1] / totals, _RAREST_OUTLIER)
+        # Each node is weighed against the outlier term. That bounds the sum below, with no search for a peak.
+        weights = (self._densities - self._densities[-1]) / np.log(2)
+        odds = (priors / (totals * self._outlier_priors)[:, None]).astype(np.float32) + np.float32(_NEVER)
+        self._constants = np.log2(odds) + weights[:, 0].astype(np.float32)
+        self._constants[:, -1] = 0
+        # Zeros fill out the kernel's groups of four features and eight nodes.
+        self._weights = np.zeros((nodes, features | 3), np.float32)
+        self._quantities = np.zeros((1 + len(quantities), nodes + -nodes % 8), np.float32)
+        self._weights[:, :features], self._quantities[:, :nodes] = weights, 1
+        self._quantities[1:, :nodes] = quantities
 
-    size = _SMALL_CHUNK if sums else _LARGE_CHUNK
-    parts = task.map_chunks(run, values.shape[1], size, report=False)
-    moments, counts, total = (np.sum(part, axis=0) for part in zip(*parts, strict=True))
-    return Posterior(expected, moments, counts, float(total) / values.shape[1])
+    def expected(self, values: Array, cells: Array) -> Array:
+        """The quantities' posterior means (M, V), on this thread."""
+        return self._run(values, cells, 0)[0][1:]
+
+    def counted(self, values: Array, cells: Array, task: Task) -> Posterior:
+        parts = task.map_chunks(
+            lambda part: self._run(values[:, part], cells[part], len(self._constants)),
+            len(cells),
+            _CHUNK,
+            report=False,
+        )
+        found, moments, counts = zip(*parts, strict=True)
+        expected = np.concatenate(found, axis=1)
+        total = np.log(expected[0]).sum(dtype=float) + np.log(self._outlier_priors).take(cells).sum()
+        likelihood = total / len(cells) + self._densities[-1, 0]
+        return Posterior(expected[1:], np.sum(moments, axis=0), np.sum(counts, axis=0), likelihood)
+
+    def _run(self, values: Array, cells: Array, counted: int) -> tuple[Array, Array, Array]:
+        out = np.empty((len(self._quantities), len(cells)), np.float32)
+        moments, counts = np.zeros(self._densities.shape), np.zeros((counted, len(self._weights)))
+        values, cells = np.ascontiguousarray(values), np.ascontiguousarray(cells)
+        order = np.argsort(cells, kind="stable").view(np.uintp)
+        tables = self._constants, self._weights, self._quantities
+        _infer(values, cells, order, *tables, self._tissues, out, moments, counts)
+        return out, moments, counts
 
 
 def recount(model: Mixture, posterior: Array, iterations: int) -> Array:
@@ -77,150 +89,107 @@ def recount(model: Mixture, posterior: Array, iterations: int) -> Array:
 
     Other priors only reweigh that posterior, so no density is worked out again.
     """
-    nodes, priors = model.nodes, model.node_priors
-    first, second = nodes.classes.T
-    # A class's count is spread over its nodes, with every mixing fraction equally common.
-    pooling = (first[:, None] == first) * (second[:, None] == second) * nodes.parts / (1 + (first != second))
-    return nodes.table(_recount(posterior, np.maximum(priors, _NEVER), pooling, iterations))
-
-
-@kernel
-def _recount(posterior: Array, priors: Array, pooling: Array, iterations: int) -> Array:
-    nodes, size = len(pooling), posterior.shape[1]
-    ratios, totals, counts = np.ones(nodes + 1, np.float32), np.empty(size, np.float32), np.zeros(nodes)
+    priors = np.maximum(model.node_priors, _NEVER)
+    ratios = np.ones(len(priors), np.float32)
     for _ in range(iterations):
-        _fill(totals, np.float32(_NEVER), size)
-        _add_rows(totals, ratios, posterior, 0, size)
-        for v in range(size):
-            totals[v] = np.float32(1) / totals[v]
-        whole = _NEVER
-        for n in range(nodes):
-            row, count = posterior[n], np.float32(0)
-            for v in range(size):
-                count += row[v] * totals[v]
-            counts[n] = count * ratios[n]
-            whole += counts[n]
-        for n in range(nodes):
-            share = 0.0
-            for other in range(nodes):
-                share += counts[other] * pooling[other, n]
-            ratios[n] = share / whole * (1 - priors[-1]) / priors[n]
-    return counts
+        counts = ratios * (posterior @ (1 / (ratios @ posterior + np.float32(_NEVER)))).astype(float)
+        table = model.nodes.table(counts[:-1] + _NEVER)
+        ratios[:-1] = model.nodes.spread(table / table.sum()) * (1 - priors[-1]) / priors[:-1]
+    return table
 
 
 @kernel
-def _exp(x: np.float32) -> np.float32:
-    """exp(x) for x ≤ 0, as a series for exp(x/64) squared six times. numba's own does not vectorise."""
-    t = max(x, np.float32(-40)) * np.float32(1 / 64)
-    y = np.float32(1 / 24) + t * (np.float32(1 / 120) + t * np.float32(1 / 720))
-    y = np.float32(1) + t * (np.float32(1) + t * (np.float32(0.5) + t * (np.float32(1 / 6) + t * y)))
-    for _ in range(6):
-        y *= y
-    return y if x > np.float32(-40) else np.float32(0)
+def _exp2(power: np.float32) -> np.float32:
+    """2 to a power held between -30 and 100, to 3 parts in a million. numba's own does not vectorise."""
+    power = min(max(power, np.float32(-30)), np.float32(100))
+    whole = np.floor(power)
+    t = power - whole
+    rest = np.float32(0.24144275) + t * (np.float32(0.05201146) + t * np.float32(0.01353417))
+    rest = np.float32(1.0000026) + t * (np.float32(0.69300383) + t * rest)
+    return rest * np.int32((np.int32(whole) + 127) << 23).view(np.float32)
 
 
 @kernel
-def _fill(out: Array, value: np.float32, size: int) -> None:
-    for v in range(size):
-        out[v] = value
-
-
-@kernel
-def _add_rows(out: Array, weights: Array, rows: Array, first: int, size: int) -> None:
-    """out += weights[first:] @ rows[first:]. Taking four rows at a time saves traffic to memory."""
-    n = first
-    while n + 4 <= len(rows):
-        a, b, c, d = weights[n], weights[n + 1], weights[n + 2], weights[n + 3]
-        if a != 0 or b != 0 or c != 0 or d != 0:
-            for v in range(size):
-                out[v] += a * rows[n, v] + b * rows[n + 1, v] + c * rows[n + 2, v] + d * rows[n + 3, v]
-        n += 4
-    for last in range(n, len(rows)):
-        a = weights[last]
-        for v in range(size):
-            out[v] += a * rows[last, v]
+def _rows(count: int) -> Array:
+    """Blocks of zeros that start on a cache line, as a vector that straddles two takes twice as long."""
+    room = np.zeros(count * _BLOCK + 16, np.float32)
+    start = 16 - np.int64(room.ctypes.data) % 64 // 4
+    return room[start : start + count * _BLOCK].reshape(count, _BLOCK)
 
 
 @kernel
 def _infer(
     values: Array,
     cells: Array,
-    tilts: Array,
-    start: int,
-    stop: int,
+    order: Array,
+    constants: Array,
     weights: Array,
-    log_priors: Array,
-    leanings: Array,
     quantities: Array,
-    expected: Array,
+    tissues: int,
+    out: Array,
     moments: Array,
     counts: Array,
-) -> float:
-    contrasts, likelihood = values.shape[0], 0.0
-    nodes, terms = weights.shape
-    features = np.ones((terms, _BLOCK), dtype=np.float32)
-    posterior = np.empty((nodes, _BLOCK), dtype=np.float32)
-    top = np.empty(_BLOCK, dtype=np.float32)
-    total = np.empty(_BLOCK, dtype=np.float32)
-    for first in range(start, stop, _BLOCK):
-        size = min(_BLOCK, stop - first)
-        cell = cells[first : first + size]
-        term = 1 + contrasts
+) -> None:
+    """`out` gets the sum over the nodes, and then the quantities' means. Empty `counts` ask for no sums."""
+    contrasts, first = len(values), 0
+    features, joint, sums = _rows(weights.shape[1]), _rows(quantities.shape[1]), _rows(len(quantities))
+    powers = joint.ravel()
+    while first < len(order):
+        cell, size = cells[order[first]], min(_BLOCK, len(order) - first)
+        while cells[order[first + size - 1]] != cell:
+            size -= 1
+        voxels, term = order[first : first + size], 1 + contrasts
+        first += size
         for c in range(contrasts):
-            one = values[c, first : first + size]
             for v in range(size):
-                features[1 + c, v] = one[v]
-            for d in range(c, contrasts):
-                other = values[d, first : first + size]
-                for v in range(size):
-                    features[term, v] = one[v] * other[v]
+                features[1 + c, v] = values[c, voxels[v]]
+        for c in range(1, 1 + contrasts):
+            for d in range(c, 1 + contrasts):
+                for v in range(_BLOCK):
+                    features[term, v] = features[c, v] * features[d, v]
                 term += 1
 
-        for v in range(size):
-            top[v], total[v] = -1e30, 0
-        for n in range(nodes):
-            row, prior, constant = posterior[n], log_priors[n], weights[n, 0]
-            if len(prior) == 1:
-                _fill(row, constant + prior[0], size)
-            else:
-                for v in range(size):
-                    row[v] = constant + prior[cell[v]]
-            if leanings[n] != 0:
-                lean, tilt = leanings[n], tilts[first : first + size]
-                for v in range(size):
-                    row[v] += lean * tilt[v]
-            _add_rows(row, weights[n], features, 1, size)
-            for v in range(size):
-                top[v] = max(top[v], row[v])
-        for n in range(nodes):
-            row = posterior[n]
-            for v in range(size):
-                row[v] = _exp(row[v] - top[v])
-                total[v] += row[v]
-        for v in range(size):
-            total[v] = np.float32(1) / total[v]
+        for n in range(len(weights)):
+            constant, a, b = constants[cell, n], weights[n, 1], weights[n, 2]
+            for v in range(_BLOCK):
+                joint[n, v] = constant + a * features[1, v] + b * features[2, v]
+            for group in range(term // 4):
+                f = 3 + 4 * group
+                a, b, p, q = weights[n, f], weights[n, f + 1], weights[n, f + 2], weights[n, f + 3]
+                for v in range(_BLOCK):
+                    joint[n, v] += (
+                        a * features[f, v]
+                        + b * features[f + 1, v]
+                        + p * features[f + 2, v]
+                        + q * features[f + 3, v]
+                    )
+        for v in range(len(weights) * _BLOCK):
+            powers[v] = _exp2(powers[v])
+        for m in range(len(sums)):
+            for v in range(_BLOCK):
+                sums[m, v] = 0
+            for group in range(len(joint) // 8):
+                for v in range(_BLOCK):
+                    total = sums[m, v]
+                    for n in range(8):
+                        total += quantities[m, 8 * group + n] * joint[8 * group + n, v]
+                    sums[m, v] = total
 
-        for m in range(quantities.shape[0]):
-            out = expected[m, first : first + size]
-            _fill(out, np.float32(0), size)
-            _add_rows(out, quantities[m], posterior, 0, size)
+        # From here on the features are divided by the sum over the nodes, and are 0 past the last voxel.
+        for v in range(_BLOCK):
+            features[0, v] = np.float32(v < size) / sums[0, v]
+        for m in range(len(out)):
             for v in range(size):
-                out[v] *= total[v]
-        if len(counts) == 0:
-            continue
-        for v in range(size):
-            likelihood += top[v] - np.log(total[v])
-        for n in range(nodes):
-            row = posterior[n]
-            for v in range(size):
-                row[v] *= total[v]
-            for f in range(terms):
-                one, part = features[f], np.float32(0)
-                for v in range(size):
-                    part += row[v] * one[v]
-                moments[n, f] += part
-        for v in range(size):
-            tally = counts[cell[v]]
-            for n in range(nodes):
-                tally[n] += posterior[n, v]
-    return likelihood
+                out[m, voxels[v]] = sums[m, v] * features[0, v] if m else sums[0, v]
+        if len(counts):
+            for f in range(1, term):
+                for v in range(_BLOCK):
+                    features[f, v] *= features[0, v]
+            for n in range(len(weights)):
+                for f in range(term if n < tissues else 1 + contrasts):
+                    total = np.float32(0)
+                    for v in range(_BLOCK):
+                        total += joint[n, v] * features[f, v]
+                    moments[n, f] += total
+                    if f == 0:
+                        counts[cell, n] += total

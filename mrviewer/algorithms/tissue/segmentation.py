@@ -1,25 +1,29 @@
 """A fitted model laid over every voxel, ready to give maps under any table of priors."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.context import Context, contents_alone, find_cells
-from mrviewer.algorithms.tissue.drawing import draw, fold, outlined
+from mrviewer.algorithms.geometry.voxels import Slab, Voxels
+from mrviewer.algorithms.tissue.clouds import stride
+from mrviewer.algorithms.tissue.context import Context, contents_alone, in_zones, neighbour_cells, place_cells
+from mrviewer.algorithms.tissue.drawing import edges, fold, largest
 from mrviewer.algorithms.tissue.learn import Learnt, learn
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.nuclei import find_claims
 from mrviewer.algorithms.tissue.plan import Plan
-from mrviewer.algorithms.tissue.posterior import Posterior, infer, recount
-from mrviewer.algorithms.tissue.voxels import Voxels
+from mrviewer.algorithms.tissue.posterior import Inference, recount
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 
-_CONTEXT_POINTS, _CONTEXT_ITERATIONS = 60_000, 5
+_CONTEXT_POINTS = (15_000, 15_000, 15_000, 30_000, 60_000)
 _REGION_POINTS, _REGION_ITERATIONS = 8_000, 12
-_SPARSE_POINTS, _CHUNK = 250_000, 1 << 16
+_SPARSE_POINTS = 250_000
+_THICK = 1.8
+_WHOLE = np.iinfo(np.uint16).max
 # It keeps an absent pair apart from a forbidden one.
 _TRACE = 1e-20
 
@@ -40,28 +44,12 @@ class Maps:
 
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
-    """Each voxel's `values` (C, V), and its row of the spatial term."""
-
-    values: Array
-    cells: Array
-
-    def of(self, chosen: Choice) -> "_Evidence":
-        values = self.values[:, chosen] if isinstance(chosen, slice) else self.values.take(chosen, axis=1)
-        return _Evidence(np.ascontiguousarray(values), np.ascontiguousarray(self.cells[chosen]))
-
-    def counted(self, model: Mixture, priors: Array, task: Task) -> Posterior:
-        return infer(model, self.values, self.cells, priors, task, sums=True)
-
-
-@dataclass(frozen=True, eq=False)
 class Segmentation:
-    """`model` describes the voxels' values, which are free of shading and in `learnt.units`.
+    """`model` describes the voxels' `values` (C, V), which are free of shading and in `learnt.units`.
 
-    `context` (cells, N + 1) is the spatial term. The model may hold a dark class beyond the `tissues`
-    asked for. On the mask's `surface` (V,) that is bone or air, and counts as unexplained; further in it
-    is vessels, dura or moving fluid, and counts as CSF. `claims` (2, V) are the deep nuclei's.
-    `fields` holds an image of each scan's shading, NaN outside the mask.
+    `cells` (V,) are their rows of the spatial term, `context`. The model may hold a dark class beyond the
+    `tissues` asked for. On the mask's `surface` (V,) that is bone or air, and counts as unexplained; further
+    in it is vessels, dura or moving fluid, and counts as CSF. `claims` (2, V) are the deep nuclei's.
     """
 
     voxels: Voxels
@@ -69,11 +57,11 @@ class Segmentation:
     learnt: Learnt
     tissues: int
     model: Mixture
-    fields: Array
-    _evidence: _Evidence
-    _context: Array
-    _surface: Mask
-    _claims: Array
+    values: Array
+    cells: Array
+    context: Context | None
+    surface: Mask
+    claims: Array
 
     def described(self, model: Mixture) -> Mixture:
         """One of this segmentation's models, for the tissues asked for and in the scans' own units."""
@@ -81,7 +69,7 @@ class Segmentation:
 
     def corrected(self, chosen: Choice) -> Array:
         """The `chosen` voxels' intensities (C, n), without their shading."""
-        return self.learnt.units.restored(self._evidence.values[:, chosen])
+        return self.learnt.units.restored(self.values[:, chosen])
 
     def with_table(self, table: Array) -> Mixture:
         """The model with priors in proportion to a symmetric `table`. Forbidden pairs stay so."""
@@ -96,44 +84,74 @@ class Segmentation:
         # A pair is one class with two entries in the table.
         return self.with_table(1 + np.eye(self.tissues))
 
-    def with_priors_from(self, region: Mask, task: Task) -> Mixture:
+    def with_priors_from(self, region: Mask) -> Mixture:
         """The model with equations 7 and 8 iterated over a region, and the densities left alone."""
-        model, seen = self.model, self._evidence.of(self.sample_of(region, _REGION_POINTS))
-        priors = self._context * model.node_priors
-        found = infer(model, seen.values, seen.cells, priors, task, quantities=np.eye(priors.shape[1]))
-        return model.with_priors(
-            recount(model, found.expected, _REGION_ITERATIONS) + _TRACE * (model.priors > 0)
+        model, chosen = self.model, self.sample_of(region, _REGION_POINTS)
+        inference = self._inference(model, np.eye(len(model.node_priors)))
+        table = recount(
+            model, inference.expected(self.values[:, chosen], self.cells[chosen]), _REGION_ITERATIONS
         )
+        return model.with_priors(table + _TRACE * (model.priors > 0))
 
     def sample_of(self, region: Mask, most: int) -> Array:
         """The places in the list of up to `most` voxels, spread evenly over a region."""
         chosen, flat = self._sparse
         chosen = chosen[region.ravel()[flat]]
         chosen = chosen if len(chosen) >= most else self.voxels.within(region)
-        return chosen[:: _stride(len(chosen), most)]
+        return chosen[:: stride(len(chosen), most)]
 
     @cached_property
     def _sparse(self) -> tuple[Array, Array]:
-        chosen = np.arange(0, len(self.voxels), _stride(len(self.voxels), _SPARSE_POINTS))
-        return chosen, np.ravel_multi_index(tuple(self.voxels.indices[:, chosen]), self.voxels.mask.shape)
+        chosen = np.arange(0, len(self.voxels), stride(len(self.voxels), _SPARSE_POINTS))
+        return chosen, np.ravel_multi_index(tuple(self.voxels.indices(chosen)), self.voxels.shape)
 
-    def fractions(self, model: Mixture, chosen: Choice, task: Task) -> Array:
-        """The K fractions and P(outlier) of the `chosen` voxels, shape (K + 1, n)."""
-        seen, priors = self._evidence.of(chosen), self._context * model.node_priors
-        found = infer(model, seen.values, seen.cells, priors, task, quantities=model.contents)
-        return fold(found.expected, self.tissues, self._surface[chosen], self._claims[:, chosen])
+    def fractions(self, model: Mixture) -> Callable[[Choice], Array]:
+        """A function for the K fractions and P(outlier) of some voxels, shape (K + 1, n)."""
+        inference = self._inference(model, model.nodes.contents)
+
+        def of(chosen: Choice) -> Array:
+            contents = inference.expected(self.values[:, chosen], self.cells[chosen])
+            return fold(contents, self.tissues, self.surface[chosen], self.claims[:, chosen])
+
+        return of
+
+    def _inference(self, model: Mixture, quantities: Array) -> Inference:
+        priors = self.context.priors(model) if self.context else model.node_priors[None]
+        return Inference(model, priors, quantities)
 
     def maps(self, model: Mixture, task: Task) -> Maps:
-        shape, indices = self.voxels.mask.shape, self.voxels.indices
+        shape, fractions = self.voxels.shape, self.fractions(model)
         images = np.zeros((self.tissues + 1, *shape), np.float32)
-        labels, sure = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
-        _ = model.log_densities, model.contents  # Worked out once, before the threads share them.
-        totals = task.map_chunks(
-            lambda part: draw(self.fractions(model, part, task), indices, part.start, images, labels, sure),
-            len(self.voxels),
-            _CHUNK,
-        )
-        return Maps(images, np.sum(totals, axis=0), labels, outlined(sure, indices, self.spacing, task))
+        labels, sure, outline = (np.zeros(shape, np.uint8) for _ in range(3))
+        # Thick slices are outlined each alone.
+        axes = np.flatnonzero(self.spacing < _THICK * self.spacing.min())
+
+        def draw(slab: Slab) -> Array:
+            contents = fractions(slab.part)
+            for image, values in zip((*images, labels, sure), (*contents, *largest(contents)), strict=True):
+                image[slab.box][slab.mask] = values
+            return contents.sum(axis=1).astype(float)
+
+        def trace(slab: Slab) -> None:
+            np.multiply(sure[slab.box], edges(sure, slab.box, axes), out=outline[slab.box])
+
+        totals = np.sum(task.map(draw, self.voxels.slabs), axis=0)
+        task.map(trace, self.voxels.slabs, report=False)
+        return Maps(images, totals, labels, outline)
+
+    def shading(self, contrast: int, task: Task) -> Array:
+        """An image of one scan's gain, with NaN outside the mask."""
+        shading = self.learnt.shading
+        assert shading is not None
+        image = self.voxels.blank(np.float32(np.nan), task)
+
+        def draw(slab: Slab) -> None:
+            # Four figures are plenty, and make the files a fraction of the size.
+            gains = np.rint(4096 * shading.in_box(contrast, slab.box)) / 4096
+            np.copyto(image[slab.box], gains, where=slab.mask)
+
+        task.map(draw, self.voxels.slabs, report=False)
+        return image
 
 
 def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task: Task) -> Segmentation:
@@ -142,58 +160,72 @@ def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task:
     Without `plan.spatial`, the model is the paper's. `task.on_preview` is sent EM's iterations so far.
     """
     voxels = Voxels.of(mask)
-    learnt = learn(images, voxels.mask, grid, plan, task.stage("Fitting the model", 0, 0.6))
+    learnt = learn(images, voxels, grid, plan, task.stage("Fitting the model", 0, 0.6))
     task = task.stage("Applying the model", 0.6, 1)
-    values, fields = _without_shading(images, voxels, learnt, task)
-    model, warp = learnt.model, learnt.warp
-    evidence = _Evidence(values, np.zeros(len(voxels), np.uint16))
-    likelihood, surface = np.ones((1, 1)), np.zeros(len(voxels), dtype=bool)
-    claims = np.zeros((2, len(voxels)), np.uint8)
+    model, values, context = learnt.model, _without_shading(images, voxels, learnt, task), None
+    cells, surface = np.zeros(len(voxels), np.uint16), np.zeros(len(voxels), bool)
     if plan.spatial:
-        zones = evidence.cells if plan.cavity is None else (~plan.cavity[voxels.mask]).astype(np.uint16)
-        tilts = None if warp is None else voxels.interpolated(warp.lattice, warp.odds())
-        alone = contents_alone(model, values, zones, tilts, task)
-        task.report(0.4)
-        cells, surface = find_cells(alone, model.air, zones, voxels, grid.spacing, task)
-        if warp is not None:
-            claims = find_claims(warp, voxels, values, alone)
+        cells, surface = _surroundings(learnt, values, voxels, plan.cavity, grid.spacing, task)
         task.report(0.7)
-        evidence = replace(evidence, cells=cells)
-        some = evidence.of(slice(None, None, _stride(len(voxels), _CONTEXT_POINTS)))
-        context = Context(model, some.cells)
-        for _ in range(_CONTEXT_ITERATIONS):
-            model = context.learn(
-                model, some.counted(model, context.likelihood * model.node_priors, task).counts
-            )
-        likelihood = context.likelihood
+        context = Context(model, cells[:: stride(len(cells), _CONTEXT_POINTS[-1])])
+        for points in _CONTEXT_POINTS:
+            some, priors = slice(None, None, stride(len(cells), points)), context.priors(model)
+            counts = Inference(model, priors).counted(values[:, some], cells[some], task).counts
+            context.learn(counts)
+            model = model.with_counts(counts.sum(axis=0))
+    claims = np.zeros((2, len(voxels)), np.uint8)
+    if learnt.warp is not None:
+        claims = find_claims(learnt.model, learnt.warp, voxels, values, task)
     tissues = len(plan.tissues.names)
-    return Segmentation(
-        voxels, grid.spacing, learnt, tissues, model, fields, evidence, likelihood, surface, claims
-    )
+    return Segmentation(voxels, grid.spacing, learnt, tissues, model, values, cells, context, surface, claims)
 
 
-def _stride(count: int, most: int) -> int:
-    return max(1, -(-count // most))
-
-
-def _without_shading(
-    images: tuple[Array, ...], voxels: Voxels, learnt: Learnt, task: Task
-) -> tuple[Array, Array]:
-    """The voxels' standard values (C, V), and images of the fields that were divided out."""
+def _without_shading(images: tuple[Array, ...], voxels: Voxels, learnt: Learnt, task: Task) -> Array:
+    """The voxels' standard values (C, V)."""
     values = np.empty((len(images), len(voxels)), dtype=np.float32)
-    fields = np.empty((len(images) if learnt.shading else 0, *voxels.mask.shape), np.float32)
 
-    def run(slab: tuple[slice, slice]) -> None:
-        planes, part = slab
-        inside = voxels.mask[planes]
-        values[:, part] = learnt.units.standard(np.array([image[planes][inside] for image in images]))
+    def read(slab: Slab) -> None:
+        values[:, slab.part] = learnt.units.standard(
+            np.array([image[slab.box][slab.mask] for image in images])
+        )
         if learnt.shading is not None:
-            gains = learnt.shading.at(voxels.indices[:, part])
-            values[:, part] /= gains
-            fields[:, planes] = np.nan
-            # Four figures are plenty, and make the files a fraction of the size.
-            for field, gain in zip(fields, np.rint(4096 * gains) / np.float32(4096), strict=True):
-                field[planes][inside] = gain
+            for contrast, listed in enumerate(values):
+                listed[slab.part] /= learnt.shading.in_box(contrast, slab.box)[slab.mask]
 
-    task.map(run, voxels.slabs(), report=False)
-    return values, fields
+    task.map(read, voxels.slabs, report=False)
+    return values
+
+
+def _surroundings(
+    learnt: Learnt, values: Array, voxels: Voxels, cavity: Mask | None, spacing: Array, task: Task
+) -> tuple[Array, Mask]:
+    """Each voxel's cell, by what its neighbours hold when judged alone; and whether it is on the surface."""
+    model, warp, corner = learnt.model, learnt.warp, voxels.corner
+    alone, odds = contents_alone(model), warp.odds(task) if warp else np.empty(0)
+    contents = np.zeros((len(model.names) + 1, *voxels.inside.shape), np.uint16)
+    if model.air >= 0:  # What is in view beyond the mask counts as air.
+        seen = tuple(map(slice, np.maximum(-corner, 0), voxels.shape - corner))
+        np.multiply(~voxels.inside[seen], _WHOLE, out=contents[model.air][seen], dtype=np.uint16)
+    cells, surface = np.zeros(len(voxels), np.uint16), np.empty(len(voxels), bool)
+    offsets, weights = np.append(voxels.steps, -voxels.steps), (spacing.min() / spacing) ** 2
+
+    def zones(slab: Slab) -> Array:
+        return (
+            np.zeros_like(cells[slab.part]) if cavity is None else (~cavity[slab.box][slab.mask]).astype("u2")
+        )
+
+    def judge(slab: Slab) -> None:
+        tilts = warp.lattice.interpolated(odds, slab.box)[slab.mask] if warp else np.zeros(1)
+        found = alone.expected(values[:, slab.part], place_cells(zones(slab), tilts))
+        for image, held in zip(contents, (found * _WHOLE).astype(np.uint16), strict=True):
+            image[slab.planes, 1:-1, 1:-1][slab.mask] = held
+
+    def look_around(slab: Slab) -> None:
+        inside, starts = voxels.inside[slab.planes], offsets + slab.planes.start * voxels.steps[0]
+        found = neighbour_cells(contents.reshape(len(contents), -1), starts, weights, inside.size)
+        cells[slab.part] = in_zones(model, found[inside.ravel()], zones(slab))
+        surface[slab.part] = edges(voxels.mask, slab.box, np.arange(3))[slab.mask]
+
+    task.map(judge, voxels.slabs, report=False)
+    task.map(look_around, voxels.slabs, report=False)
+    return cells, surface

@@ -1,140 +1,159 @@
-"""A smooth multiplicative field for each contrast: the exponential of a polynomial in position."""
+"""Each scan's multiplicative shading: the exponential of a polynomial in position, and stripes."""
 
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from numpy.polynomial.legendre import legvander
 
-from mrviewer.algorithms.kernel import kernel
-from mrviewer.core.arrays import Array, Shape
+from mrviewer.algorithms.polynomials import Polynomials
+from mrviewer.algorithms.tissue.clouds import quantiles
+from mrviewer.algorithms.tissue.mixture import Mixture
+from mrviewer.core.arrays import Array, Mask
 
-DEGREE = 4
-_POWERS = np.array([p for p in product(range(DEGREE + 1), repeat=3) if sum(p) <= DEGREE])
-_ORDERS = _POWERS.sum(axis=1)
 _STRONGEST = 1.5
 _STIFFNESS = 1e-4
+# How much anatomy alone can make a scan's logarithm rise from the middle of the mask to its edge.
+_ANATOMY_RISE = 0.15
+_THICK, _FEWEST_SLICES, _STRIPED_SLICES = 1.2, 8, 0.85
+_LINES_ACROSS, _FEWEST_LINES = 48, 50
 
 
 @dataclass(frozen=True, eq=False)
 class Shading:
-    """`coefficients` (C, T) of the log-field, on products of the polynomials `axes` (length, DEGREE + 1)."""
+    """`weights` (C, T) of the `polynomials` over a mask's `box`, for the logarithm of the smooth fields.
 
-    axes: tuple[Array, ...]
-    coefficients: Array
+    `stripes` (C, X, Y, Z) is the gain of each slice, broadcast over the image.
+    """
+
+    box: tuple[slice, ...]
+    stripes: Array
+    polynomials: Polynomials
+    weights: Array
 
     @classmethod
-    def flat(cls, shape: Shape, indices: Array, contrasts: int) -> "Shading":
-        """No shading yet, with polynomials that span the voxels `indices` (3, V)."""
-        axes = tuple(
-            legvander((np.arange(size) - (low + high) / 2) / max((high - low) / 2, 1), DEGREE)
-            for size, low, high in zip(shape, indices.min(axis=1), indices.max(axis=1), strict=True)
-        )
-        return cls(axes, np.zeros((contrasts, len(_POWERS))))
+    def start(cls, images: tuple[Array, ...], mask: Mask, box: tuple[slice, ...], spacing: Array) -> Self:
+        """With the stripes measured, and the smooth fields flat."""
+        stripes = np.array([_stripes(image, mask, spacing) for image in images], np.float32)
+        stripes = np.broadcast_to(stripes, (len(images), *mask.shape))
+        return cls(box, stripes, _polynomials(box, 0), np.zeros((len(images), 1)))
 
-    def basis(self, indices: Array) -> Array:
-        """Each term at the voxels `indices` (3, V): shape (T, V)."""
-        x, y, z = (
-            axis.T.astype(np.float32)[:, index] for axis, index in zip(self.axes, indices, strict=True)
-        )
-        return np.array([x[a] * y[b] * z[c] for a, b, c in _POWERS])
+    def tilted(self, slopes: Array) -> Self:
+        """With as much of the log-fields' `slopes` (C, 3), for each voxel, as anatomy could not explain.
+
+        Under strong shading the brightest tissue would be taken for CSF before the fit had begun.
+        """
+        raised = self.raised_to(1)
+        rises = (slopes * raised.polynomials.reach) @ raised.polynomials.powers.T
+        sizes = np.maximum(np.linalg.norm(rises, axis=1, keepdims=True), _ANATOMY_RISE)
+        return replace(raised, weights=rises * (1 - (_ANATOMY_RISE / sizes) ** 2))
+
+    def raised_to(self, degree: int) -> Self:
+        """The same fields, with terms of at least this degree."""
+        polynomials = _polynomials(self.box, max(degree, self.polynomials.powers.max()))
+        weights = np.zeros((len(self.weights), len(polynomials)))
+        weights[:, : len(self.polynomials)] = self.weights
+        return replace(self, polynomials=polynomials, weights=weights)
 
     def at(self, indices: Array) -> Array:
-        """The fields (C, V) at the voxels `indices` (3, V), int32. It is quickest in the order of storage."""
-        out = np.empty((len(self.coefficients), indices.shape[1]), dtype=np.float32)
-        x, y, z = (np.ascontiguousarray(axis) for axis in self.axes)
-        _evaluate(self.coefficients, _POWERS, x, y, z, np.ascontiguousarray(indices, np.int32), out)
-        return _from_logs(out)
+        """The gains (C, V) at the voxels `indices` (3, V)."""
+        logs = self.weights.astype(np.float32) @ self.polynomials.terms(indices)
+        return _from_logs(logs) * self.stripes[:, *indices]
+
+    def in_box(self, contrast: int, box: tuple[slice, ...]) -> Array:
+        """One scan's gain, as an image of a part of the mask's box."""
+        gains = _from_logs(self.polynomials.in_box(self.weights[contrast], box))
+        return np.multiply(gains, self.stripes[contrast][box], out=gains)
+
+
+def _polynomials(box: tuple[slice, ...], degree: int) -> Polynomials:
+    low, high = np.transpose([(part.start, part.stop - 1) for part in box])
+    return Polynomials.over(low, high, np.minimum(degree, high - low))
+
+
+def _from_logs(logs: Array) -> Array:
+    return np.exp(logs.clip(-_STRONGEST, _STRONGEST, out=logs), out=logs)
+
+
+def _stripes(image: Array, mask: Mask, spacing: Array) -> Array:
+    """Thick slices are taken in two interleaved sets, whose gains may differ. Anatomy does not alternate."""
+    axis, strength = int(spacing.argmax()), 0.0
+    signs = (-1.0) ** np.arange(mask.shape[axis])
+    if spacing[axis] > _THICK * spacing.min():
+        step = 1 + max(np.delete(mask.shape, axis)) // _LINES_ACROSS
+        values, inside = (np.moveaxis(array, axis, 0)[:, ::step, ::step] for array in (image, mask))
+        with np.errstate(all="ignore"):
+            bends = np.diff(np.log(np.where(inside, values, np.nan)), 2, axis=0)
+        usable = (bend[np.isfinite(bend)] for bend in bends)
+        typical = [quantiles(bend, 0.5) if len(bend) >= _FEWEST_LINES else np.nan for bend in usable]
+        # Each second difference multiplies an alternation by four.
+        seen = np.diff(np.array(typical), 2) * signs[4:] / 16
+        seen = seen[np.isfinite(seen)]
+        if len(seen) >= _FEWEST_SLICES and max(np.mean(seen > 0), np.mean(seen < 0)) >= _STRIPED_SLICES:
+            strength = float(quantiles(seen, 0.5))
+    return np.expand_dims(np.exp(strength * signs), tuple({0, 1, 2} - {axis}))
 
 
 class ShadingFit:
-    """Newton steps for the fields of a lattice's voxels. `fields` (C, V) is their present value there.
+    """Newton steps for the smooth fields, by the voxels `indices` (3, V). `fields` (C, V) is them there.
 
     `log_gain` is the mean of their summed logarithms, by which dividing them out flatters the likelihood.
     """
 
-    def __init__(self, shape: Shape, indices: Array, contrasts: int) -> None:
-        self.shading = Shading.flat(shape, indices, contrasts)
-        self.fields = np.ones((contrasts, indices.shape[1]), dtype=np.float32)
-        self._basis = self.shading.basis(indices)
-        self.log_gain, self._mean_basis = 0.0, self._basis.mean(axis=1)
-        self._gram = np.eye(len(_POWERS))
+    def __init__(self, shading: Shading, indices: Array) -> None:
+        self._terms = shading.polynomials.terms(indices)
+        self._shares = np.full(indices.shape[1], 1 / indices.shape[1], np.float32)
+        self._mean_terms = self._terms @ self._shares
+        self._penalty = _STIFFNESS * shading.polynomials.powers[1:].sum(axis=1) ** 2
+        self._inverse: Array | None = None
+        self.shading = shading
+        self.fields = _from_logs(shading.weights.astype(np.float32).dot(self._terms))
 
-    def step(self, scores: Array, curvature: Array, degree: int, *, reweigh: bool) -> Array:
-        """Move the terms up to `degree`, given the log-likelihood's slope in each voxel's log-fields.
+    @property
+    def log_gain(self) -> float:
+        return float((self.shading.weights @ self._mean_terms).sum())
 
-        `scores` (C, V) is that slope, and `curvature` (C, C) its mean rate of change. `reweigh` measures
-        again which voxels tell most. Each field keeps a mean of one, so the tissue means must follow:
-        the answer is their factor (C,).
+    def step(self, model: Mixture, values: Array, expected: Array) -> Array:
+        """Move the fields, given the posterior means of `slopes(model)` at the corrected `values` (C, V).
+
+        Each field keeps a mean of one, so the tissue means must follow: the answer is their factor (C,).
         """
-        if reweigh:
-            some, weights = (
-                np.ascontiguousarray(self._basis[:, ::3]),
-                (scores[:, ::3] ** 2).sum(axis=0) + 1e-6,
-            )
-            self._gram = _products(some * (weights / weights.sum()), some)
-        slope = np.linalg.solve(curvature, _products(scores, self._basis) / scores.shape[1])
-        free = np.flatnonzero((_ORDERS > 0) & (degree >= _ORDERS))
-        level = self._gram[0, free]
-        gram = self._gram[np.ix_(free, free)] - np.outer(level, level)
-        penalty = _STIFFNESS * _ORDERS[free] ** 2
-        coefficients = self.shading.coefficients.copy()
-        slope = slope[:, free] - slope[:, :1] * level - penalty * coefficients[:, free]
-        change = np.linalg.solve(gram + np.diag(penalty), slope.T).T
-        coefficients[:, free] += change
-        coefficients[:, 0] -= change @ level
-        fields = _from_logs(_combine(coefficients.astype(np.float32), self._basis))
-        means = fields.mean(axis=1, keepdims=True)
-        coefficients[:, :1] -= np.log(means)
-        self.shading, self.fields = Shading(self.shading.axes, coefficients), fields / means
-        self.log_gain = float((coefficients @ self._mean_basis).sum())
+        expected = expected.reshape(len(values), len(values) + 1, -1)
+        scores = np.einsum("cdv,dv->cv", expected[:, 1:], values) - expected[:, 0]
+        if self._inverse is None:
+            self._inverse = self._weigh(scores)
+        weights = self.shading.weights.copy()
+        slope = np.linalg.solve(_curvature(model), (self._terms @ scores.T).T / values.shape[1])
+        change = (slope[:, 1:] - slope[:, :1] * self._level - self._penalty * weights[:, 1:]) @ self._inverse
+        weights[:, 1:] += change
+        weights[:, 0] -= change @ self._level
+        fields = _from_logs(weights.astype(np.float32).dot(self._terms))
+        means = (fields @ self._shares)[:, None]
+        weights[:, :1] -= np.log(means)
+        self.shading, self.fields = replace(self.shading, weights=weights), fields / means
         return means[:, 0].astype(float)
 
-
-def _from_logs(logs: Array) -> Array:
-    return np.exp(np.clip(logs, -_STRONGEST, _STRONGEST, out=logs), out=logs)
-
-
-@kernel
-def _products(first: Array, second: Array) -> Array:
-    """`first @ second.T` for long float32 rows. BLAS would start its own threads beside ours."""
-    out = np.empty((len(first), len(second)))
-    for a in range(len(first)):
-        for b in range(len(second)):
-            total = np.float32(0)
-            for v in range(first.shape[1]):
-                total += first[a, v] * second[b, v]
-            out[a, b] = total
-    return out
+    def _weigh(self, scores: Array) -> Array:
+        """The inverse of the normal equations, by the voxels that tell most, with the constant left out."""
+        trust = (scores[:, ::3] ** 2).sum(axis=0) + 1e-6
+        # Half is shared evenly. With no noise, pure voxels show no slope, and steps would overshoot there.
+        trust += trust.mean()
+        some = self._terms[:, ::3] * np.sqrt(trust / trust.sum())
+        gram = (some @ some.T).astype(float)
+        self._level = gram[0, 1:]
+        return np.linalg.inv(gram[1:, 1:] - np.outer(self._level, self._level) + np.diag(self._penalty))
 
 
-@kernel
-def _combine(coefficients: Array, basis: Array) -> Array:
-    out = np.zeros((len(coefficients), basis.shape[1]), dtype=np.float32)
-    for term in range(len(basis)):
-        for c in range(len(out)):
-            weight = coefficients[c, term]
-            for v in range(basis.shape[1]):
-                out[c, v] += weight * basis[term, v]
-    return out
+def slopes(model: Mixture) -> Array:
+    """The slope of a node's log-density in log-field c is μ_c·(P·(g - μ))_c: its weights on -1 and on g."""
+    nodes, contrasts = model.node_means.shape
+    both = np.zeros((nodes + 1, contrasts, 1 + contrasts))
+    both[:-1, :, 1:] = model.node_means[:, :, None] * model.node_precisions
+    both[:-1, :, 0] = np.vecdot(both[:-1, :, 1:], model.node_means[:, None])
+    return both.reshape(nodes + 1, -1).T
 
 
-@kernel
-def _evaluate(
-    coefficients: Array, powers: Array, x: Array, y: Array, z: Array, indices: Array, out: Array
-) -> None:
-    along = np.empty(DEGREE + 1)
-    for c in range(len(coefficients)):
-        i = j = -1
-        for v in range(indices.shape[1]):
-            if indices[0, v] != i or indices[1, v] != j:
-                i, j = indices[0, v], indices[1, v]
-                along[:] = 0
-                for term in range(len(powers)):
-                    along[powers[term, 2]] += (
-                        coefficients[c, term] * x[i, powers[term, 0]] * y[j, powers[term, 1]]
-                    )
-            total = 0.0
-            for power in range(DEGREE + 1):
-                total += along[power] * z[indices[2, v], power]
-            out[c, v] = total
+def _curvature(model: Mixture) -> Array:
+    """The curvature if every voxel were pure. That is an upper bound, so steps never overshoot."""
+    precisions = model.node_precisions[: len(model.names)]
+    curvature = np.einsum("k,kc,kcd,kd->cd", model.shares, model.means, precisions, model.means)
+    return curvature + np.eye(len(curvature))

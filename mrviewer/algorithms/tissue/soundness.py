@@ -12,16 +12,18 @@ from mrviewer.core.arrays import Array
 # White matter's believable part of grey plus white, in a whole brain and in any part of one.
 _WHOLE_BRAIN_WHITE, _ANY_WHITE = (0.33, 0.57), (0.12, 0.88)
 _WEAKLY_APART_SD, _CLEARLY_APART_SD = 4.0, 5.0
-_WELL_LAYERED = 0.25
+_WELL_LAYERED = 0.18
 _MOST_DRIFT = 0.12
 
 
 def layering(contents: Array, start: Start) -> float:
-    """How much commoner white matter is far from CSF and the outside than near them: about 0.4 in a brain.
+    """How much commoner white matter is far from CSF and the outside than near them: 0.2 to 0.4 in a brain.
 
     `contents` (K + 1, V) holds the fractions at the sample's points.
     """
-    deep, shallow = (contents[[GM, WM]][:, part].sum(axis=1) + 1e-9 for part in (start.deep, start.shallow))
+    deep, shallow = (
+        contents[[GM, WM]] @ part.astype(np.float32) + 1e-9 for part in (start.deep, start.shallow)
+    )
     return float(deep[1] / deep.sum() - shallow[1] / shallow.sum())
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mrviewer.algorithms.tissue.clouds import quantiles
 from mrviewer.core.arrays import Array
 
 # Far enough out to be an outlier, yet small enough for single precision.
@@ -19,7 +20,7 @@ class Units:
 
     @classmethod
     def of(cls, values: Array) -> "Units":
-        low, high = np.quantile(values.astype(float), [0.001, 0.9], axis=1)
+        low, high = quantiles(values, [0.001, 0.9]).astype(float)
         # Zero stays zero where it can mean no signal, as in a magnitude image.
         offset = np.where((low < -0.2 * (high - low)) | (low > 4 * (high - low)), low, 0)
         return cls(

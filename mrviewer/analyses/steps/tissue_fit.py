@@ -16,6 +16,7 @@ from mrviewer.analyses.steps.checks import identical, region_voxels
 from mrviewer.analyses.steps.prepare import AlignedField, Extent, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array, Mask, Vector
 from mrviewer.core.errors import InputError
+from mrviewer.core.harmless_names import harmless_part
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
 from mrviewer.core.table import Document, Table, folded
@@ -69,33 +70,33 @@ class Fitted:
     def scans(self) -> tuple[Volume, ...]:
         """The contrasts, aligned and with shading removed; NaN outside the mask."""
         found = self.segmentation
-        return tuple(
-            map(
-                self.prepared.volume,
-                found.voxels.place(found.corrected(slice(None)), Task(), np.nan),
-                self.contrasts,
-            )
-        )
+        images = (found.voxels.scatter(values, np.nan, Task()) for values in found.corrected(slice(None)))
+        return tuple(map(self.prepared.volume, images, self.contrasts))
 
-    @cached_property
-    def shading(self) -> dict[str, Volume]:
+    def shading(self, task: Task) -> dict[str, Volume]:
         return {
-            f"shading_{number}": self.prepared.volume(
-                field, f"Shading of {name}", kind="parameter", unit="gain"
+            f"shading_{at + 1}": self.prepared.volume(
+                self.segmentation.shading(at, task), f"Shading of {name}", kind="parameter", unit="gain"
             )
-            for number, (field, name) in enumerate(
-                zip(self.segmentation.fields, self.contrasts, strict=False), 1
-            )
+            for at, name in enumerate(self.contrasts if self.plan.shading else ())
         }
 
-    def region(self, roi: Roi | Volume, task: Task) -> Mask:
-        return region_voxels(roi, self.prepared.grid, task, self.segmentation.voxels.mask)
+    @cached_property
+    def mask(self) -> Mask:
+        """In the order of an ROI's mask, with which each frame of a drag combines it."""
+        return np.ascontiguousarray(self.prepared.mask)
 
-    def planes_through(self, point: Vector) -> Array:
-        """The places in the list of the voxels in the three slices through a world point."""
-        grid, voxels = self.prepared.grid, self.segmentation.voxels
-        i, j, k = np.clip(np.floor(grid.to_voxel(point) + 0.5), 0, np.array(grid.shape) - 1).astype(int)
-        return np.concatenate([voxels.within(plane) for plane in (np.s_[i, :], np.s_[:, j], np.s_[:, :, k])])
+    def region(self, roi: Roi | Volume, task: Task) -> Mask:
+        return region_voxels(roi, self.prepared.grid, task, self.mask)
+
+    def planes_through(self, point: Vector) -> tuple[Array, Array]:
+        """The indices (3, n) and places in the list of the voxels in the three slices through a point."""
+        grid, planes = self.prepared.grid, []
+        index = np.clip(np.floor(grid.to_voxel(point) + 0.5), 0, np.array(grid.shape) - 1).astype(int)
+        for axis, at in enumerate(index):
+            planes.append(np.insert(np.nonzero(np.moveaxis(self.mask, axis, 0)[at]), axis, at, axis=0))
+        indices = np.hstack(planes)
+        return indices, self.segmentation.voxels.places(indices)
 
     def under(self, source: PriorsSource, task: Task) -> tuple[Mixture, tuple[str, ...]]:
         """The model with its priors from `source`, and a warning for each tissue that they all but remove."""
@@ -107,7 +108,7 @@ class Fitted:
         if isinstance(source, Table | Document):
             model = found.with_table(read_priors(source, found.described(found.model)))
         else:
-            model = found.with_priors_from(self.region(source, task), task)
+            model = found.with_priors_from(self.region(source, task))
         return model, self.suppressed(model, source.name or "the table")
 
     def suppressed(self, model: Mixture, source: str) -> tuple[str, ...]:
@@ -222,9 +223,12 @@ class TissueAnalysis(Analysis):
     def fitted(self, task: Task) -> Fitted:
         if self.seed_tissues and len(self.seed_tissues) != len(self.seed_rois):
             raise InputError("Seed tissues: name one tissue for each seed ROI.")
-        seeds = tuple(
-            zip(self.seed_tissues or [roi.name for roi in self.seed_rois], self.seed_rois, strict=True)
-        )
+        # A tissue's name reaches the outputs, and a file may be named after the patient.
+        names = self.seed_tissues or [
+            (harmless_part(roi.name) or f"Seed {number}") if getattr(roi, "source", None) else roi.name
+            for number, roi in enumerate(self.seed_rois, 1)
+        ]
+        seeds = tuple(zip(names, self.seed_rois, strict=True))
         return task.reuse(
             _fit, self.scans, self.mask, self.aligned, self.tissues, seeds, self.spatial, self.shading
         )

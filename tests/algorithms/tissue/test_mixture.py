@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mrviewer.algorithms.tissue.mixture import Mixture
-from mrviewer.algorithms.tissue.posterior import infer
+from mrviewer.algorithms.tissue.posterior import Inference
 from mrviewer.algorithms.tissue.tissues import BRAIN, HEAD
 from mrviewer.core.task import Task
 
@@ -31,7 +31,7 @@ def draw(model, count, seed=0):
 
 def posterior(model, values):
     cells = np.zeros(values.shape[1], np.uint16)
-    return infer(model, values, cells, model.node_priors[None], Task(), quantities=model.contents, sums=True)
+    return Inference(model, model.node_priors[None], model.nodes.contents).counted(values, cells, Task())
 
 
 def test_table_1_is_as_printed():
@@ -48,7 +48,7 @@ def test_the_weighted_bridge_matches_its_closed_form(height):
     densities = np.exp(model.log_densities @ [1, height, height**2]) * model.node_priors
     normal = stats.norm(height, noise)
     exact = 2 * (height * (normal.cdf(1) - normal.cdf(0)) + noise**2 * (normal.pdf(0) - normal.pdf(1)))
-    assert 2 * model.contents[0] @ densities == pytest.approx(exact, rel=0.005)
+    assert 2 * model.nodes.contents[0] @ densities == pytest.approx(exact, rel=0.005)
 
 
 @given(st.integers(0, 1000), st.integers(1, 6), st.booleans())
@@ -56,14 +56,15 @@ def test_the_kernel_agrees_with_scipy(seed, contrasts, lenient):
     model = random_model(seed, contrasts, lenient)
     values, _ = draw(model, 300, seed)
     values[:, 0] = 3
-    nodes = zip(model.nodes.means, np.linalg.inv(model.nodes.precisions), strict=True)
+    nodes = zip(model.node_means, model.node_covariances, strict=True)
     densities = [stats.multivariate_normal(mean, covariance).pdf(values.T) for mean, covariance in nodes]
     joint = np.array([*densities, np.full(300, 1.5**-contrasts)]) * model.node_priors[:, None]
     expected = joint / joint.sum(axis=0)
     found = posterior(model, values)
-    np.testing.assert_allclose(found.expected, model.contents @ expected, atol=1e-3)
+    np.testing.assert_allclose(found.expected, model.nodes.contents @ expected, atol=1e-3)
     np.testing.assert_allclose(found.counts[0], expected.sum(axis=1), atol=0.02)
     np.testing.assert_allclose(found.moments[:, 1 : 1 + contrasts], expected @ values.T, atol=0.02)
+    assert found.log_likelihood == pytest.approx(np.log(joint.sum(axis=0)).mean(), abs=1e-3)
     assert model.node_priors.sum() == pytest.approx(1)
     assert found.expected[-1, 0] == pytest.approx(1)
 

@@ -71,11 +71,26 @@ def test_shading_is_removed_and_has_a_mean_of_one():
     gain /= gain[mask].mean()
     shaded = scan("t1", gain=gain)
     found, contents = run(shaded)
-    field = found.fields[0][mask]
+    field = found.shading(0, Task())[mask]
     np.testing.assert_allclose(field * found.corrected(slice(None))[0], shaded[mask], rtol=1e-3)
     assert field.mean() == pytest.approx(1, abs=1e-3)
     assert np.std(field - gain[mask]) < 0.01
     assert error(contents) < min(0.06, error(run(shaded, shading=False)[1]) / 2)
+
+
+@pytest.mark.parametrize("contrast", ["t1", "flair"])
+def test_gross_shading_does_not_mislead_the_start(contrast):
+    _, _, (x, y, z) = phantom()
+    assert error(run(scan(contrast, gain=np.exp(0.6 * np.sin(x + 0.5 * y) - 0.4 * z**2)))[1]) < 0.09
+
+
+@pytest.mark.parametrize("strength", [0, 0.03])
+def test_stripes_between_interleaved_slices_are_divided_out(strength):
+    mask, gain = phantom()[0], np.exp(strength * (-1) ** np.arange(60))[:, None]
+    thick = Grid(GRID.shape, np.diag([2, 4, 2, 1]))
+    found = segment((scan("t1", gain=gain).astype("f4"),), mask, thick, Plan(), Task())
+    assert np.nanstd(found.shading(0, Task()) / gain) < 0.007
+    assert found.learnt.shading.stripes[0, 0, :2, 0] == pytest.approx(gain[:2, 0], abs=strength / 8)
 
 
 def test_neighbours_help_when_the_scan_is_noisy():
@@ -147,11 +162,11 @@ def test_previews_are_in_the_scans_units_and_the_fit_can_be_cancelled():
 
     def watch(history):
         previews.append(history[-1].model)
-        if len(previews) == 24:
+        if len(previews) == 12:
             task.cancel()
 
     task = Task(on_preview=watch)
     with pytest.raises(Cancelled):
         run(scan("t2"), scan("t1"), task=task)
-    assert len(previews) == 24
+    assert len(previews) == 12
     np.testing.assert_allclose(previews[-1].means.T, [CONTRASTS["t2"], CONTRASTS["t1"]], atol=3)

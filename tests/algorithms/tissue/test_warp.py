@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
+from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.algorithms.simulate.anatomy import SCALE
 from mrviewer.algorithms.tissue.sample import Subgrid
 from mrviewer.algorithms.tissue.warp import Warp, atlas
 from mrviewer.core.grid import Grid
+from mrviewer.core.task import Task
 from tests.heads import head
 
 
@@ -14,13 +16,13 @@ from tests.heads import head
 )
 def test_the_atlas_finds_a_brain_however_it_lies(move):
     grid = Grid(head().grid.shape, move @ head().grid.affine)
-    lattice = Subgrid.over(head().intracranial, grid.spacing, 30_000)
+    lattice = Subgrid.over(Voxels.of(head().intracranial), grid.spacing, 30_000)
     solid = lattice.pick(head().fractions["gm"] + head().fractions["wm"])
-    warp = Warp.fit(lattice, grid, solid, None)
+    warp = Warp.fit(lattice, grid, solid, None, Task())
     errors = (
         atlas().grid.to_world(warp.places(lattice.nodes).T) - head().grid.to_world(lattice.indices.T) / SCALE
     )
     assert np.linalg.norm(errors, axis=1).mean() < 2
-    inner = np.flatnonzero(lattice.depth(solid >= 0) > 12)
-    assert warp.explains(solid, inner)
-    assert not warp.explains(np.random.default_rng(0).permutation(solid), inner)
+    inner = lattice.depth(solid >= 0) > 12
+    assert warp.explains(solid, inner, Task())
+    assert not warp.explains(np.random.default_rng(0).permutation(solid), inner, Task())
