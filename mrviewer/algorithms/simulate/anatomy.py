@@ -1,12 +1,12 @@
 """A head as solids painted one over another. Coordinates here are MNI millimetres."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.simulate.brain import brain_solids
 from mrviewer.algorithms.simulate.shapes import (
     Axes,
@@ -60,8 +60,7 @@ class Anatomy:
         axes = to_mni(world)
         labels = np.zeros([axis.size for axis in axes], np.uint8)
         for tissue, solid in self.layers:
-            low, high = solid.grid.corners[[0, -1]]
-            box = tuple(slice(*np.searchsorted(axes[n].ravel(), (low[n], high[n]))) for n in range(3))
+            box = solid.reach(axes)
             if labels[box].size:
                 inside = solid.at((axes[0][box[0]], axes[1][:, box[1]], axes[2][..., box[2]])) < 0
                 np.copyto(labels[box], list(TISSUES).index(tissue), where=inside)
@@ -73,8 +72,14 @@ class Anatomy:
 
 
 def make_anatomy(seed: int, task: Task) -> Anatomy:
-    parenchyma, white = brain_solids(seed, task.stage("Shaping the brain", 0, 0.5))
-    task = task.stage("Shaping the head", 0.5, 1)
+    template()  # Loaded once, ahead of the threads.
+    makers: list[Callable[[int, Task], Any]] = [_brainless, brain_solids]
+    head, (parenchyma, white) = task.map(lambda make: make(seed, task), makers)
+    return replace(head, layers=(*head.layers[:-1], ("gm", parenchyma), ("wm", white), head.layers[-1]))
+
+
+def _brainless(seed: int, task: Task) -> Anatomy:
+    """The last layer is the spinal cord, which lies over the brain's."""
     # Everything around the brain is drawn for the right side and mirrored.
     half = _GRID.cropped(right_half(_GRID))
     axes = axes_of(half)
@@ -83,23 +88,12 @@ def make_anatomy(seed: int, task: Task) -> Anatomy:
     layers = []
     for tissue, solid in _around_the_brain(axes, half, vault, cavity, seed):
         task.check()
-        layers.append((tissue, _trimmed(mirrored(solid))))
+        layers.append((tissue, Field(mirrored(solid), _GRID)))
     x, y, z = _CAPSULE
     capsule = rod(axes_of(_GRID), (x, y - 6, z), (x, y + 6, z), 5)
     cord = overlap(_spine(axes, 0, 5.5 + 2.5 * ramp(axes[2], -90, -66)), axes[2] - _FORAMEN_MAGNUM - 6)
-    layers += [
-        ("fat", _trimmed(capsule)),
-        ("gm", parenchyma),
-        ("wm", white),
-        ("wm", _trimmed(mirrored(cord))),
-    ]
+    layers += [("fat", Field(capsule, _GRID)), ("wm", Field(mirrored(cord), _GRID))]
     return Anatomy(tuple(layers), Field(mirrored(cavity), _GRID))
-
-
-def _trimmed(solid: Array) -> Field:
-    """The box around the solid, so that small organs cost little to paint."""
-    box = tuple(slice(max(part.start - 1, 0), part.stop + 1) for part in bounding_box(solid < 0))
-    return Field(np.ascontiguousarray(solid[box]), _GRID.cropped(box))
 
 
 def _vault(axes: Axes) -> Array:

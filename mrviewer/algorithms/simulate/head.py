@@ -1,6 +1,7 @@
 """An anatomy cut into voxels, with the true share of each tissue in each."""
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -57,9 +58,9 @@ def cut_into_voxels(seed: int, anatomy: Anatomy, grid: Grid, task: Task) -> Head
     def count(planes: slice) -> None:
         labels = anatomy.labels((x[planes.start * splits[0] : planes.stop * splits[0]], y, z))
         for label, fraction in enumerate(fractions):
-            counts = (labels == label).astype(np.uint16)
+            counts = (labels == label).astype(np.min_scalar_type(np.prod(splits)))
             for axis, split in enumerate(splits):
-                counts = sum(counts[(*[slice(None)] * axis, slice(n, None, split))] for n in range(split))
+                counts = reduce(np.add, (counts[*[slice(None)] * axis, n::split] for n in range(split)))
             fraction[planes] = counts / np.float32(np.prod(splits))
 
     task.map_chunks(count, grid.shape[0], max(1, _FINE_PLANES_PER_CHUNK // splits[0]))

@@ -7,6 +7,7 @@ from zlib import crc32
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.core.arrays import Array, Vector
 from mrviewer.core.grid import Grid
 
@@ -51,14 +52,25 @@ class Field:
     data: Array
     grid: Grid
 
+    def reach(self, axes: Axes) -> tuple[slice, ...]:
+        """A box around those points that are on the grid and negative, so that small solids are quick."""
+        positions, planes = self._among(axes)
+        if not (inside := planes < 0).any():
+            return np.s_[:0, :0, :0]
+        return tuple(
+            slice(*np.searchsorted(along, (max(part.start - 1, -0.5), min(part.stop, size - 0.5))))
+            for along, part, size in zip(positions, bounding_box(inside), planes.shape, strict=True)
+        )
+
+    def _among(self, axes: Axes) -> tuple[list[Array], Array]:
+        """The points' positions along each axis of the planes that they need, and those planes."""
+        x, y, z = ((axes[n].ravel() - self.grid.affine[n, 3]) / self.grid.affine[n, n] for n in range(3))
+        first, last = np.clip([x.min(), x.max()], 0, len(self.data) - 1).astype(int).tolist()
+        return [x - first, y, z], self.data[first : last + 2]
+
     def at(self, axes: Axes) -> Array:
-        positions = [
-            np.clip((axes[n].ravel() - self.grid.affine[n, 3]) / self.grid.affine[n, n], 0, size - 1)
-            for n, size in enumerate(self.grid.shape)
-        ]
-        first = int(positions[0].min())
-        values = self.data[first : int(positions[0].max()) + 2]
-        positions[0] -= first
+        positions, values = self._among(axes)
+        positions = [along.clip(0, size - 1) for along, size in zip(positions, values.shape, strict=True)]
         # The last axis is the slowest to index, so it goes first, while the array is small.
         for axis in (2, 1, 0):
             below = positions[axis].astype(int)
