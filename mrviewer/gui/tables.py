@@ -75,7 +75,7 @@ class TableView(QTableView):
         self.edited = self._model.edited
         self.setModel(self._model)
         self.setShowGrid(False)
-        self.setStyleSheet("QTableView::item { padding: 0 2px; } QHeaderView::section { padding: 2px 5px; }")
+        self.setStyleSheet("QTableView::item { padding: 0 1px; } QHeaderView::section { padding: 2px 4px; }")
         self.setWordWrap(False)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         if not editable:

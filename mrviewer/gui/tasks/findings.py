@@ -117,6 +117,8 @@ class FindingsPanel(TaskPanel):
         )
         position = self.list.currentIndex().row()
         self.list.show_table(Table(("#", "Change", "ml", "p", "Verdict"), rows))
+        self.list.header.setStretchLastSection(False)  # That could widen it, but never narrow it.
+        self.list.header.setSectionResizeMode(4, self.list.header.ResizeMode.Stretch)
         if 0 <= position < len(rows):
             self.list.selectRow(position)
         for each in self.verdict_buttons.values():
