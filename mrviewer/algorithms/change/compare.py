@@ -1,14 +1,14 @@
 """From aligned scans to findings. Start reading here: each step has a module of its own."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mrviewer.algorithms.change.artefacts import causes_of_difference
 from mrviewer.algorithms.change.brightness import FINEST_MM, Brightness
 from mrviewer.algorithms.change.candidates import find_candidates
-from mrviewer.algorithms.change.equal_blur import Scan, blurred, surplus_blur
+from mrviewer.algorithms.change.equal_blur import Scan
 from mrviewer.algorithms.change.evidence import SCALES_MM, Evidence
 from mrviewer.algorithms.change.filters import Filters
 from mrviewer.algorithms.change.null import Null, coarsened
@@ -44,7 +44,7 @@ class Pair:
 class Contrast:
     """All that was fitted to one contrast's scans, and the evidence that they give."""
 
-    surplus: Array
+    scans: tuple[Scan, Scan]
     pair: Pair
     residual: Residual
     nulls: Sequence[Null]
@@ -54,10 +54,7 @@ class Contrast:
     @classmethod
     def of(cls, before: Scan, after: Scan, white: Array, first: bool, filters: Filters) -> "Contrast":
         """`white` is each voxel's prior chance of being white matter."""
-        surplus = surplus_blur(before, after, filters)
-        scans = np.array(
-            [blurred(before.image, surplus, -1, filters), blurred(after.image, surplus, 1, filters)]
-        )
+        scans = np.array([before.as_blurred_as(after, filters), after.as_blurred_as(before, filters)])
         gains = relative_shading(filters.smooth(scans, FINEST_MM), filters)
         # Each scan goes half of the way to the other's shading, so that their order does not matter.
         visits = Brightness.of(lambda at: scans[:, at] / np.sqrt(gains[:, at]), white, filters)
@@ -71,11 +68,14 @@ class Contrast:
         tails = filters.voxelwise(lambda at: np.interp(white[at], _WHITE_PRIORS, ends).astype(np.float32))
         evidence = _evidence(changes, nulls, tails, filters)
         step = rounding_step(after.image[tuple(filters.voxels.indices(filters.sample))])
-        return cls(surplus, Pair(scans[0], scans[1], gains[1].copy(), step), residual, nulls, tails, evidence)
+        return cls(
+            (before, after), Pair(scans[0], scans[1], gains[1].copy(), step), residual, nulls, tails, evidence
+        )
 
     def evidence_with(self, extra: Array, filters: Filters) -> Evidence:
         """Had the image `extra` been added to the later scan."""
-        added = blurred(extra, self.surplus, 1, filters)
+        before, after = self.scans
+        added = replace(after, image=extra).as_blurred_as(before, filters)
         matched = filters.voxelwise(lambda at: added[at] / np.sqrt(self.pair.gain[at]))
         changes = _changes(self.residual.with_added(matched, filters), filters)
         return _evidence(changes, self.nulls, self.tails, filters)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrviewer.algorithms.change.brightness import FINEST_MM, Brightness
-from mrviewer.algorithms.change.filters import Filters, Places
+from mrviewer.algorithms.change.filters import Filters, Formula, Places
 from mrviewer.algorithms.change.ridge import Ridge
-from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
 
 _ODD_Z = 4.0
@@ -38,37 +37,18 @@ class ContrastModel:
             share, tuple(knots.astype(np.float32) for knots in map(np.percentile, greys, _KNOTS)), bends
         )
 
-    def terms(self, visits: Brightness, filters: Filters) -> Array:
-        """What each weight multiplies, on the sample: shape (weights, sample)."""
-        chosen, grey = filters.sample, _mixed(visits.smooth, self.share_of_later, filters.sample)
-        units = [np.eye(len(knots), dtype=np.float32) for knots in self.knots]
-        plain, shaded = (
-            np.array([_broken_line(grey, self.knots[n], unit) for unit in units[n]]) for n in (0, 1)
-        )
-        sharp = [self._sharp_line(unit, visits, filters)[chosen] for unit in units[2][:-1]]
-        return np.vstack(
-            [plain, shaded * (visits.level[chosen] - 1), sharp, self.bends[:, chosen]], dtype=float
-        )
+    def terms(self, visits: Brightness, filters: Filters) -> Formula:
+        """What each of the model's weights multiplies."""
+        share, (plain, shaded, sharp) = self.share_of_later, self.knots
+        unsmoothed = filters.voxelwise(lambda at: _hinges(_mixed(visits.sharp, share, at), sharp))
+        smoothed = filters.smooth(unsmoothed, FINEST_MM)
 
-    def leftover(self, weights: Array, visits: Brightness, filters: Filters) -> Array:
-        """The smoothed difference, less the model."""
-        cuts = np.cumsum([len(knots) for knots in self.knots]) - (0, 0, 1)
-        plain, shaded, sharp, of_bends = np.split(weights.astype(np.float32), cuts)
-        sharp_line = self._sharp_line(np.pad(sharp, (0, 1)), visits, filters)
+        def terms(at: Places) -> Array:
+            grey, shade = _mixed(visits.smooth, share, at), visits.level[at] - 1
+            lines = _hinges(grey, plain), _hinges(grey, shaded) * shade, smoothed[:, at]
+            return np.vstack([filters.ones[at], shade, *lines, self.bends[:, at]])
 
-        def left(at: Places) -> Array:
-            grey = _mixed(visits.smooth, self.share_of_later, at)
-            model = _broken_line(grey, self.knots[0], plain) + sharp_line[at] + of_bends @ self.bends[:, at]
-            model += _broken_line(grey, self.knots[1], shaded) * (visits.level[at] - 1)
-            return visits.smooth[1, at] - visits.smooth[0, at] - model
-
-        return filters.voxelwise(left)
-
-    def _sharp_line(self, weights: Array, visits: Brightness, filters: Filters) -> Array:
-        def line(at: Places) -> Array:
-            return _broken_line(_mixed(visits.sharp, self.share_of_later, at), self.knots[2], weights)
-
-        return filters.smooth(filters.voxelwise(line), FINEST_MM)
+        return terms
 
 
 def steady_entries(visits: Brightness, filters: Filters) -> Array:
@@ -105,14 +85,6 @@ def _mixed(scans: Array, share_of_later: float, at: Places) -> Array:
     return (1 - share_of_later) * scans[0][at] + share_of_later * scans[1][at]
 
 
-@kernel
-def _broken_line(grey: Array, knots: Array, weights: Array) -> Array:
-    """The last weight is the height at the first knot, and each other is a knot's change of slope."""
-    out, end = np.empty_like(grey), knots[-1]
-    for voxel in range(len(grey)):
-        out[voxel] = weights[-1]
-    for knot in range(len(knots) - 1):
-        start, slope = knots[knot], weights[knot]
-        for voxel in range(len(grey)):
-            out[voxel] += slope * (min(max(grey[voxel], start), end) - start)
-    return out
+def _hinges(grey: Array, knots: Array) -> Array:
+    """For each knot but the last, a line that rises from it to the last."""
+    return grey.clip(knots[:-1, None], knots[-1]) - knots[:-1, None]

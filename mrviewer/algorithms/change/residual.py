@@ -7,7 +7,7 @@ import numpy as np
 
 from mrviewer.algorithms.change.brightness import FINEST_MM, Brightness
 from mrviewer.algorithms.change.contrast import ContrastModel, steady_entries
-from mrviewer.algorithms.change.filters import Filters, Places
+from mrviewer.algorithms.change.filters import Filters, Formula, Places
 from mrviewer.algorithms.change.variance import Causes, trust
 from mrviewer.core.arrays import Array
 
@@ -43,19 +43,20 @@ class Residual:
         slopes, bends = filters.voxelwise(lambda at: _shared_differences(visits.smooth, at, filters))
         model = ContrastModel.of(visits, bends, chosen[steady], filters)
         terms, difference = model.terms(visits, filters), np.diff(visits.smooth[:, chosen], axis=0)[0]
-        change = leftover = model.leftover(_regression(terms, difference, steady), visits, filters)
+        sampled = terms(chosen).astype(float)
+        change = leftover = _less_model(visits, _regression(sampled, difference, steady), terms, filters)
         for _ in range(_ROUNDS):
             variance = filters.voxelwise(causes.fit(change, chosen).total)
             weights = _unchanged(change, variance, filters)
-            fitted = _regression(terms, difference - leftover[chosen] + change[chosen], weights[chosen])
-            leftover = model.leftover(fitted, visits, filters)
+            fitted = _regression(sampled, difference - leftover[chosen] + change[chosen], weights[chosen])
+            leftover = _less_model(visits, fitted, terms, filters)
             change = _less_shading_and_warp(leftover, slopes, weights, filters)
         return cls(change, visits, model, fitted, leftover, slopes, variance)
 
     def with_added(self, extra: Array, filters: Filters) -> "Residual":
         """With a list added to the later scan, which is too slight to move any but the local fits."""
         visits = self.visits.with_added(extra, filters)
-        leftover = self.model.leftover(self.model_weights, visits, filters)
+        leftover = _less_model(visits, self.model_weights, self.model.terms(visits, filters), filters)
         change = filters.voxelwise(lambda at: self.change[at] + leftover[at] - self.leftover[at])
         for _ in range(_ROUNDS):
             change = _less_shading_and_warp(
@@ -74,6 +75,11 @@ def _shared_differences(scans: Array, at: Places, filters: Filters) -> Array:
     """The first and second differences of whichever scan has the smaller, or 0 if their signs differ."""
     one, other = (np.array(filters.differences(scan, at)) for scan in scans)
     return np.maximum(np.minimum(one, other), np.minimum(np.maximum(one, other), 0))
+
+
+def _less_model(visits: Brightness, weights: Array, terms: Formula, filters: Filters) -> Array:
+    earlier, later = visits.smooth
+    return filters.voxelwise(lambda at: later[at] - earlier[at] - weights.astype(np.float32) @ terms(at))
 
 
 def _unchanged(change: Array, variance: Array, filters: Filters) -> Array:

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy import ndimage
 
-from mrviewer.algorithms.change.equal_blur import Scan, blurred, surplus_blur
+from mrviewer.algorithms.change.equal_blur import Scan
 from tests.visits import filters_over
 
 
@@ -15,9 +15,9 @@ def test_the_scan_that_was_not_interpolated_gets_the_same_blur_up_to_the_rim():
     moved[:3, 3] = shift
     mask = (x - 15) ** 2 + (y - 13) ** 2 + (z - 11) ** 2 < 70
     filters = filters_over(mask)
-    surplus = surplus_blur(Scan(interpolated, moved), Scan(still, np.eye(4)), filters)
-    np.testing.assert_array_equal(blurred(interpolated, surplus, -1, filters), interpolated[mask])
-    left = blurred(still, surplus, 1, filters) - interpolated[mask]
+    scans = Scan(interpolated, moved), Scan(still, np.eye(4))
+    np.testing.assert_array_equal(scans[0].as_blurred_as(scans[1], filters), interpolated[mask])
+    left = scans[1].as_blurred_as(scans[0], filters) - interpolated[mask]
     assert np.abs(left).max() < 0.004 < 0.07 < np.abs(still - interpolated)[mask].max()
 
 
@@ -25,5 +25,5 @@ def test_missing_neighbours_do_not_spread():
     image = np.full((4, 5, 6), 7, np.float32)
     image[2, 2, 2], image[1, 3, 4] = np.nan, np.inf
     filters = filters_over(np.isfinite(image))
-    surplus = np.full((3, len(filters.voxels)), 0.25, np.float32)
-    np.testing.assert_allclose(blurred(image, surplus, 1, filters), 7)
+    finer = Scan(image, np.diag([1.5, 1.5, 1.5, 1]))
+    np.testing.assert_allclose(Scan(image, np.eye(4)).as_blurred_as(finer, filters), 7)
