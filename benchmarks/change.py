@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, special
 
+from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.algorithms.simulate import PROTOCOLS, Head, Scanner, make_head, rigid_move
 from mrviewer.algorithms.simulate.followup import moved
 from mrviewer.analyses.fuse import Fuse
@@ -119,21 +120,59 @@ def plain_subtraction(result: Result, truth: Mask) -> tuple[float, float]:
     return tuple(np.max([lesion_scores(size > level, truth, grid) for level in levels], axis=0))
 
 
+def tissue_level(scan: Volume) -> float:
+    return float(np.median(scan.data[scan.data > scan.data.mean()]))
+
+
+def noisier(scan: Volume) -> Volume:
+    """By 4% of the tissue's brightness."""
+    noise = 0.04 * tissue_level(scan) * RANDOM.standard_normal(scan.grid.shape, np.float32)
+    return replace(scan, data=np.abs(scan.data + noise))
+
+
+def regraded(scan: Volume) -> Volume:
+    return replace(scan, data=(scan.data.clip(0) / np.float32(tissue_level(scan))) ** 1.3)
+
+
+def reposed(scan: Volume) -> Volume:
+    """Resampled, with a move of about 4° and 4 mm."""
+    move = rigid_move(*RANDOM.normal(0, 2.5, (2, 3)))
+    return replace(scan, data=moved(scan.data.astype(np.float32), scan.grid, move, Task()))
+
+
 def real_pairs(folder: Path) -> None:
     print("Real pairs: lesion F1 and Dice (targets: 0.55 and 0.6)")
-    print("  pair                    as scanned  extra shading  plain subtraction, best threshold")
     for patient, contrasts in REAL_PAIRS:
-        visits = [[load(folder / patient / f"visit{n}_{name}.nii.gz") for name in contrasts] for n in (1, 2)]
+        earlier, later = (
+            [load(folder / patient / f"visit{n}_{name}.nii.gz") for name in contrasts] for n in (1, 2)
+        )
         truth = load(folder / patient / "truth_change.nii.gz")
-        worse = [[shaded(one, seed) for one in visit] for seed, visit in enumerate(visits)]
-        results = [
-            Subtract(before=tuple(before), after=tuple(after)).run() for before, after in (visits, worse)
-        ]
-        scores = [
-            lesion_scores(each.maps["findings"].data > 0, truth.data > 0.5, truth.grid) for each in results
-        ]
-        scores.append(plain_subtraction(results[0], truth.data > 0.5))
-        print(f"  {patient} {'+'.join(contrasts):12}", *(f" {f1:.2f}  {dice:.2f}  " for f1, dice in scores))
+        print(f"  {patient} {'+'.join(contrasts)}")
+        for name, before, after in (
+            ("as scanned", earlier, later),
+            ("visits swapped", later, earlier),
+            ("extra shading", (shaded(one, 0) for one in earlier), (shaded(one, 1) for one in later)),
+            ("extra noise", map(noisier, earlier), map(noisier, later)),
+            ("gamma of 1.3", earlier, map(regraded, later)),
+            ("re-posed", map(reposed, earlier), later),
+        ):
+            result = Subtract(before=tuple(before), after=tuple(after)).run()
+            found, move = result.maps["findings"], result.transforms.get(later[0])
+            changed = resample(truth, found.grid, Task(), transform=move, nearest=True) > 0.5
+            print(f"    {name:15}", *(f"{x:.2f}" for x in lesion_scores(found.data > 0, changed, found.grid)))
+            if name == "as scanned":
+                print("    plain, at best ", *(f"{x:.2f}" for x in plain_subtraction(result, changed)))
+
+
+def real_copies(folder: Path) -> None:
+    counts = []
+    for seed, path in enumerate(sorted(folder.glob("*/visit?_FLAIR.nii.gz"))):
+        one = load(path)
+        pair = noisier(one), noisier(shaded(regraded(reposed(one)), seed))
+        for before, after in (pair, pair[::-1]):
+            counts.append(Subtract(before=(before,), after=(after,)).run().measures["findings"].value)
+    print("A real FLAIR and its re-posed, regraded and shaded copy, both with extra noise")
+    print(f"  {np.count_nonzero(counts)} of {len(counts)} have a finding")
 
 
 def speed(folder: Path) -> None:
@@ -179,5 +218,6 @@ if __name__ == "__main__":
     spheres(make_head(voxel_size=1), 4)
     if data := os.environ.get("MRVIEWER_TEST_DATA"):
         real_pairs(Path(data) / "ms-followup")
+        real_copies(Path(data) / "ms-followup")
         speed(Path(data) / "ms-followup")
     fusion()
