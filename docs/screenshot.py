@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
-from PyQt6.QtTest import QTest
+from PyQt6.QtCore import QEventLoop, QTimer
 from PyQt6.QtWidgets import QApplication
 
 from mrviewer.gui.background.jobs import Runner
@@ -17,10 +17,10 @@ from mrviewer.gui.window import MainWindow
 
 
 def settle(window: MainWindow) -> None:
-    QTest.qWait(200)
-    while window.demo.running or Runner.at_work:
-        QTest.qWait(200)
-    QTest.qWait(200)
+    loop, timer = QEventLoop(), QTimer()
+    timer.timeout.connect(lambda: window.demo.running or Runner.at_work or loop.quit())
+    timer.start(500)
+    loop.exec()
 
 
 @contextmanager
@@ -69,5 +69,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory() as home:
-        os.environ["MRVIEWER_HOME"] = home  # So that nobody's own habits or history show.
+        os.environ["MRVIEWER_HOME"] = home  # So that nobody's own preferences or history show.
         main()

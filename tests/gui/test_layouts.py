@@ -232,3 +232,13 @@ def test_the_copied_picture_has_the_views_their_letters_and_a_colour_bar(pair):
     assert any(colour.red() > colour.blue() + 100 for colour in edge)
     bar = [image.pixelColor(x, image.height() - 14).red() for x in range(60, 740, 45)]
     assert bar == sorted(bar) and bar[-1] - bar[0] > 200
+
+
+def test_each_plane_has_its_button(user, tmp_path):
+    user.drop(write_marked(tmp_path / "scan.nii"))
+    user.window.viewer.choose_layout("one")
+    shown = {}
+    for button in user.window.viewer.plane_buttons.buttons():
+        user.click(button)
+        shown[button.text()] = [view.axis for view in user.window.viewer.visible_views]
+    assert shown == {"Axial": [2], "Coronal": [1], "Sagittal": [0]}

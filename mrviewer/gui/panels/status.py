@@ -96,5 +96,5 @@ class StatusBar(QStatusBar):
         if not math.isfinite(value):
             return number_text(value)
         if "fraction" in (layer.volume.kind, layer.volume.unit):
-            return f"{value:.3f}"
+            return f"{value:z.3f}"
         return layer.volume.labels.get(round(value)) or f"{number_text(value)} {layer.volume.unit}".rstrip()

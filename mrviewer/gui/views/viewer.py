@@ -43,6 +43,7 @@ class Viewer(QWidget):
         for axis in (2, 1, 0):
             name = PLANE_NAMES[axis]
             button = tool_button(name, f"Show {name.lower()} slices (Shift+{name[0]})", "flat")
+            button.setParent(self)  # A group does not keep its buttons alive.
             button.setCheckable(True)
             self.plane_buttons.addButton(button, axis)
         options = (self.side_by_side.options, self.lightbox.options)
