@@ -24,7 +24,7 @@ _FEWEST_SLICES_IN_3D = 5
 _MOST_NOISE = 0.5  # as a share of the slopes along a move
 _LEAST_EXPLAINED = 0.05
 _MOST_STEPS = 40
-_SETTLED_VOXELS = 0.01
+_SETTLED_VOXELS, _UNSEEN_VOXELS = 0.01, 0.05
 _COARSE_MM = 10.0
 _GOOD_MATCH = 0.6
 _REVERSE_AXES = np.eye(4)[[2, 1, 0, 3]]
@@ -64,27 +64,31 @@ def estimate_motion(series: Array, halves: tuple[Array, Array], spacing: Array, 
         small = np.array([block_means(half, blocks.tolist(), task) for half in pair])
         return _Patches.of(small, spacing * blocks), _centre(small.mean(axis=0))
 
+    def roughly(frame: Array) -> Array:
+        (coarse, centre), start = coarsened(), np.eye(4)
+        small = block_means(frame, blocks.tolist(), task)
+        start[:3, 3] = (_centre(small) - centre) * (blocks > 1)
+        start = coarse.locate(_for_sampling(small), start)[0] if coarse else start
+        return to_fine @ start @ np.linalg.inv(to_fine)
+
     pose, frames = np.eye(4), []
     for index in range(series.shape[3]):
         task.report(index / series.shape[3])
         frame = _for_sampling(series[..., index])
         found, matches = patches.locate(frame, pose)
-        if np.median(matches) < _GOOD_MATCH:
+        if (match := np.median(matches)) < _GOOD_MATCH:
             # A jerk of several voxels is beyond the reach of the fine detail.
-            coarse, centre = coarsened()
-            if coarse is not None:
-                small, start = block_means(series[..., index], blocks.tolist(), task), np.eye(4)
-                start[:3, 3] = (_centre(small) - centre) * (blocks > 1)
-                start = to_fine @ coarse.locate(_for_sampling(small), start)[0] @ np.linalg.inv(to_fine)
-                found, matches = max(
-                    (found, matches), patches.locate(frame, start), key=lambda fit: np.median(fit[1])
-                )
-        # Interpolating averages noise away, so the move is judged against its opposite, which does too.
-        opposite = _matches(*patches.mismatch(frame, np.linalg.inv(found)))
-        share = 1 - np.median((1 - matches + 1e-9) / (1 - opposite + 1e-9))
-        is_lost = share < _LEAST_EXPLAINED and patches.shift_mm(found) > spacing.min() / 2
+            other, better = patches.locate(frame, roughly(series[..., index]))
+            if np.median(better) > match:
+                found, matches, match = other, better, np.median(better)
+        voxels, share = patches.shift_mm(found) / spacing.min(), 0.0
+        if voxels > _UNSEEN_VOXELS:
+            # Interpolating averages noise away, so the move is judged against its opposite, which does too.
+            opposite = _matches(*patches.mismatch(frame, np.linalg.inv(found)))
+            share = 1 - np.median((1 - matches + 1e-9) / (1 - opposite + 1e-9))
+        is_lost = share < _LEAST_EXPLAINED and voxels > 0.5
         pose = pose if is_lost else found
-        frames.append((pose, patches.shift_mm(pose), 0.0 if is_lost else share, np.median(matches)))
+        frames.append((pose, patches.shift_mm(pose), 0.0 if is_lost else share, match))
     return Motion(*map(np.array, zip(*frames, strict=True)))
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage
+from numpy import fft
+from scipy import ndimage
 
 from mrviewer.algorithms.geometry.pyramid import block_means
 from mrviewer.algorithms.qa.noise import clipped_sd
@@ -22,16 +23,16 @@ def shift_between(first: Array, second: Array, task: Task) -> Array:
     blocks = -(-np.array(first.shape) // _MOST_ACROSS)
     shape = np.array(first.shape) // blocks
     reach = shape // 4 * (shape > 4)
-    padded = [fft.next_fast_len(int(size), real=True) for size in shape + reach]
+    padded, axes = (shape + reach).tolist(), (0, 1, 2)
 
     def edges(image: Array) -> Array:
         small = block_means(magnitude(image), blocks, task)
         small = np.sqrt(np.minimum(small / (np.percentile(small, 99.7) or 1), 1))
         steep = ndimage.gaussian_gradient_magnitude(small, 1.2, axes=(0, 1), mode="nearest")
-        return fft.rfftn(np.maximum(steep - 2 * np.median(steep), 0).astype(np.float32), padded)
+        return fft.rfftn(np.maximum(steep - 2 * np.median(steep), 0).astype(np.float32), padded, axes)
 
     one, other = task.map(edges, (first, second), report=False)
-    match = fft.irfftn(one.conj() * other, padded)[np.ix_(*(np.arange(-r, r + 1) for r in reach))]
+    match = fft.irfftn(one.conj() * other, padded, axes)[np.ix_(*(np.arange(-r, r + 1) for r in reach))]
     if not match.max() > 0:
         return np.zeros(3)
     peak = np.array(np.unravel_index(match.argmax(), match.shape))
