@@ -109,7 +109,7 @@ class Fuse(Analysis):
 
     def _fuse_p_values(self, maps: list[Volume], images: list[Array], task: Task) -> Result:
         from mrviewer.algorithms.fusion.dependence import effective_count
-        from mrviewer.algorithms.fusion.fisher import combined, log_of_p
+        from mrviewer.algorithms.fusion.fisher import combine_piece, log_of_p
 
         grid, counts = self.maps[0].grid, tally(_counts, images, task)
         zeros, shared = counts[0], counts[1:]
@@ -117,7 +117,7 @@ class Fuse(Analysis):
         used = np.eye(len(found)) if self.independent else found
 
         def fused(p: Array) -> tuple[Array, ...]:
-            log_p = combined(log_of_p(p), used)
+            log_p = combine_piece(log_of_p(p), used)
             return np.exp(log_p), np.abs(log_p) / np.log(10), log_p < np.log(LOWEST_BIN)
 
         task = task.stage("Fusing", 0.4, 1)

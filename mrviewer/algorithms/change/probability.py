@@ -13,7 +13,7 @@ from mrviewer.algorithms.change.ridge import Ridge
 from mrviewer.algorithms.change.scattergram import Scattergram, cells_of
 from mrviewer.algorithms.change.variance import Causes
 from mrviewer.algorithms.fusion.dependence import effective_count, estimate_dependence
-from mrviewer.algorithms.fusion.fisher import combine, combined, log_of_p
+from mrviewer.algorithms.fusion.fisher import combine, combine_piece, log_of_p
 from mrviewer.core.arrays import Array, Mask
 
 _SAMPLE = 200_000
@@ -91,7 +91,7 @@ class Probabilities:
             lambda at: np.vstack([refitted[at], *neighbours(refitted, at, voxels, axes)])
         )
         dependence = estimate_dependence(rows, voxels.inside, task)
-        pooled = filters.voxelwise(lambda at: combined(rows[:, at], dependence).astype(np.float32))
+        pooled = filters.voxelwise(lambda at: combine_piece(rows[:, at], dependence).astype(np.float32))
         p = filters.voxelwise(lambda at: np.exp(log_p[at]))
         return cls(p, _mended(pooled, unchanged, filters), effective_count(dependence), contrasts[0])
 

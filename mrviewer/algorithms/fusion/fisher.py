@@ -27,7 +27,7 @@ def combine(log_p: Array, dependence: Array, task: Task) -> Array:
     """
     out = np.empty(log_p.shape[1])
     task.map_chunks(
-        lambda part: np.copyto(out[part], combined(log_p[:, part], dependence)),
+        lambda part: np.copyto(out[part], combine_piece(log_p[:, part], dependence)),
         len(out),
         _CHUNK,
         report=False,
@@ -35,8 +35,8 @@ def combine(log_p: Array, dependence: Array, task: Task) -> Array:
     return out
 
 
-def combined(log_p: Array, dependence: Array) -> Array:
-    """`combine` for one piece."""
+def combine_piece(log_p: Array, dependence: Array) -> Array:
+    """`combine`, for few enough voxels to stay in the cache."""
     present = ~np.isnan(log_p)
     counts = present.sum(axis=0, dtype=np.int32)
     out = np.fmin(log_p, 0).sum(axis=0, dtype=float)

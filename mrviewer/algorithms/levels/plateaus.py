@@ -13,6 +13,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.smoothing import gaussian
 from mrviewer.algorithms.levels.field import Field
 from mrviewer.algorithms.levels.mixtures import Histogram, Mixture, fit_mixtures
+from mrviewer.algorithms.robust import median
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 
@@ -76,7 +77,7 @@ def _plateaus(scale: float, values: Array, rises: Array, present: Array, voxels:
         # In stationary noise this slope is independent of the value, so the weights keep a Gaussian whole.
         roughness += np.where(both, up - down, 2 * (has_up * up + has_down * down)) ** 2
         dependence *= _voxels_for_a_sample(up[both], down[both])
-    weights = 1 / (1 + roughness / max(np.median(roughness), _FLAT**2)) ** 2
+    weights = 1 / (1 + roughness / max(median(roughness), _FLAT**2)) ** 2
     share = weights.mean() ** 2 / np.mean(weights**2)
     samples = 1 / (dependence / (share * voxels) + 1 / _MOST_SAMPLES)
     histogram = Histogram.of(values, _BINS, weights)
@@ -90,10 +91,10 @@ def _voxels_for_a_sample(up: Array, down: Array) -> float:
 
     The fourth power is how a histogram's kurtosis decorrelates. Medians keep the edges out of it.
     """
-    first = float(np.median(up**2)) if len(up) else 0.0
-    if not first:
+    first = median(up**2)
+    if not first > 0:
         return 1.0
     neighbour = np.linspace(0.995, 0, 200)
     ratios = (3 - 4 * neighbour + neighbour**4) / (1 - neighbour)
-    found = np.interp(np.median((up + down) ** 2) / first, ratios, neighbour)
+    found = np.interp(median((up + down) ** 2) / first, ratios, neighbour)
     return float(np.sum(found ** (4.0 * np.arange(-30, 31) ** 2)))
