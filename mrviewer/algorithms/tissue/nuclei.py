@@ -20,7 +20,7 @@ from mrviewer.core.task import Task
 
 _PALLIDUM = 3
 _FEWEST_VOXELS, _TYPICAL_VOXELS, _CHUNK = 30, 4000, 1 << 15
-_APART_SD = (0.7, 1.3)
+_APART_SD = (0.3, 0.7)
 _ALREADY_GREY = (0.9, 0.75)
 _TYPICAL_SD = (4.0, 2.5)
 # The most that intensities add to the atlas's log-odds, or take from them.

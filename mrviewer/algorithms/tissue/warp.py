@@ -22,7 +22,7 @@ from mrviewer.core.task import Task
 _ATLAS_MM = 2.0
 _SMALLEST_BRAIN_ML = 400
 _NODS_DEGREES = (0, -22, 22)
-_AFFINE_POINTS, _WARP_POINTS = 2500, 16_000
+_AFFINE_POINTS, _WARP_POINTS = 2000, 8000
 _SIZES = (0.75, 1.9)
 # The share of the variance in tissue that the atlas must explain: in all, and away from the mask's edge.
 _LEAST_RESEMBLANCE, _LEAST_INNER_CORRELATION = 0.6, 0.25
