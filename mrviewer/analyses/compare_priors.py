@@ -1,11 +1,13 @@
 """How much of a segmentation came from its priors: the paper's figure 4."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
+from mrviewer.algorithms.geometry.voxels import Slab
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.analyses.base import Region, Use
 from mrviewer.analyses.steps.tissue_fit import Fitted, Glance, PriorsChoice, PriorsSource, TissueAnalysis
@@ -13,35 +15,31 @@ from mrviewer.core.arrays import Array, Mask, Vector
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
-from mrviewer.core.roi import Roi
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 
-_GLANCE_VOXELS, _CHUNK = 12_000, 1 << 16
-_BIN = 0.01
-_FEWEST_BINS_EACH_WAY = 10
+_GLANCE_VOXELS = 12_000
+# On each side of zero.
+_BINS, _FEWEST_BINS = 100, 10
 _NOTABLE = 0.05
+_COLUMNS = ("tissue", "a_ml", "b_ml", "change_ml", "a_prior", "b_prior", f"percent_changed_over_{_NOTABLE}")
 
 
 @dataclass(frozen=True, eq=False)
 class _Side:
-    """One set of priors, and the voxels that it was counted in."""
+    """One set of priors, the voxels that it was counted in, and the `fractions` that it gives any voxels."""
 
     name: str
     model: Mixture
     region: Mask
     warnings: tuple[str, ...]
+    fractions: Callable[[Array], Array]
 
 
 def _side(fitted: Fitted, source: PriorsSource, task: Task) -> _Side:
-    if isinstance(source, Roi | Volume):
-        region = fitted.region(source, task)
-        model = fitted.segmentation.with_priors_from(region)
-        return _Side(source.name, model, region, fitted.suppressed(model, source.name))
-    model, warnings = fitted.under(source, task)
+    model, region, warnings = fitted.under(source, task)
     name = {"fitted": "the whole mask", "equal": "equal"}[source] if isinstance(source, str) else source.name
-    return _Side(name, model, fitted.mask, warnings)
+    return _Side(name, model, region, warnings, fitted.segmentation.fractions(model))
 
 
 class ComparePriors(TissueAnalysis):
@@ -73,34 +71,33 @@ class ComparePriors(TissueAnalysis):
         fitted, sides, overlap = self._sides(task)
         task = task.stage("Comparing the maps", 0.9, 1)
         prepared, voxels = fitted.prepared, fitted.segmentation.voxels
-        chosen = voxels.within(overlap)
-        both = np.concatenate(
-            task.map_chunks(lambda part: _fractions(fitted, sides, chosen[part]), len(chosen), _CHUNK),
-            axis=2,
-        )
-        maps = {}
-        for (key, name), change in zip(fitted.outputs.items(), both[1] - both[0], strict=True):
-            image = np.full(overlap.shape, np.nan, np.float32)
-            image[overlap] = change
-            maps[f"{key}_difference"] = prepared.volume(
-                image, f"{name}, B − A", kind="signed", unit="fraction"
-            )
-        return replace(
-            _summary(fitted, sides, both, len(chosen)),
-            maps=maps,
-            transforms=prepared.moved,
-        )
+        images = [voxels.blank(np.float32(np.nan), task) for _ in fitted.outputs]
+
+        def draw(slab: Slab) -> Array:
+            inside = overlap[slab.box] & slab.mask
+            a, b = (side.fractions(slab.part.start + np.flatnonzero(inside[slab.mask])) for side in sides)
+            for image, change in zip(images, b - a, strict=True):
+                image[slab.box][inside] = change
+            return _tally(a, b)
+
+        tally = np.sum(task.map(draw, voxels.slabs), axis=0)
+        maps = {
+            f"{key}_difference": prepared.volume(image, f"{name}, B − A", kind="signed", unit="fraction")
+            for (key, name), image in zip(fitted.outputs.items(), images, strict=True)
+        }
+        return replace(_summary(fitted, sides, tally), maps=maps, transforms=prepared.moved)
 
     def glance(self, point: Vector, task: Task) -> Glance:
         fitted, sides, overlap = self._sides(task)
         found, (indices, shown) = fitted.segmentation, fitted.planes_through(point)
         inside = overlap[tuple(indices)]
-        chosen = np.concatenate([shown[inside], found.sample_of(overlap, _GLANCE_VOXELS)])
-        drawn, sampled = np.split(_fractions(fitted, sides, chosen), [np.count_nonzero(inside)], axis=2)
-        changes = np.full((drawn.shape[1], len(shown)), np.nan, np.float32)
-        changes[:, inside] = drawn[1] - drawn[0]
+        chosen, drawn = np.append(shown[inside], found.sample_of(overlap, _GLANCE_VOXELS)), inside.sum()
+        a, b = (side.fractions(chosen) for side in sides)
+        changes = np.full((len(a), len(shown)), np.nan, np.float32)
+        changes[:, inside] = (b - a)[:, :drawn]
         values = {f"{key}_difference": change for key, change in zip(fitted.outputs, changes, strict=True)}
-        return Glance(indices, values, _summary(fitted, sides, sampled, int(np.count_nonzero(overlap))))
+        tally = _tally(a[:, drawn:], b[:, drawn:]) * (np.count_nonzero(overlap) / (len(chosen) - drawn))
+        return Glance(indices, values, _summary(fitted, sides, tally))
 
     def _sides(self, task: Task) -> tuple[Fitted, tuple[_Side, _Side], Mask]:
         sources: tuple[PriorsSource, ...] = (*self.priors, *self.rois)
@@ -118,38 +115,32 @@ class ComparePriors(TissueAnalysis):
         return fitted, sides, overlap
 
 
-def _fractions(fitted: Fitted, sides: tuple[_Side, _Side], chosen: Array) -> Array:
-    return np.array([fitted.segmentation.fractions(side.model)(chosen) for side in sides])
+def _tally(a: Array, b: Array) -> Array:
+    """For each row of two sets of fractions: their sums, the notable changes, and then the changes' bins."""
+    changes = b - a
+    counts = [
+        np.bincount((row * _BINS + (_BINS + 0.5)).astype(int), minlength=2 * _BINS + 1) for row in changes
+    ]
+    return np.column_stack([a.sum(axis=1), b.sum(axis=1), (np.abs(changes) > _NOTABLE).sum(axis=1), counts])
 
 
-def _summary(fitted: Fitted, sides: tuple[_Side, _Side], both: Array, voxels: int) -> Result:
-    """Volumes and histograms of an overlap of so many `voxels`, from fractions (2, K + 1, n) in it."""
+def _summary(fitted: Fitted, sides: tuple[_Side, _Side], tally: Array) -> Result:
+    """Volumes and histograms of the overlap."""
     from mrviewer.analyses.steps.tissue_files import priors_table
 
-    overlap_ml = voxels * fitted.prepared.grid.voxel_ml
-    volumes, changes = overlap_ml * both.mean(axis=2, dtype=float), both[1] - both[0]
+    voxels, ml = float(tally[0, 3:].sum()), fitted.prepared.grid.voxel_ml
     models = [fitted.segmentation.described(side.model) for side in sides]
-    shares = np.array([[*model.shares, model.outlier_prior] for model in models])
-    measures, charts, rows = {"overlap_ml": Measure("Overlap of A and B", overlap_ml, "ml")}, {}, []
-    for at, (key, name) in enumerate(fitted.outputs.items()):
-        a, b = volumes[:, at].tolist()
-        notable = 100 * float(np.mean(np.abs(changes[at]) > _NOTABLE))
-        measures[f"{key}_change_ml"] = Measure(f"{name}, B − A", b - a, "ml")
-        charts[f"{key}_histogram"] = _histogram(name, changes[at], voxels)
-        rows.append((name, a, b, b - a, *shares[:, at].tolist(), notable))
-    columns = (
-        "tissue",
-        "a_ml",
-        "b_ml",
-        "change_ml",
-        "a_prior",
-        "b_prior",
-        f"percent_changed_over_{_NOTABLE}",
-    )
-    tables = {"volumes": Table(columns, tuple(rows))}
-    tables |= {
-        f"priors_{side}": priors_table(model.names, model.priors)
-        for side, model in zip("ab", models, strict=True)
+    shares = np.transpose([[*model.shares, model.outlier_prior] for model in models]).tolist()
+    measures, charts, rows = {"overlap_ml": Measure("Overlap of A and B", voxels * ml, "ml")}, {}, []
+    for (key, name), (a, b, notable, *counts), priors in zip(
+        fitted.outputs.items(), tally.tolist(), shares, strict=True
+    ):
+        measures[f"{key}_change_ml"] = Measure(f"{name}, B − A", (b - a) * ml, "ml")
+        charts[f"{key}_histogram"] = _histogram(name, counts)
+        rows.append((name, a * ml, b * ml, (b - a) * ml, *priors, 100 * notable / voxels))
+    tables = {"volumes": Table(_COLUMNS, tuple(rows))} | {
+        f"priors_{side.lower()}": replace(priors_table(model), name=f"Priors of {side}")
+        for side, model in zip("AB", models, strict=True)
     }
     return Result(
         measures=measures,
@@ -160,12 +151,10 @@ def _summary(fitted: Fitted, sides: tuple[_Side, _Side], both: Array, voxels: in
     )
 
 
-def _histogram(name: str, changes: Array, voxels: int) -> Chart:
-    bins = np.rint(changes / _BIN).astype(int)
-    reach = max(_FEWEST_BINS_EACH_WAY, int(np.abs(bins).max()))
-    counts = np.bincount(bins + reach, minlength=2 * reach + 1) * (voxels / len(changes))
-    centres = np.round(_BIN * np.arange(-reach, reach + 1), 2)
-    series = Series(name, tuple(centres.tolist()), tuple(counts.tolist()), "bars")
+def _histogram(name: str, counts: list[float]) -> Chart:
+    reach = max(_FEWEST_BINS, int(np.abs(np.flatnonzero(counts) - _BINS).max()))
+    centres = tuple(step / _BINS for step in range(-reach, reach + 1))
+    bars = Series(name, centres, tuple(counts[_BINS - reach : _BINS + reach + 1]), "bars")
     return Chart(
-        f"{name}: differences where A and B overlap", "Fraction under B − under A", "Voxels", (series,)
+        f"{name}: differences where A and B overlap", "Fraction under B − under A", "Voxels", (bars,)
     )

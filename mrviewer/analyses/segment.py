@@ -11,7 +11,7 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration
 from mrviewer.analyses.base import Region
 from mrviewer.analyses.steps.prepare import Prepared
-from mrviewer.analyses.steps.tissue_fit import Fitted, Glance, PriorsChoice, TissueAnalysis, misfit
+from mrviewer.analyses.steps.tissue_fit import Fitted, Glance, PriorsChoice, TissueAnalysis
 from mrviewer.core.arrays import Vector
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
@@ -19,6 +19,8 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 _CHART_VOXELS = 100_000
+# More than this share of the mask cannot be lesions and the mask's edge.
+_MOST_UNEXPLAINED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +82,12 @@ class Segment(TissueAnalysis):
         numbered = dict(enumerate(outputs.values(), 1))
         maps["labels"] = prepared.volume(drawn.labels, "Tissues", kind="labels", labels=numbered)
         maps["outline"] = prepared.volume(drawn.outline, "Outline at 0.5", kind="labels", labels=numbered)
-        volumes = (drawn.totals * prepared.grid.voxel_ml).tolist()
-        rows = (
-            (name, ml, 100 * ml / sum(volumes)) for name, ml in zip(outputs.values(), volumes, strict=True)
-        )
+        volumes = dict(zip(outputs, (drawn.totals * prepared.grid.voxel_ml).tolist(), strict=True))
+        rows = tuple((outputs[key], ml, 100 * ml / sum(volumes.values())) for key, ml in volumes.items())
+        if (left := rows[-1][2] / 100) > _MOST_UNEXPLAINED:
+            warnings += (
+                f"The model leaves {left:.0%} of the mask unexplained, so it does not describe these scans.",
+            )
         sample = found.corrected(slice(None, None, stride(len(found.voxels), _CHART_VOXELS)))
         charts = {
             f"histogram_{contrast + 1}": histogram_chart(model, sample, contrast, name)
@@ -91,16 +95,16 @@ class Segment(TissueAnalysis):
         }
         return Result(
             maps=maps | task.reuse(Fitted.shading, fitted),
-            measures=_measures(fitted, volumes),
+            measures={f"{key}_ml": Measure(outputs[key], ml, "ml") for key, ml in volumes.items()},
             tables={
-                "volumes": Table(("tissue", "ml", "percent"), tuple(rows)),
-                "priors": priors_table(model.names, model.priors),
+                "volumes": Table(("tissue", "ml", "percent"), rows),
+                "priors": priors_table(model),
             },
             charts=charts | {"likelihood": likelihood_chart(found.learnt.history)},
             documents={"model.json": model_text(model, fitted.plan.tissues, fitted.contrasts)},
             notes=fitted.notes,
             transforms=prepared.moved,
-            warnings=(*fitted.warnings, *misfit(volumes[-1] / sum(volumes)), *warnings),
+            warnings=(*fitted.warnings, *warnings),
             details=SegmentDetails(model, fitted),
         )
 
@@ -113,19 +117,13 @@ class Segment(TissueAnalysis):
         fractions = found.fractions(model)(chosen)
         values = dict(zip(fitted.outputs, fractions, strict=True))
         values["labels"] = largest(fractions)[0]
-        described = found.described(model)
-        result = Result(tables={"priors": priors_table(described.names, described.priors)}, warnings=warnings)
+        result = Result(tables={"priors": priors_table(found.described(model))}, warnings=warnings)
         return Glance(indices, values, result)
 
     def _model(self, fitted: Fitted, task: Task) -> tuple[Mixture, tuple[str, ...]]:
         roi = self.prior_roi
-        if roi is None or self.priors == "fitted":
-            return fitted.under(roi or self.priors, task)
-        model, warnings = fitted.under(self.priors, task)
-        reason = "equal" if self.priors == "equal" else "given"
-        return model, (*warnings, f"{roi.name} was not used, because the priors are {reason}.")
-
-
-def _measures(fitted: Fitted, volumes: list[float]) -> dict[str, Measure]:
-    named = zip(fitted.outputs.items(), volumes, strict=True)
-    return {f"{key}_ml": Measure(name, ml, "ml") for (key, name), ml in named}
+        model, _, warnings = fitted.under(roi if roi and self.priors == "fitted" else self.priors, task)
+        if roi and self.priors != "fitted":
+            reason = "equal" if self.priors == "equal" else "given"
+            warnings += (f"{roi.name} was not used, because the priors are {reason}.",)
+        return model, warnings

@@ -139,7 +139,7 @@ def test_faulty_priors_are_refused(lines, cause):
 def test_a_forbidden_pair_cannot_be_given_a_prior():
     model = random_model(0, 1).with_priors(np.array([[1.0, 1, 0], [1, 1, 1], [0, 1, 1]]))
     with pytest.raises(InputError, match="CSF with White matter must be 0"):
-        read_priors(priors_table(model.names, np.ones((3, 3))), model)
+        read_priors(priors_table(model.with_priors(np.ones((3, 3)))), model)
 
 
 def test_a_list_chooses_its_pairs_and_makes_safe_file_names():

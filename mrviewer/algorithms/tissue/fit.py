@@ -62,13 +62,12 @@ _USUAL_WHITE = 0.44
 class Fit:
     """One run of EM on a sample. It improves `shading`, unless that is known.
 
-    CSF's mean is read in `pools`. `show` is sent each iteration's model, the values that
-    it met, their log-likelihood, and whether neighbours had a say in it. The means numbered in `held` stay
-    where they are, and a `frozen` model changes only in gain and priors.
+    `show` is sent each iteration's model, the values that it met, their log-likelihood, and whether
+    neighbours had a say in it. The means numbered in `held` stay where they are, and a `frozen` model
+    changes only in gain and priors.
     """
 
     sample: Sample
-    pools: Pools
     shading: Shading | None
     show: Callable[[Mixture, Array, float, bool], None]
     held: set[int] = field(default_factory=set)
@@ -88,6 +87,12 @@ class Fit:
         """The intensities in use, free of the shading found so far. After a fit, that is all of them."""
         return self._points.values / self._smooth.fields if self._smooth else self._points.values
 
+    @property
+    def points(self) -> Sample:
+        """The same, with their neighbours."""
+        fields = self._smooth.fields[:, None] if self._smooth else 1
+        return replace(self._points, values=self.values, neighbours=self._points.neighbours / fields)
+
     def contents(self, model: Mixture, *, atlas: bool = True) -> Array:
         """What each point holds (K + 1, V), judged alone."""
         return contents_alone(model).expected(
@@ -95,7 +100,7 @@ class Fit:
         )
 
     def guided(
-        self, model: Mixture, task: Task, *, whiteness: Array | None = None, again: bool = False
+        self, model: Mixture, pools: Pools, task: Task, *, whiteness: Array | None = None, again: bool = False
     ) -> Mixture:
         """Fit a model of the brain with the help of neighbours. It may gain a last, dark class.
 
@@ -104,21 +109,16 @@ class Fit:
         """
         self._void, lacks_void = [], model.air < 0
         for _, step, guided in self._rounds(_ROUNDS[-1:] * 3 if again else _ROUNDS, task):
-            points, values = self._points, self.values
-            neighbours = (
-                points.neighbours / self._smooth.fields[:, None] if self._smooth else points.neighbours
-            )
+            points = self.points
             if not self.frozen and CSF not in self.held:
-                pooled = np.flatnonzero(self.pools.points[::step])
-                around = np.where(points.present[:, pooled], neighbours[..., pooled], values[:, None, pooled])
-                model = _anchor_csf(model, values[:, pooled], around.sum(axis=1), self.pools.pure)
+                model = _anchor_csf(model, points, np.flatnonzero(pools.points[::step]), pools.pure)
             if guided and lacks_void:
                 model, lacks_void = _with_void(model), False
                 self._void = [model.air] if model.air >= 0 else []
             model, cells = model.with_fixed_nodes(), place_cells(points.zones, points.tilts)
             if guided:
                 leaning = None if whiteness is None else whiteness[::step]
-                cells = _label_neighbours(model, points, neighbours, cells, leaning, task)
+                cells = _label_neighbours(model, points, cells, leaning, task)
                 context = Context(model, cells)
             for iteration in range(_ITERATIONS):
                 before, priors = model, context.priors_for_fitting(model) if guided else place_priors(model)
@@ -199,11 +199,11 @@ def _recounted(model: Mixture, moments: Array) -> Mixture:
 
 
 def _label_neighbours(
-    model: Mixture, points: Sample, neighbours: Array, places: Array, whiteness: Array | None, task: Task
+    model: Mixture, points: Sample, places: Array, whiteness: Array | None, task: Task
 ) -> Array:
     """Cells from hard labels. Fractions would let smooth variation within a tissue pass for mixing."""
     alone, count = contents_alone(model), len(places)
-    sides = task.map(lambda side: alone.expected(neighbours[:, side], places), range(6), report=False)
+    sides = task.map(lambda side: alone.expected(points.neighbours[:, side], places), range(6), report=False)
     contents = np.stack(sides, axis=1)
     labels = (contents == contents.max(axis=0)) & points.present
     if whiteness is not None and (solid := labels[GM] | labels[WM]).any():
@@ -217,14 +217,16 @@ def _label_neighbours(
     return in_zones(model, neighbour_cells(listed, count * np.arange(6), np.ones(3), count), points.zones)
 
 
-def _anchor_csf(model: Mixture, values: Array, around: Array, pure: float) -> Mixture:
-    """Set CSF's mean from the `pure` share of some voxels: those whose neighbours are most like fluid.
+def _anchor_csf(model: Mixture, points: Sample, pooled: Array, pure: float) -> Mixture:
+    """Set CSF's mean from the `pure` share of the `pooled` points: those amid the most fluid.
 
     Pure CSF is so rare that the likelihood would settle for a mixture. Choosing by the neighbours keeps a
     voxel's own noise out of the choice.
     """
-    if not values.size:
+    if not len(pooled):
         return model
+    values = points.values[:, pooled]
+    around = np.where(points.present[:, pooled], points.neighbours[..., pooled], values[:, None]).sum(axis=1)
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
     likeness, means = towards.dot(around), model.means.copy()
     means[CSF] = quantiles(values[:, likeness >= quantiles(likeness, 1 - pure)], 0.5)

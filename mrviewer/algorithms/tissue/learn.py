@@ -11,7 +11,7 @@ from mrviewer.algorithms.tissue.hints import matched_to, with_hints
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration, Plan
 from mrviewer.algorithms.tissue.sample import Sample, Subgrid
-from mrviewer.algorithms.tissue.shading import Shading, ShadingFit
+from mrviewer.algorithms.tissue.shading import Shading
 from mrviewer.algorithms.tissue.soundness import (
     has_run_away,
     is_collapsed,
@@ -66,11 +66,11 @@ class _Learner:
         )
         within = self.lattice.pick(voxels.mask if plan.cavity is None else plan.cavity)
         self.whole = bool(within.mean() * len(voxels) * grid.voxel_ml > _WHOLE_BRAIN_ML)
-        self.shading = Shading.start(images, voxels.mask, voxels.box, grid.spacing) if plan.shading else None
+        self.shading = Shading.start(images, voxels, grid.spacing) if plan.shading else None
         self.sample, self.units = Sample.take(images, voxels.mask, self.lattice, within, self.shading)
         if self.shading:
             self.shading = self.shading.tilted(self.sample.log_slopes(grid.spacing))
-        self.start = start_brain(self._evened(), self.lattice)
+        self.start = start_brain(self._new_fit().points, self.lattice)
         self.has_brain = plan.tissues.names[:AIR] == BRAIN.names
         self.guided = plan.spatial and self.has_brain
         self.history: list[Iteration] = []
@@ -92,7 +92,9 @@ class _Learner:
             model, fit = self._fit_afresh(model, fit)
         else:
             fit.frozen, stage = True, task.stage("Fitting the model", 0.1, 0.9)
-            model = fit.guided(model, stage) if self.guided else fit.restrained(model, stage)
+            model = (
+                fit.guided(model, self.start.pools, stage) if self.guided else fit.restrained(model, stage)
+            )
         if warp is not None:
             contents = fit.contents(model) * (self.sample.zones == 0)
             warp = warp.refined(np.array([self._solid(contents), contents[WM]]), 4, task)
@@ -108,7 +110,11 @@ class _Learner:
         if plan.has_hints or not self.has_brain:
             model, fit.held = with_hints(model, plan, self.images, self.units, fit)
             stage = task.stage("Fitting your tissues", 0.5, 0.7)
-            model = fit.guided(model, stage, again=True) if self.guided else fit.restrained(model, stage)
+            model = (
+                fit.guided(model, self.start.pools, stage, again=True)
+                if self.guided
+                else fit.restrained(model, stage)
+            )
         if self.guided:
             return model, fit
         free = fit.free(model, task.stage("Fitting the model", 0.7, 1))
@@ -122,15 +128,15 @@ class _Learner:
         self._is_shown = False
         _, fit = self._guided_and_sound(replace(model, lenient=True))
         self._is_shown, self.recovered = True, False
-        return Fit(self.sample, self.start.pools, fit.shading, self._show, shading_is_known=True)
+        return Fit(self.sample, fit.shading, self._show, shading_is_known=True)
 
     def _guided_and_sound(self, first: Mixture) -> tuple[Mixture, Fit]:
         fit, stage = self._new_fit(), self.task.stage("Fitting the model", 0.1, 0.5)
-        model, self.recovered = self._named(fit.guided(first, stage), fit)
+        model, self.recovered = self._named(fit.guided(first, self.start.pools, stage), fit)
         if self.recovered:
             fit, stage = self._new_fit(), self.task.stage("Fitting the model again", 0.5, 0.7)
             whiteness = np.minimum(self.start.buried / _BURIED_MM, 1) + self.sample.tilts / 4
-            model, _ = self._named(fit.guided(first, stage, whiteness=whiteness), fit)
+            model, _ = self._named(fit.guided(first, self.start.pools, stage, whiteness=whiteness), fit)
         return model, fit
 
     def _named(self, model: Mixture, fit: Fit) -> tuple[Mixture, bool]:
@@ -142,19 +148,8 @@ class _Learner:
         self.surely_named = abs(naming) > _SURE_NAMING
         return model, is_collapsed(model, layered, self.whole)
 
-    def _evened(self) -> Sample:
-        """The sample without the shading that the fit starts from."""
-        if self.shading is None or not self.shading.weights.any():
-            return self.sample
-        fields = ShadingFit(self.shading, self.sample.indices).fields
-        return replace(
-            self.sample,
-            values=self.sample.values / fields,
-            neighbours=self.sample.neighbours / fields[:, None],
-        )
-
     def _new_fit(self) -> Fit:
-        return Fit(self.sample, self.start.pools, self.shading, self._show)
+        return Fit(self.sample, self.shading, self._show)
 
     def _place_atlas(self, model: Mixture) -> Warp | None:
         solid = self._solid(self._new_fit().contents(model))

@@ -139,20 +139,6 @@ class Segmentation:
         task.map(trace, self.voxels.slabs, report=False)
         return Maps(images, totals, labels, outline)
 
-    def shading(self, contrast: int, task: Task) -> Array:
-        """An image of one scan's gain, with NaN outside the mask."""
-        shading = self.learnt.shading
-        assert shading is not None
-        image = self.voxels.blank(np.float32(np.nan), task)
-
-        def draw(slab: Slab) -> None:
-            # Four figures are plenty, and make the files a fraction of the size.
-            gains = np.rint(4096 * shading.in_box(contrast, slab.box)) / 4096
-            np.copyto(image[slab.box], gains, where=slab.mask)
-
-        task.map(draw, self.voxels.slabs, report=False)
-        return image
-
 
 def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task: Task) -> Segmentation:
     """Fit the plan's tissues to aligned `images` on a canonical `grid`, which are finite in `mask`.

@@ -5,10 +5,12 @@ from typing import Self
 
 import numpy as np
 
+from mrviewer.algorithms.geometry.voxels import Slab, Voxels
 from mrviewer.algorithms.polynomials import Polynomials
 from mrviewer.algorithms.tissue.clouds import quantiles
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.task import Task
 
 _STRONGEST = 1.5
 _STIFFNESS = 1e-4
@@ -20,22 +22,22 @@ _LINES_ACROSS, _FEWEST_LINES = 48, 50
 
 @dataclass(frozen=True, eq=False)
 class Shading:
-    """`weights` (C, T) of the `polynomials` over a mask's `box`, for the logarithm of the smooth fields.
+    """`weights` (C, T) of the `polynomials` over some `voxels`, for the logarithm of the smooth fields.
 
     `stripes` (C, X, Y, Z) is the gain of each slice, broadcast over the image.
     """
 
-    box: tuple[slice, ...]
+    voxels: Voxels
     stripes: Array
     polynomials: Polynomials
     weights: Array
 
     @classmethod
-    def start(cls, images: tuple[Array, ...], mask: Mask, box: tuple[slice, ...], spacing: Array) -> Self:
+    def start(cls, images: tuple[Array, ...], voxels: Voxels, spacing: Array) -> Self:
         """With the stripes measured, and the smooth fields flat."""
-        stripes = np.array([_stripes(image, mask, spacing) for image in images], np.float32)
-        stripes = np.broadcast_to(stripes, (len(images), *mask.shape))
-        return cls(box, stripes, _polynomials(box, 0), np.zeros((len(images), 1)))
+        stripes = np.array([_stripes(image, voxels.mask, spacing) for image in images], np.float32)
+        stripes = np.broadcast_to(stripes, (len(images), *voxels.shape))
+        return cls(voxels, stripes, _polynomials(voxels.box, 0), np.zeros((len(images), 1)))
 
     def tilted(self, slopes: Array) -> Self:
         """With as much of the log-fields' `slopes` (C, 3), for each voxel, as anatomy could not explain.
@@ -49,7 +51,7 @@ class Shading:
 
     def raised_to(self, degree: int) -> Self:
         """The same fields, with terms of at least this degree."""
-        polynomials = _polynomials(self.box, max(degree, self.polynomials.powers.max()))
+        polynomials = _polynomials(self.voxels.box, max(degree, self.polynomials.powers.max()))
         weights = np.zeros((len(self.weights), len(polynomials)))
         weights[:, : len(self.polynomials)] = self.weights
         return replace(self, polynomials=polynomials, weights=weights)
@@ -63,6 +65,18 @@ class Shading:
         """One scan's gain, as an image of a part of the mask's box."""
         gains = _from_logs(self.polynomials.in_box(self.weights[contrast], box))
         return np.multiply(gains, self.stripes[contrast][box], out=gains)
+
+    def image(self, contrast: int, task: Task) -> Array:
+        """One scan's gain, with NaN outside the mask. Four figures are plenty, and keep the files small."""
+        image = self.voxels.blank(np.float32(np.nan), task)
+
+        def draw(slab: Slab) -> None:
+            np.copyto(
+                image[slab.box], np.rint(4096 * self.in_box(contrast, slab.box)) / 4096, where=slab.mask
+            )
+
+        task.map(draw, self.voxels.slabs, report=False)
+        return image
 
 
 def _polynomials(box: tuple[slice, ...], degree: int) -> Polynomials:

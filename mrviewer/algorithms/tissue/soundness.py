@@ -12,7 +12,7 @@ from mrviewer.core.arrays import Array
 # White matter's believable part of grey plus white, in a whole brain and in any part of one.
 _WHOLE_BRAIN_WHITE, _ANY_WHITE = (0.33, 0.57), (0.12, 0.88)
 _WEAKLY_APART_SD, _CLEARLY_APART_SD = 4.0, 5.0
-_WELL_LAYERED = 0.18
+_WELL_LAYERED = 0.22
 _MOST_DRIFT = 0.12
 
 

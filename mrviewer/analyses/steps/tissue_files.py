@@ -180,16 +180,15 @@ def with_held_mean(
     return Table(headings, tuple(rows), name="Dragged means")
 
 
-def priors_table(names: Sequence[str], priors: Array) -> Table:
-    rows = np.where(priors < 1e-15, 0, priors).tolist()
+def priors_table(model: Mixture) -> Table:
+    names, rows = model.names, np.where(model.priors < 1e-15, 0, model.priors).tolist()
     return Table(("tissue", *names), tuple((name, *row) for name, row in zip(names, rows, strict=True)))
 
 
 def read_priors(given: Table | Document, model: Mixture) -> Array:
     """A symmetric table (K, K) for the model's tissues, of counts or shares. It may list others too."""
     if isinstance(given, Document):
-        saved = read_model(given)[1]
-        given = replace(priors_table(saved.names, saved.priors), name=given.name, source=given.source)
+        given = replace(priors_table(read_model(given)[1]), name=given.name, source=given.source)
     column, names = _tissue_column(given), model.names
     across = [heading for heading in given.columns if heading != column]
     down = given.texts(column)

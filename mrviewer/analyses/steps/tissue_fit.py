@@ -31,9 +31,8 @@ PriorsSource = str | Table | Document | Roi | Volume
 
 # A tissue is all but removed when its prior falls to this part of what the whole mask gives it.
 _ALL_BUT_REMOVED = 0.1
-_BARELY_APART_SD = 2.0
+_BARELY_APART_SD, _FAIRLY_APART_SD = 2.0, 3.0
 _FEWEST_VOXELS = 500
-_MOST_UNEXPLAINED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,20 +73,19 @@ class Fitted:
         return tuple(map(self.prepared.volume, images, self.contrasts))
 
     def shading(self, task: Task) -> dict[str, Volume]:
+        if (shading := self.segmentation.learnt.shading) is None:
+            return {}
         return {
             f"shading_{at + 1}": self.prepared.volume(
-                self.segmentation.shading(at, task), f"Shading of {name}", kind="parameter", unit="gain"
+                shading.image(at, task), f"Shading of {name}", kind="parameter", unit="gain"
             )
-            for at, name in enumerate(self.contrasts if self.plan.shading else ())
+            for at, name in enumerate(self.contrasts)
         }
 
     @cached_property
     def mask(self) -> Mask:
         """In the order of an ROI's mask, with which each frame of a drag combines it."""
         return np.ascontiguousarray(self.prepared.mask)
-
-    def region(self, roi: Roi | Volume, task: Task) -> Mask:
-        return region_voxels(roi, self.prepared.grid, task, self.mask)
 
     def planes_through(self, point: Vector) -> tuple[Array, Array]:
         """The indices (3, n) and places in the list of the voxels in the three slices through a point."""
@@ -98,34 +96,38 @@ class Fitted:
         indices = np.hstack(planes)
         return indices, self.segmentation.voxels.places(indices)
 
-    def under(self, source: PriorsSource, task: Task) -> tuple[Mixture, tuple[str, ...]]:
-        """The model with its priors from `source`, and a warning for each tissue that they all but remove."""
+    def under(self, source: PriorsSource, task: Task) -> tuple[Mixture, Mask, tuple[str, ...]]:
+        """The model with a `source`'s priors, the region behind them, and warnings of what they suppress."""
         from mrviewer.analyses.steps.tissue_files import read_priors
 
-        found = self.segmentation
+        found, region = self.segmentation, self.mask
         if isinstance(source, str):
-            return (found.with_equal_priors() if source == "equal" else found.model), ()
+            return (found.with_equal_priors() if source == "equal" else found.model), region, ()
+        whole = found.described(found.model)
         if isinstance(source, Table | Document):
-            model = found.with_table(read_priors(source, found.described(found.model)))
+            model = found.with_table(read_priors(source, whole))
         else:
-            model = found.with_priors_from(self.region(source, task))
-        return model, self.suppressed(model, source.name or "the table")
-
-    def suppressed(self, model: Mixture, source: str) -> tuple[str, ...]:
-        found = self.segmentation
-        local, whole = found.described(model), found.described(found.model)
-        return tuple(
-            f"{name} is all but absent from {source} ({share:.1%}, against {usual:.0%} of the whole mask), so"
-            " these priors suppress it everywhere."
-            for name, share, usual in zip(whole.names, local.shares, whole.shares, strict=True)
+            region = region_voxels(source, self.prepared.grid, task, self.mask)
+            model = found.with_priors_from(region)
+        warnings = tuple(
+            f"{name} is all but absent from {source.name or 'the table'} ({share:.1%}, against {usual:.0%} of"
+            " the whole mask), so these priors suppress it everywhere."
+            for name, share, usual in zip(
+                whole.names, found.described(model).shares, whole.shares, strict=True
+            )
             if share < _ALL_BUT_REMOVED * usual
         )
+        return model, region, warnings
 
     @property
     def notes(self) -> tuple[str, ...]:
         learnt, notes = self.segmentation.learnt, list(self.prepared.notes)
         if learnt.warp is not None:
             notes.append("The template's grey and white matter served as a weak guide.")
+        if learnt.recovered and self.plan.spatial:
+            notes.append(
+                "A first fit was implausible, so the usual proportions of grey and white matter guided it."
+            )
         if self.plan.saved is not None:
             pairs = ", ".join(
                 f"{name} is {at + 1}" for name, at in zip(self.contrasts, learnt.order, strict=True)
@@ -146,10 +148,9 @@ class Fitted:
                 "With each tissue free to spread, one of grey and white matter swallowed the other, so they"
                 " were given one covariance. Using neighbours is more reliable on scans like these."
             )
-        elif learnt.recovered or apart[GM, WM] < _BARELY_APART_SD:
-            held = " so their usual proportions were assumed, and" if learnt.recovered else " so"
+        elif apart[GM, WM] < (_FAIRLY_APART_SD if learnt.recovered else _BARELY_APART_SD):
             doubts.append(
-                f"Grey and white matter are hard to tell apart in these scans,{held} only their sum is"
+                "Grey and white matter are hard to tell apart in these scans, so only their sum is"
                 " reliable. Another contrast usually helps, and a T1 most."
             )
         if not learnt.surely_named:
@@ -162,14 +163,6 @@ class Fitted:
                 "CSF is hard to tell from the brain's tissue in these scans, so its map is unreliable."
             )
         return tuple(doubts)
-
-
-def misfit(unexplained: float) -> tuple[str, ...]:
-    """A warning if this share of the mask is too much to be lesions and the mask's edge."""
-    doubt = (
-        f"The model leaves {unexplained:.0%} of the mask unexplained, so it does not describe these scans."
-    )
-    return (doubt,) if unexplained > _MOST_UNEXPLAINED else ()
 
 
 class TissueAnalysis(Analysis):

@@ -71,7 +71,7 @@ def test_shading_is_removed_and_has_a_mean_of_one():
     gain /= gain[mask].mean()
     shaded = scan("t1", gain=gain)
     found, contents = run(shaded)
-    field = found.shading(0, Task())[mask]
+    field = found.learnt.shading.image(0, Task())[mask]
     np.testing.assert_allclose(field * found.corrected(slice(None))[0], shaded[mask], rtol=1e-3)
     assert field.mean() == pytest.approx(1, abs=1e-3)
     assert np.std(field - gain[mask]) < 0.01
@@ -89,7 +89,7 @@ def test_stripes_between_interleaved_slices_are_divided_out(strength):
     mask, gain = phantom()[0], np.exp(strength * (-1) ** np.arange(60))[:, None]
     thick = Grid(GRID.shape, np.diag([2, 4, 2, 1]))
     found = segment((scan("t1", gain=gain).astype("f4"),), mask, thick, Plan(), Task())
-    assert np.nanstd(found.shading(0, Task()) / gain) < 0.007
+    assert np.nanstd(found.learnt.shading.image(0, Task()) / gain) < 0.007
     assert found.learnt.shading.stripes[0, 0, :2, 0] == pytest.approx(gain[:2, 0], abs=strength / 8)
 
 

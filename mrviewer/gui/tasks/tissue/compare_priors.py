@@ -16,8 +16,9 @@ from mrviewer.gui.widgets import button, label, row
 from mrviewer.workspace.rois import RoiEntry
 
 # Two boxes that overlap around the cursor: their half-sizes, and how far each is from it, in mm.
-_BOXES = (((32, 42, 12), (-6, 0, 0)), ((32, 42, 12), (20, -20, 0)))
-_LEVELS, _SMALLEST_SHOWN = (-0.05, 0.05), 0.005
+# In the middle of a head, the lower is mostly grey matter and the upper mostly white.
+_BOXES = (((36, 60, 24), (-14, 0, -20)), ((20, 40, 16), (-8, 0, 14)))
+_LEVELS, _SMALLEST_SHOWN = (-0.03, 0.03), 0.002
 
 
 class PriorsPanel(PriorDragPanel):
