@@ -52,7 +52,7 @@ def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Tas
         for earlier, later in zip(_parameters(before.fits), _parameters(after.fits), strict=True)
     )
     strength = np.log(rcbv / width).mean(axis=0)
-    pair = _differences(pool, survey.baseline, strength, (rcbv, rcbv_sd), (ttm, ttm_sd), task)
+    pair = _differences(pool, survey.baseline, strength, (rcbv, rcbv_sd, ttm, ttm_sd), task)
     (dose, delay), quiet = expected_if_unchanged(pool, strength, pair, task)
     task.report(0.6)
 
@@ -65,9 +65,8 @@ def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Tas
         log_p = combine(np.array([log_p_of(each) for each in z]), np.eye(2), task)
     else:
         sds = (np.hypot(*(gain * rcbv_sd / 2)), pair[1].sd)
-        z = task.map(
-            lambda n: normal_scores(changes[n] / sds[n], pair[n].influences, quiet), range(2), report=False
-        )
+        ratios = (changes[0] / sds[0], changes[1] / sds[1])
+        z = task.map(lambda n: normal_scores(ratios[n], pair[n].influences, quiet), range(2), report=False)
         correlation = (gain * shared / 2).sum(axis=0) / (sds[0] * sds[1])
         correlation = np.clip(correlation, -_MOST_CORRELATION, _MOST_CORRELATION)
         rest = (z[1] - correlation * z[0]) / np.sqrt(1 - correlation**2)
@@ -77,10 +76,8 @@ def compare_visits(before: SeriesFit, after: SeriesFit, poisson: bool, task: Tas
         log_p = log_p_of(rescaled(joint, (*pair[0].influences[:1], *pair[1].influences), quiet))
     task.report(0.9)
     volume, time = (
-        Change(
-            float(np.median(level[quiet])), each.values - level, each.sd, score, pool.z(score, quiet, task)
-        )
-        for each, level, score in zip(pair, (dose, delay), z, strict=True)
+        Change(float(np.median(level[quiet])), each.values - level, each.sd, z[n], pool.z(z[n], quiet, task))
+        for n, (each, level) in enumerate(zip(pair, (dose, delay), strict=True))
     )
     return Comparison(pool, volume, time, log_p)
 
@@ -96,15 +93,11 @@ def _parameters(fits: Fits) -> tuple[Array, ...]:
 
 
 def _differences(
-    pool: Pool,
-    baseline: Array,
-    strength: Array,
-    volume: tuple[Array, Array],
-    time: tuple[Array, Array],
-    task: Task,
+    pool: Pool, baseline: Array, strength: Array, fits: tuple[Array, ...], task: Task
 ) -> list[Difference]:
-    """In ln(rCBV) and in TTM. `volume` and `time` are values and standard errors, each (visits, voxels)."""
-    rcbv, ttm = np.sqrt(volume[0].prod(axis=0)), time[0].mean(axis=0)
+    """In ln(rCBV) and in TTM. `fits` holds rCBV, its sd, TTM and its sd, each (visits, voxels)."""
+    rcbvs, rcbv_sds, ttms, ttm_sds = fits
+    rcbv, ttm = np.sqrt(rcbvs.prod(axis=0)), ttms.mean(axis=0)
     # A neighbour counts by its brightness, and in timing by its blood too. One without a fit has none.
     bright = pool.neighbours(baseline) / pool.curves.from_image(baseline)
     blood = pool.neighbours(pool.curves.to_image(rcbv, 0)) / rcbv
@@ -114,9 +107,8 @@ def _differences(
     def difference(parts: tuple[Array, Array, Array]) -> Difference:
         (before, after), sds, mixing = parts
         sd = np.hypot(*sds)
-        return Difference(
-            after - before, sd, mixing, (Influence(np.linalg.norm(mixing, axis=0) / sd), *shared)
-        )
+        blurring = Influence(np.linalg.norm(mixing, axis=0) / sd)
+        return Difference(after - before, sd, mixing, (blurring, *shared))
 
-    of_volume = (np.log(volume[0]), volume[1] / volume[0], bright * (blood - 1))
-    return task.map(difference, (of_volume, (*time, bright * blood * lateness)), report=False)
+    of_volume = (np.log(rcbvs), rcbv_sds / rcbvs, bright * (blood - 1))
+    return task.map(difference, (of_volume, (ttms, ttm_sds, bright * blood * lateness)), report=False)

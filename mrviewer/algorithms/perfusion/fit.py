@@ -16,6 +16,7 @@ from mrviewer.core.task import Task
 # Collateral flow can peak this many seconds after the rest of the brain.
 _LONGEST_DELAY = 30.0
 _NOISE_SAMPLE = 256
+Lag = Array | float  # How far into each frame a curve, or every curve, was scanned.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +47,11 @@ class Fits:
 
 
 def fit_first_pass(
-    signal: Signals, times: Array, echo_time: float, bolus: Bolus, cutoff: float, task: Task
+    signal: Signals, times: Array, echo_time: float, bolus: Bolus, cutoff: float, task: Task, lag: Lag = 0.0
 ) -> Fits:
     """Fit signal curves (n, frames), each up to where its ΔR2* falls to `cutoff` of its peak.
 
-    `times` (frames,) and `echo_time` are in seconds. Frames that are not positive numbers are left out.
+    `times` (frames,), `echo_time` and `lag` are in seconds. Frames that are not positive are left out.
     """
     times = np.array(times, dtype=float)
     latest_peak = int(np.searchsorted(times, times[bolus.peak] + _LONGEST_DELAY))
@@ -65,7 +66,7 @@ def fit_first_pass(
 
     values, status, end = map_curves(fit, len(signal), task)
     baseline, depth, peak_time, rise, alpha, of_log_area, of_ttm, shared, r_squared = values
-    gamma = GammaVariate(depth / echo_time, peak_time, rise, alpha)
+    gamma = GammaVariate(depth / echo_time, peak_time + lag, rise, alpha)
     area = gamma.area
     errors = (area * np.sqrt(of_log_area), np.sqrt(of_ttm), area * shared)
     return Fits(status, end, baseline, gamma, area, *errors, r_squared)

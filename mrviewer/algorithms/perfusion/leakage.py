@@ -73,18 +73,13 @@ def correct_leakage(fitted: SeriesFit, task: Task, only_if_sure: bool = False) -
         return leak * to_k2[delay], leak / np.sqrt(variance[rows, delay] * spread[delay]), delay
 
     k2, z, delay = map_curves(solve, len(survey.curves), task.stage("Correcting leakage", 0, 0.7))
-    believed, integrals = (
-        k2 * _belief(survey.curves, np.copysign(z, k2), only_if_sure),
-        integrals.astype(np.float32),
-    )
-    fits = fitted.fits
+    believed, fits = k2 * _belief(survey.curves, np.copysign(z, k2), only_if_sure), fitted.fits
     if (rows := np.flatnonzero(believed)).size:
         leaking = Corrected(survey.curves.take(rows), believed[rows], delay[rows], integrals)
         lag, fitting = survey.lag[leaking.curves.voxels], task.stage("Correcting leakage", 0.7, 1)
         fits = fits.with_rows(rows, fitted.fit(leaking, lag, fitting))
-    return Leakage(
-        k2, replace(fitted, signal=Corrected(survey.curves, believed, delay, integrals), fits=fits)
-    )
+    signal = Corrected(survey.curves, believed, delay, integrals)
+    return Leakage(k2, replace(fitted, signal=signal, fits=fits))
 
 
 def _reference(fitted: SeriesFit) -> Array | None:
@@ -119,9 +114,8 @@ def _belief(curves: Curves, z: Array, only_if_sure: bool) -> Array:
 def _bases(reference: Array, times: Array, peak: int) -> tuple[Array, Array, Array]:
     """For each delay: orthonormal terms (frames, delays, terms), K2 for a unit of the last, and ∫r."""
     shifted = between_frames(reference, times, times - _DELAYS[:, None])
-    integrals = np.cumsum(
-        np.diff(times, prepend=times[0]) * (shifted + np.roll(shifted, 1, axis=1)) / 2, axis=1
-    )
+    steps = np.diff(times, prepend=times[0])
+    integrals = np.cumsum(steps * (shifted + np.roll(shifted, 1, axis=1)) / 2, axis=1)
     terms = [shifted, -integrals]
     if times[-1] - times[peak] > _LONG_TAIL:
         slowed = np.tril(np.exp(-np.abs(times[:, None] - times) / _SLOW_TRANSIT))
@@ -129,4 +123,4 @@ def _bases(reference: Array, times: Array, peak: int) -> tuple[Array, Array, Arr
     bases, triangles = np.linalg.qr(np.stack(terms, axis=-1))
     last = triangles[:, -1, -1]
     to_k2 = np.divide(1, last, out=np.zeros_like(last), where=np.abs(last) > 1e-12)
-    return np.ascontiguousarray(bases.transpose(1, 0, 2)), to_k2, integrals
+    return np.ascontiguousarray(bases.transpose(1, 0, 2)), to_k2, integrals.astype(np.float32)

@@ -1,12 +1,12 @@
 """From a surveyed series to its fits, and back to the curve of any voxel or region."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from mrviewer.algorithms.perfusion.bolus import CUT_OFF
 from mrviewer.algorithms.perfusion.curves import Curves, Signals, mean_signal
-from mrviewer.algorithms.perfusion.fit import Fits, fit_first_pass
+from mrviewer.algorithms.perfusion.fit import Fits, Lag, fit_first_pass
 from mrviewer.algorithms.perfusion.gamma import relaxation_change
 from mrviewer.algorithms.perfusion.status import STATUS_TEXT, Status
 from mrviewer.algorithms.perfusion.survey import Survey
@@ -48,12 +48,10 @@ class SeriesFit:
     signal: Signals  # what was fitted
     fits: Fits
 
-    def fit(self, signal: Signals, lag: Array | float, task: Task) -> Fits:
-        """Other curves of this series, scanned `lag` seconds into each frame, fitted in the same way."""
-        return _later(
-            fit_first_pass(signal, self.survey.times, self.echo_time, self.survey.bolus, self.cutoff, task),
-            lag,
-        )
+    def fit(self, signal: Signals, lag: Lag, task: Task) -> Fits:
+        """Other curves of this series, fitted in the same way."""
+        survey = self.survey
+        return fit_first_pass(signal, survey.times, self.echo_time, survey.bolus, self.cutoff, task, lag)
 
     def curve(self, index: Shape) -> Curve | None:
         """The voxel at `index` on the series' stored grid, or None outside the mask."""
@@ -95,15 +93,11 @@ class SeriesFit:
         )
 
 
-def _later(fits: Fits, lag: Array | float) -> Fits:
-    return replace(fits, gamma=replace(fits.gamma, peak_time=fits.gamma.peak_time + lag))
-
-
 def fit_series(survey: Survey, echo_time: float, cutoff: float, task: Task) -> SeriesFit:
     """Fit the mean curve and then every voxel. Raises `InputError` if the series ends too soon."""
-    settings = (survey.times, echo_time, survey.bolus, cutoff)
+    settings, curves = (survey.times, echo_time, survey.bolus, cutoff), survey.curves
     mean_fit = fit_first_pass(survey.mean_signal[None], *settings, task.stage("Fitting the curves", 0, 0))
     if mean_fit.status[0] == Status.NO_WASHOUT:
         raise InputError(CUT_OFF)
-    fits = fit_first_pass(survey.curves, *settings, task.stage("Fitting the curves", 0, 1))
-    return SeriesFit(survey, echo_time, cutoff, survey.curves, _later(fits, survey.lag[survey.curves.voxels]))
+    fits = fit_first_pass(curves, *settings, task, survey.lag[curves.voxels])
+    return SeriesFit(survey, echo_time, cutoff, curves, fits)
