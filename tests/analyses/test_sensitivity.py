@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mrviewer.algorithms.change.compare import Comparison
-from mrviewer.algorithms.change.planting import Sphere
+from mrviewer.algorithms.change.planting import sphere
 from mrviewer.analyses.sensitivity import Sensitivity
 from mrviewer.analyses.steps.prepare import prepare
 from mrviewer.analyses.subtract import Subtract
@@ -50,5 +50,5 @@ def test_planting_agrees_with_comparing_the_planted_scan_afresh(contrasts):
 
 def test_a_sphere_keeps_its_volume_in_thick_slices():
     filters = filters_over(np.ones((21, 21, 7), bool), (0.7, 0.7, 4))
-    sphere = Sphere.at(np.array([10, 10, 3]), 6, filters)
-    assert sphere.shares.sum() * filters.spacing.prod() == pytest.approx(np.pi * 6**3 / 6, rel=0.03)
+    _, shares = sphere(np.array([10, 10, 3]), 6, filters)
+    assert shares.sum() * filters.spacing.prod() == pytest.approx(np.pi * 6**3 / 6, rel=0.03)

@@ -2,6 +2,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import ndimage, stats
 
 from mrviewer.analyses.subtract import Subtract
@@ -139,6 +141,29 @@ def test_a_single_coronal_slice_works():
     result = request(scan(1)[box], (scan(2) + 4 * NOISE * LESION)[box], INSIDE[box], GRID.cropped(box)).run()
     assert np.median(result.maps["evidence"].data[LESION[box]]) > 4
     assert result.measures["effective_neighbours"].value == pytest.approx(5, abs=1)
+
+
+@settings(max_examples=12)
+@given(
+    st.sampled_from([(600, 1, 1), (1, 30, 30), (25, 25, 2), (12, 40, 9)]),
+    st.sampled_from([(0.1, 0.1, 0.5), (1, 1, 8), (9, 9, 9)]),
+    st.booleans(),
+)
+def test_noise_in_any_small_mask_and_voxel_size_gives_no_finding(shape, spacing, in_pieces):
+    before, after, gaps = np.random.default_rng(0).normal(100, 1, (3, *shape))
+    mask = (gaps < 101) & (np.indices(shape).max(axis=0) % 23 > 2) if in_pieces else gaps > 0
+    found = maps(before, after, mask, Grid(shape, np.diag([*spacing, 1])), significance=0.001)
+    assert not found["findings"].any()
+    for name in ("p", "p_neighbours", "evidence"):
+        np.testing.assert_array_equal(np.isfinite(found[name]), mask)
+
+
+def test_noise_beside_a_sphere_is_not_added_to_its_volume():
+    bump = ball((25, 42, 24), 1.5)
+    found = maps(scan(1), scan(2) + NOISE * (3 * LESION + 1.6 * bump))
+    assert found["evidence"][bump].max() > 3.5
+    assert not found["findings"][bump].any()
+    assert found["findings"].sum() == pytest.approx(LESION.sum(), rel=0.1)
 
 
 def test_the_stored_axis_order_changes_nothing():

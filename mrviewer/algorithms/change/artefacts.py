@@ -27,9 +27,7 @@ def causes_of_difference(visits: Brightness, white: Array, filters: Filters) -> 
     kept = np.prod([np.linalg.norm(gaussian_taps(FINEST_MM / size)) for size in filters.spacing])
     noise = noise_sd(filters.voxelwise(lambda at: visits.sharp[:, at].mean(axis=0)), filters)
     least_sd = max(_LEAST_NOISE_SHARE * noise * float(kept), _LEAST_SD)
-    return Causes(
-        filters.voxelwise(lambda at: np.array([filters.ones[at], 1 + grain[at]])), artefacts, least_sd
-    )
+    return Causes(np.array([filters.ones, 1 + grain]), artefacts, least_sd)
 
 
 def noise_sd(scan: Array, filters: Filters) -> float:
@@ -57,7 +55,7 @@ def _grain(visits: Brightness, edges: Array, filters: Filters) -> Array:
 
 
 def _artefacts(smooth: Array, white: Array, filters: Filters) -> Array:
-    """Edges in and across the slice, fluid, old lesions, thin sheets, flow, ventricles' walls and the rim.
+    """Edges in and across the slice, fluid, old lesions, flow, the ventricles' walls and the mask's rim.
 
     All but flow must be in both scans, so that a new lesion does not count against itself.
     """
@@ -71,11 +69,9 @@ def _artefacts(smooth: Array, white: Array, filters: Filters) -> Array:
 
     def patterns(scan: Array) -> Array:
         def unsmoothed(at: Places) -> Array:
-            (slopes, bends), grey = np.square(filters.differences(scan, at)), towards_fluid * scan[at]
+            squares, grey = filters.differences(scan, at)[0] ** 2, towards_fluid * scan[at]
             fluid, dense = np.maximum(grey - 2 * sd, 0) ** 2, np.maximum(-grey - sd, 0) ** 2
-            return np.array(
-                [slopes[across - 1] + slopes[across - 2], slopes[across], fluid, dense, bends[across]]
-            )
+            return np.array([squares[across - 1] + squares[across - 2], squares[across], fluid, dense])
 
         return filters.smooth(filters.voxelwise(unsmoothed), FINEST_MM)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import Self
 
 import numpy as np
 
@@ -11,18 +13,15 @@ from mrviewer.algorithms.change.candidates import find_candidates
 from mrviewer.algorithms.change.equal_blur import Scan
 from mrviewer.algorithms.change.evidence import SCALES_MM, Evidence
 from mrviewer.algorithms.change.filters import Filters
-from mrviewer.algorithms.change.null import Null, coarsened
+from mrviewer.algorithms.change.null import Null, coarsened, tail_lengths
 from mrviewer.algorithms.change.residual import Residual
 from mrviewer.algorithms.change.ridge import rounding_step
 from mrviewer.algorithms.change.search import Finding, Search
 from mrviewer.algorithms.change.shading import relative_shading
 from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.core.arrays import Array, Mask
+from mrviewer.core.task import Task
 
-_WHITE_PRIORS = (0.1, 0.9)
-_TAILS = (60.0, 0.0)
-# Further contrasts bring artefacts of their own, such as vessels that enhance at one visit only.
-_SUPPORTING_TAILS = (500.0, 20.0)
 # An error of 2% in the fitted spread would double the peaks that chance gives, so that is allowed for.
 _CAUTION = 2.0
 
@@ -48,37 +47,32 @@ class Contrast:
     pair: Pair
     residual: Residual
     nulls: Sequence[Null]
-    tails: Array
     evidence: Evidence
 
     @classmethod
-    def of(cls, before: Scan, after: Scan, white: Array, first: bool, filters: Filters) -> "Contrast":
+    def of(cls, before: Scan, after: Scan, white: Array, first: bool, filters: Filters, task: Task) -> Self:
         """`white` is each voxel's prior chance of being white matter."""
         scans = np.array([before.as_blurred_as(after, filters), after.as_blurred_as(before, filters)])
         gains = relative_shading(filters.smooth(scans, FINEST_MM), filters)
+        step = rounding_step(after.image[tuple(filters.voxels.indices(filters.sample))])
+        pair = Pair(scans[0], scans[1], gains[1].copy(), step)
         # Each scan goes half of the way to the other's shading, so that their order does not matter.
         visits = Brightness.of(lambda at: scans[:, at] / np.sqrt(gains[:, at]), white, filters)
+        task.report(0.25)
         causes = causes_of_difference(visits, white, filters)
         residual = Residual.of(visits, causes, filters)
-        changes = _changes(residual, filters)
-        nulls = [
-            Null.fit(change, causes, mm, filters) for change, mm in zip(changes[1:], SCALES_MM, strict=True)
-        ]
-        ends = _TAILS if first else _SUPPORTING_TAILS
-        tails = filters.voxelwise(lambda at: np.interp(white[at], _WHITE_PRIORS, ends).astype(np.float32))
-        evidence = _evidence(changes, nulls, tails, filters)
-        step = rounding_step(after.image[tuple(filters.voxels.indices(filters.sample))])
-        return cls(
-            (before, after), Pair(scans[0], scans[1], gains[1].copy(), step), residual, nulls, tails, evidence
-        )
+        task.report(0.65)
+        changes, tails = _changes(residual, filters), tail_lengths(white, first, filters)
+        scales = zip(changes[1:], SCALES_MM, strict=True)
+        nulls = [Null.fit(change, causes, tails, sigma_mm, filters) for change, sigma_mm in scales]
+        return cls((before, after), pair, residual, nulls, _evidence(changes, nulls, filters))
 
     def evidence_with(self, extra: Array, filters: Filters) -> Evidence:
         """Had the image `extra` been added to the later scan."""
         before, after = self.scans
         added = replace(after, image=extra).as_blurred_as(before, filters)
         matched = filters.voxelwise(lambda at: added[at] / np.sqrt(self.pair.gain[at]))
-        changes = _changes(self.residual.with_added(matched, filters), filters)
-        return _evidence(changes, self.nulls, self.tails, filters)
+        return _evidence(_changes(self.residual.with_added(matched, filters), filters), self.nulls, filters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,22 +87,19 @@ class Comparison:
     _search: Search
 
     @classmethod
-    def of(
-        cls, before: Sequence[Scan], after: Sequence[Scan], white: Array, filters: Filters
-    ) -> "Comparison":
-        first = Contrast.of(before[0], after[0], white, True, filters)
-        pairs, supporting = [first.pair], []
-        for done, scans in enumerate(zip(before[1:], after[1:], strict=True), 1):
-            filters.task.report(done / len(after))
-            contrast = Contrast.of(*scans, white, False, filters)
-            pairs.append(contrast.pair)
-            supporting.append(contrast.evidence)
+    def of(cls, before: Sequence[Scan], after: Sequence[Scan], white: Array, filters: Filters) -> Self:
+        def fitted(n: int) -> Contrast:
+            stage = filters.task.stage("Comparing the scans", n / len(after), (n + 1) / len(after))
+            return Contrast.of(before[n], after[n], white, n == 0, filters, stage)
+
+        first = fitted(0)
+        # Only the first is planted in, so the others' fits need not stay in memory.
+        others = list(map(attrgetter("pair", "evidence"), map(fitted, range(1, len(after)))))
+        pairs, supporting = (first.pair, *(pair for pair, _ in others)), [each for _, each in others]
         searches = filters.task.map(lambda z: Search.of(z, filters.voxels), first.evidence.z, report=False)
         search = Search(Search.together(searches).log_peaks + np.log(_CAUTION))
         evidence = Evidence.joint([first.evidence, *supporting], filters)
-        return cls(
-            tuple(pairs), evidence, find_candidates(evidence, search, filters), first, supporting, search
-        )
+        return cls(pairs, evidence, find_candidates(evidence, search, filters), first, supporting, search)
 
     def changed(self, significance: float, voxels: Voxels) -> Mask:
         """For each entry of the lists, whether it is in a significant finding."""
@@ -128,6 +119,6 @@ def _changes(residual: Residual, filters: Filters) -> list[Array]:
     return [residual.sharp_change(filters), *(coarsened(residual.change, mm, filters) for mm in SCALES_MM)]
 
 
-def _evidence(changes: Sequence[Array], nulls: Sequence[Null], tails: Array, filters: Filters) -> Evidence:
+def _evidence(changes: Sequence[Array], nulls: Sequence[Null], filters: Filters) -> Evidence:
     scales = zip(nulls, changes[1:], strict=True)
-    return Evidence([null.standardise(change, tails, filters) for null, change in scales], changes)
+    return Evidence([null.standardise(change, filters) for null, change in scales], changes)

@@ -19,6 +19,7 @@ Formula = Callable[[Places], Array]
 
 # Any smaller, and threads would spend their time handing over the GIL.
 _CHUNK = 150_000
+_COARSE_MM = 2.0
 
 
 def sample(length: int, most: int = 40_000) -> Array:
@@ -88,10 +89,11 @@ class Filters:
     def local_fit(self, values: Array, pattern: Array, weights: Array, sigma_mm: float) -> Array:
         """The multiple of `pattern` that best matches `values` in a wide Gaussian around each voxel.
 
-        It tends to 0 where there is little weight.
+        It tends to 0 where there is little weight. Among coarse voxels it is wider, or it would fit noise.
         """
         if sigma_mm not in self._local_fits:
-            self._local_fits[sigma_mm] = LocalFit(self.voxels, sigma_mm / self.spacing)
+            widening = max(np.exp(np.log(self.spacing[self.extent > 1]).mean()) / _COARSE_MM, 1)
+            self._local_fits[sigma_mm] = LocalFit(self.voxels, widening * sigma_mm / self.spacing)
         return self._local_fits[sigma_mm].multiples(values, pattern, weights, self.task)
 
     def _gaussian(self, sigma_mm: float) -> MaskedGaussian:

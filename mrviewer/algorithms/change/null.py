@@ -18,6 +18,15 @@ _DISTRICT_MM = 8.0
 # variance is multiplied by 1 + tail · doubt², where the doubt is its share that is not noise.
 _KNEE_Z = 2.0
 _TAIL_ANYWHERE = 2.0
+_WHITE_PRIORS = (0.1, 0.9)
+_TAILS = (60.0, 0.0)
+# Further contrasts bring artefacts of their own, such as vessels that enhance at one visit only.
+_SUPPORTING_TAILS = (500.0, 20.0)
+
+
+def tail_lengths(white: Array, first_contrast: bool, filters: Filters) -> Array:
+    ends = _TAILS if first_contrast else _SUPPORTING_TAILS
+    return filters.voxelwise(lambda at: np.interp(white[at], _WHITE_PRIORS, ends).astype(np.float32))
 
 
 def coarsened(finest: Array, sigma_mm: float, filters: Filters) -> Array:
@@ -32,9 +41,10 @@ class Null:
     variance: Array
     noise: Array
     artefact_share: float
+    tails: Array
 
     @classmethod
-    def fit(cls, change: Array, finest: Causes, sigma_mm: float, filters: Filters) -> "Null":
+    def fit(cls, change: Array, finest: Causes, tails: Array, sigma_mm: float, filters: Filters) -> "Null":
         chosen, covered = filters.sample, filters.coverage(sigma_mm)
         causes = Causes(
             filters.voxelwise(lambda at: finest.noise[:, at] / covered[at]),
@@ -44,14 +54,12 @@ class Null:
         usable = _away_from_change(change, causes.fit(change, chosen).total, filters)
         fitted = causes.fit(change, chosen[usable[chosen] > 0])
         variance, noise = filters.voxelwise(fitted.total), filters.voxelwise(fitted.noise)
-        return cls(variance, noise, float(1 - np.mean(noise[chosen] / variance[chosen])))
+        return cls(variance, noise, float(1 - np.mean(noise[chosen] / variance[chosen])), tails)
 
-    def standardise(self, change: Array, tails: Array, filters: Filters) -> Array:
+    def standardise(self, change: Array, filters: Filters) -> Array:
         """The variance is raised in any district that is more restless than fitted, as in a ghost."""
         usable = _away_from_change(change, self.variance.__getitem__, filters)
-        excess = filters.voxelwise(
-            lambda at: np.minimum(change[at] ** 2 / self.variance[at], LARGEST_Z**2) - 1
-        )
+        excess = filters.voxelwise(lambda at: (change[at] ** 2 / self.variance[at]).clip(0, LARGEST_Z**2) - 1)
         unrest = filters.local_fit(excess, filters.ones, usable, _DISTRICT_MM)
 
         def tamed(at: Places) -> Array:
@@ -60,7 +68,7 @@ class Null:
             # In a pair with many artefacts, some lie where nothing foretold them. The rim may hold bone.
             general = np.maximum(np.maximum(doubt, self.artefact_share), 1 - filters.coverage(RIM_MM)[at])
             core = z.clip(-_KNEE_Z, _KNEE_Z)
-            return core + (z - core) / np.sqrt(1 + _TAIL_ANYWHERE * doubt**2 + tails[at] * general**2)
+            return core + (z - core) / np.sqrt(1 + _TAIL_ANYWHERE * doubt**2 + self.tails[at] * general**2)
 
         return filters.voxelwise(tamed)
 

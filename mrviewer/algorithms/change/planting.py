@@ -1,7 +1,6 @@
 """Spheres planted in a real scan, to learn what a comparison could have missed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,25 +17,16 @@ _DEEP_SHARE = 0.85
 _SUBDIVISIONS = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Sphere:
-    """Flat indices into the grid, within the mask, and the sphere's share of each voxel."""
-
-    voxels: Array
-    shares: Array
-
-    @classmethod
-    def at(cls, centre: Array, diameter_mm: float, filters: Filters) -> "Sphere":
-        """Around an index of the grid. A thick slice holds only part of a small sphere."""
-        reach = (diameter_mm / 2 / filters.spacing + 0.5).astype(int)
-        offsets = np.indices(2 * reach + 1).reshape(3, -1) - reach[:, None]
-        offsets = offsets[:, filters.voxels.places(centre[:, None] + offsets) >= 0]
-        steps = (np.arange(_SUBDIVISIONS) + 0.5) / _SUBDIVISIONS - 0.5
-        x, y, z = ((offsets[:, :, None] + steps) * filters.spacing[:, None, None]) ** 2
-        squares = x[:, :, None, None] + y[:, None, :, None] + z[:, None, None, :]
-        shares = (squares <= diameter_mm**2 / 4).mean(axis=(1, 2, 3), dtype=np.float32)
-        indices = centre[:, None] + offsets[:, shares > 0]
-        return cls(np.ravel_multi_index(tuple(indices), filters.voxels.shape), shares[shares > 0])
+def sphere(centre: Array, diameter_mm: float, filters: Filters) -> tuple[Array, Array]:
+    """Flat indices of the mask's voxels around an index of the grid, and the sphere's share of each."""
+    reach = (diameter_mm / 2 / filters.spacing + 0.5).astype(int)
+    offsets = np.indices(2 * reach + 1).reshape(3, -1) - reach[:, None]
+    offsets = offsets[:, filters.voxels.places(centre[:, None] + offsets) >= 0]
+    steps = (np.arange(_SUBDIVISIONS) + 0.5) / _SUBDIVISIONS - 0.5
+    x, y, z = ((offsets[:, :, None] + steps) * filters.spacing[:, None, None]) ** 2
+    squares = x[:, :, None, None] + y[:, None, :, None] + z[:, None, None, :]
+    shares = (squares <= diameter_mm**2 / 4).mean(axis=(1, 2, 3), dtype=np.float32)
+    return np.ravel_multi_index(tuple(centre[:, None] + offsets), filters.voxels.shape), shares
 
 
 def room_for_lesions(white: Array, changed: Mask, filters: Filters) -> Array:
@@ -57,17 +47,16 @@ def try_spheres(
     random, p = np.random.default_rng(0), np.ones(len(spheres))
     waiting, done = iter(random.permutation(len(spheres))), 0
     while placed := list(zip(_scattered(room, filters, random), waiting, strict=False)):
-        planted = [Sphere.at(site, spheres[number][0], filters) for site, number in placed]
-        lesions = np.zeros(filters.voxels.shape, np.float32)
-        for sphere, (_, number) in zip(planted, placed, strict=True):
-            lesions.put(sphere.voxels, spheres[number][1] * sphere.shares)
-        best: dict[int, float] = {}
-        for finding in reversed(comparison.candidates_with(lesions, filters)):
-            best |= dict.fromkeys(
-                finding.voxels[lesions.take(finding.voxels) * finding.z > 0].tolist(), finding.p
-            )
-        for sphere, (_, number) in zip(planted, placed, strict=True):
-            p[number] = min((best.get(voxel, 1) for voxel in sphere.voxels.tolist()), default=1)
+        lesions, covered = np.zeros(filters.voxels.shape, np.float32), {}
+        for site, number in placed:
+            voxels, shares = sphere(site, spheres[number][0], filters)
+            covered[number] = set(voxels[shares > 0].tolist())
+            lesions.flat[voxels] += spheres[number][1] * shares
+        for finding in comparison.candidates_with(lesions, filters):
+            touched = set(finding.voxels[lesions.take(finding.voxels) * finding.z > 0].tolist())
+            for number in covered:
+                if not touched.isdisjoint(covered[number]):
+                    p[number] = min(p[number], finding.p)
         done += len(placed)
         task.report(done / len(spheres))
     return p

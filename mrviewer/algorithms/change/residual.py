@@ -59,9 +59,8 @@ class Residual:
         leftover = _less_model(visits, self.model_weights, self.model.terms(visits, filters), filters)
         change = filters.voxelwise(lambda at: self.change[at] + leftover[at] - self.leftover[at])
         for _ in range(_ROUNDS):
-            change = _less_shading_and_warp(
-                leftover, self.slopes, _unchanged(change, self.variance, filters), filters
-            )
+            weights = _unchanged(change, self.variance, filters)
+            change = _less_shading_and_warp(leftover, self.slopes, weights, filters)
         return replace(self, change=change, visits=visits, leftover=leftover)
 
     def sharp_change(self, filters: Filters) -> Array:
