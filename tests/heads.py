@@ -5,8 +5,10 @@ from functools import cache
 import numpy as np
 from scipy import ndimage
 
+from mrviewer.algorithms.geometry.pyramid import block_means
 from mrviewer.algorithms.simulate import Scanner, make_head
 from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 
@@ -30,6 +32,12 @@ def with_data(volume, data):
 
 def cropped(volume, box):
     return Volume(volume.data[box], volume.grid.cropped(box), volume.name)
+
+
+def thickened(volume):
+    """With every three axial slices averaged."""
+    data = block_means(volume.data, (1, 1, 3), Task())
+    return Volume(data, volume.grid.cropped(np.s_[:, :, 1 : 3 * data.shape[2] : 3]), volume.name)
 
 
 def relocated(volume, move):

@@ -71,12 +71,12 @@ def _regress(values: Array, black: float, tissues: Array, terms: Array) -> Appea
     for _ in range(6):
         expected = _levels(even, tissues, trust) @ tissues
         misfit = even - expected
-        trust = (1 + (misfit / (_OUTLYING * np.median(np.abs(misfit)) + 1e-300)) ** 2) ** -2
+        trust = (1 + (misfit / (_OUTLYING * np.median(np.abs(misfit)) + 0.01 * np.ptp(values))) ** 2) ** -2
         slopes = terms * expected
         # The ridge holds the field level across a thin slab.
         ridge = 1e-3 * (expected @ expected) * np.eye(len(terms))
-        step = np.linalg.solve(slopes * trust @ slopes.T + ridge, slopes @ (trust * misfit) - ridge @ shading)
-        shading += np.clip(step, -0.5, 0.5)
+        pull = slopes @ (trust * misfit) - ridge @ shading
+        shading += np.clip(np.linalg.lstsq(slopes * trust @ slopes.T + ridge, pull)[0], -0.5, 0.5)
         even = (values - black) * np.exp(-shading @ terms)
     misfit = even - _levels(even, tissues, trust) @ tissues
     resemblance = 1 - np.cov(misfit, aweights=trust) / np.cov(even, aweights=trust)

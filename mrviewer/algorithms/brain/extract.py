@@ -10,6 +10,7 @@ from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.brain.locate import Location, locate, placed_at
 from mrviewer.algorithms.brain.outline import dark_under_surface, foreground, padding_value, unpadded
 from mrviewer.algorithms.brain.surface import Surfaces, fit_surfaces
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.geometry.pyramid import blur, coarsen
 from mrviewer.algorithms.geometry.resample import dense, resample
 from mrviewer.core.arrays import Array, Mask
@@ -123,7 +124,10 @@ def _without_template(scan: Volume, outline: Mask, intracranial: bool, task: Tas
 
 
 def _from_template(scan: Volume, outline: Mask, intracranial: bool, task: Task) -> Extraction | None:
-    if (found := find_brain(scan, task.stage("Finding the brain", 0.15, 0.7))) is None:
+    # Blank slices, as in a slab that was resampled onto a whole head's grid, are out of view and not dark.
+    box = bounding_box(outline)
+    scanned = Volume(scan.data[box], scan.grid.cropped(box))
+    if (found := find_brain(scanned, task.stage("Finding the brain", 0.15, 0.7))) is None:
         return None
     small, location = found
     surfaces = fit_surfaces(small, location, task)

@@ -55,7 +55,7 @@ def foreground(scan: Volume, outline: Mask, task: Task) -> Mask:
     """The part of `outline` that stands out from the air. All of it, if no air surrounds the subject."""
     finite = outline & np.isfinite(scan.data)
     magnitude = np.where(finite, np.abs(scan.data - min(air_level(scan.data), 0)), 0).astype(np.float32)
-    ceiling = np.percentile(magnitude[magnitude >= magnitude[finite].mean()], 75)
+    ceiling = np.percentile(magnitude[magnitude >= magnitude[finite].mean(dtype=float)], 75)
     smooth = blur(Volume(np.minimum(magnitude, ceiling), scan.grid), 0.7 * scan.grid.spacing.min(), task).data
     values = smooth[finite]
     _, air, subject = otsu(values[:: 1 + values.size // _MOST_FOR_A_THRESHOLD])

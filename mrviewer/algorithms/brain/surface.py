@@ -15,10 +15,12 @@ from mrviewer.algorithms.brain.locate import Location
 from mrviewer.algorithms.geometry.resample import sample
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
+from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 _STEP_MM = 0.5
+_SMEAR = 0.35
 _HEIGHTS = np.arange(-20, 16 + _STEP_MM, _STEP_MM, dtype=np.float32)
 # Passes of neighbour averaging, and how far in mm a patch may readily move, at each scale.
 _SCALES = ((24, 9.0), (10, 5.0), (4, 4.0), (2, 3.0), (1, 2.5))
@@ -36,11 +38,12 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     model, look = atlas(), location.look
     points = model.centres[:, None] + _HEIGHTS[:, None] * model.normals[:, None]
     profiles = np.abs(sample(scan, points, location.pose) - look.black)
-    profiles /= look.shading(model.centres).astype(np.float32)[:, None]
-    seen = np.isfinite(profiles)
-    csf, grey, white = np.abs(look.levels)
+    unit = np.abs(look.levels).max()
+    profiles /= (unit * look.shading(model.centres)).astype(np.float32)[:, None]
+    outside = profiles[np.isfinite(profiles) & (_HEIGHTS > 0)]
+    (csf, grey, white), darkest_csf = np.abs(look.levels) / unit, look.fluid / unit
     dimmer, brighter = sorted((grey, white))
-    bone = min(float(np.percentile(profiles[seen & (_HEIGHTS > 0)], 10)), 0.5 * dimmer)
+    bone = min(float(np.percentile(outside, 10)), 0.5 * dimmer) if outside.size else 0.0
     bright_csf = look.has_bright_fluid
 
     # Fat and marrow outshine anything inside the skull but CSF.
@@ -56,10 +59,18 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
         return Surfaces(np.minimum(_under_fluid(fluid, lit, edge, task) + 2.0, skull), skull)
     # The darkest layer is the middle of the inner table, and CSF ends a little before it.
     table = _darkest_layer(_ramp(profiles, 0, 1.2 * dimmer), edge, task)
-    skull = table - 0.8
-    if (clarity := float(np.clip(((look.fluid - bone) / dimmer - 0.12) / 0.1, 0, 1))) > 0:
-        skull += clarity * (_end_of_dim_fluid(profiles, bone, look.fluid, dimmer, edge, task) - skull)
+    # A thick slice smears the brain's edge outwards, and that layer with it.
+    smear = _SMEAR * _extra_thickness(scan.grid, location.pose)
+    skull = edge + np.sqrt(np.maximum(np.maximum(table - 0.8 - edge, 0) ** 2 - smear**2, 0))
+    if (clarity := float(np.clip(((darkest_csf - bone) / dimmer - 0.12) / 0.1, 0, 1))) > 0:
+        skull += clarity * (_end_of_dim_fluid(profiles, bone, darkest_csf, dimmer, edge, task) - skull)
     return Surfaces(edge + 0.5, np.maximum(skull, edge + 1.0))
+
+
+def _extra_thickness(grid: Grid, pose: Array) -> Array:
+    """A voxel's extent along each patch's normal, less its least extent, in quadrature."""
+    extents = atlas().normals @ np.linalg.solve(pose, grid.affine)[:3, :3]
+    return np.sqrt(np.square(extents) @ (1 - (grid.spacing.min() / grid.spacing) ** 2))
 
 
 def _end_of_dim_fluid(
@@ -99,7 +110,7 @@ def _darkest_layer(brightness: Array, edge: Array, task: Task) -> Array:
 
 
 def _ramp(values: Array, start: float, end: float) -> Array:
-    return np.clip((values - np.float32(start)) / np.float32(max(end - start, 1e-30)), 0, 1)
+    return np.clip((values - np.float32(start)) / np.float32(max(end - start, 1e-9)), 0, 1)
 
 
 def _step(values: Array, depth: float = 3.0) -> Array:

@@ -16,6 +16,8 @@ from mrviewer.core.volume import Volume
 
 _SAMPLES = 24_000
 _INNER_SHARE = 0.35
+# Two people share about half as much detail. A phantom shares more, and its blank inside would mislead.
+_TELLING_NATS = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,25 +53,31 @@ class Anatomy:
         )
         signs = np.array(list(product((0, -1, 1), repeat=len(axes))))
         signs = np.vstack([signs, 2 * signs[1:]])
-        parts = (
-            (self.whole, self.voxels, signs * np.maximum(thickness, self.spacing) @ axes),
-            (self.inner, _INNER_SHARE * self.voxels, signs * self.spacing @ axes),
+        shifts = signs * np.maximum(thickness, self.spacing) @ axes
+        whole, nats = _gain_by_octants(self.whole, self.voxels, shifts, fine, pose, task)
+        if nats > _TELLING_NATS:
+            return whole
+        shifts = signs * self.spacing @ axes
+        return max(
+            whole, _gain_by_octants(self.inner, _INNER_SHARE * self.voxels, shifts, fine, pose, task)[0]
         )
-        return max(task.map(lambda part: _gain_by_octants(*part, fine, pose, task), parts, report=False))
 
 
 def _gain_by_octants(
     samples: Samples, voxels: float, shifts: Array, moving: Volume, pose: Array, task: Task
-) -> float:
-    """The first of `shifts` is none."""
+) -> tuple[float, float]:
+    """The share gained over the first of `shifts`, which is none, and the information there."""
     poses = pose @ samples.moves(shifts @ SHIFTS)
     octants = (samples.points > samples.centre + 1e-3) @ (1, 2, 4)
-    here = best = 0.0
-    for octant in np.flatnonzero(np.bincount(octants)):
+
+    def score(octant: int) -> Array:
         nats, overlap = information(samples.subset(octants == octant), moving, poses, task)
         weight = overlap[0] * np.mean(octants == octant)
-        here += weight * nats[0]
-        best += weight * nats[overlap >= 0.8 * overlap[0]].max()
+        return weight * np.array([nats[0], nats[overlap >= 0.8 * overlap[0]].max()])
+
+    here, best = np.sum(
+        task.map(score, np.flatnonzero(np.bincount(octants)).tolist(), report=False), axis=0
+    ).tolist()
     # In a featureless part some pose wins by luck, and by more where voxels are few.
     luck = 0.005 * max(1, _SAMPLES / voxels)
-    return float(max(best - here - luck, 0) / (max(here, 0) + 0.03))
+    return max(best - here - luck, 0) / (max(here, 0) + 0.03), here

@@ -96,7 +96,7 @@ def new_scratch() -> tuple[Array, Array]:
 
 
 @kernel
-def _split(position: float, size: int, nearest: bool) -> tuple[np.uint32, np.float32]:
+def _split(position: float, size: int, nearest: bool | np.bool_) -> tuple[np.uint32, np.float32]:
     """The voxel below a position along one axis, and the weight of the next. The edge is carried outwards."""
     position = position if position > 0 else 0.0
     position = position if position < size - 1.0 else size - 1.0
@@ -106,7 +106,12 @@ def _split(position: float, size: int, nearest: bool) -> tuple[np.uint32, np.flo
 
 @kernel
 def interpolate(
-    data: Array, to_voxel: Array, points: Array, nearest: bool, scratch: tuple[Array, Array], out: Array
+    data: Array,
+    to_voxel: Array,
+    points: Array,
+    nearest: bool | np.bool_,
+    scratch: tuple[Array, Array],
+    out: Array,
 ) -> None:
     """A `dense` array's values at `points` (3, n) once a matrix has moved them, and NaN out of view."""
     (nx, ny, nz), flat, (corners, weights) = data.shape, data.ravel(), scratch

@@ -72,7 +72,7 @@ def _clamped(index: int, size: int) -> int:
 
 
 @kernel
-def _add(total: Array, values: Array, weight: np.float32, keep: bool) -> None:
+def _add(total: Array, values: Array, weight: np.float32, keep: bool | np.bool_) -> None:
     if keep:
         for at in range(len(total)):
             total[at] += weight * values[at]

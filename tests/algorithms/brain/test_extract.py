@@ -8,7 +8,18 @@ from mrviewer.algorithms.geometry.pyramid import shrink
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.core.task import Task
 from mrviewer.io.images import load
-from tests.heads import cropped, dice, head, on_unit_grid, relocated, restored, scan, shaded, with_data
+from tests.heads import (
+    cropped,
+    dice,
+    head,
+    on_unit_grid,
+    relocated,
+    restored,
+    scan,
+    shaded,
+    thickened,
+    with_data,
+)
 
 
 def brain_of(volume):
@@ -40,8 +51,9 @@ def test_every_contrast(contrast):
         lambda volume: relocated(volume, rigid_move((-30, 15, 20), (70, -50, 90))),
         lambda volume: relocated(volume, np.diag([0.8, 0.75, 0.8, 1])),
         lambda volume: with_data(volume, volume.data * 1e-6 - 0.01),
+        lambda volume: with_data(volume, volume.data * 1e-36),
     ],
-    ids=["shading", "pose", "child", "intensity scale"],
+    ids=["shading", "pose", "child", "intensity scale", "tiny values"],
 )
 def test_disturbances_hardly_change_the_mask(disturb):
     assert dice(brain_of(disturb(scan("t2"))), undisturbed("t2")) > 0.985
@@ -50,6 +62,22 @@ def test_disturbances_hardly_change_the_mask(disturb):
 @pytest.mark.parametrize("box", [np.s_[:, :, 62:], np.s_[:, :, 55:80], np.s_[:52, :, :], np.s_[:, :, ::3]])
 def test_partial_and_thick_scans(box):
     assert dice(brain_of(cropped(scan("t1"), box)), undisturbed("t1")[box]) > 0.975
+
+
+@pytest.mark.parametrize("blank", [0, np.nan])
+def test_blank_slices_count_as_out_of_view(blank):
+    data = scan("t1").data.copy()
+    data[:46] = blank
+    found = brain_of(with_data(scan("t1"), data))
+    assert not found[:46].any() and dice(found[46:], undisturbed("t1")[46:]) > 0.975
+
+
+def test_thick_slices_do_not_swell_the_skull():
+    thin, thick = (
+        extract_brain(each, True, Task()).mask.sum() * each.grid.voxel_ml
+        for each in (scan("flair"), thickened(scan("flair")))
+    )
+    assert thick == pytest.approx(thin, rel=0.01)
 
 
 def test_a_defaced_scan_with_missing_voxels():

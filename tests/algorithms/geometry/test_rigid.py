@@ -3,11 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mrviewer.algorithms.geometry.pyramid import block_means
 from mrviewer.algorithms.geometry.rigid import align
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.core.task import Task
-from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 from tests.heads import (
     cropped,
@@ -18,6 +16,7 @@ from tests.heads import (
     restored,
     scan,
     shaded,
+    thickened,
     with_data,
     worst_error,
 )
@@ -80,6 +79,15 @@ def test_symmetric_phantoms_are_left_alone(shape):
         assert not found.moved
 
 
+@pytest.mark.parametrize("noise", [0, 3])
+@pytest.mark.parametrize("levels", [((100, 100, 100, 0),) * 2, ((150, 150, 100, 0), (80, 80, 120, 0))])
+def test_a_phantom_with_a_blank_inside_is_not_taken_for_another(levels, noise):
+    radius = np.linalg.norm((np.indices((40, 40, 40)).T - 19.5) * (1.2, 1, 1.35), axis=-1)
+    layers, random = np.digitize(radius, (8, 13, 16)), np.random.default_rng(0)
+    found = align(*(on_unit_grid(random.normal(np.take(each, layers), noise)) for each in levels), Task())
+    assert found.trusted and not found.rough and not found.moved
+
+
 def test_a_single_slice_moves_in_its_plane():
     box, move = np.s_[:, :, 70:71], rigid_move((0, 0, 11), (9, -6, 0))
     fixed = cropped(scan("t1"), box)
@@ -98,9 +106,7 @@ def test_a_large_new_lesion_is_still_the_same_head():
 
 
 def test_thick_slices_of_another_contrast_match_well():
-    thick = block_means(scan("pd").data, (1, 1, 3), Task())
-    grid = scan("pd").grid.cropped(np.s_[:, :, 1 : 3 * thick.shape[2] : 3])
-    found = align(scan("t1"), Volume(thick, grid), Task(), head().mask)
+    found = align(scan("t1"), thickened(scan("pd")), Task(), head().mask)
     assert found.trusted and not found.rough
 
 
