@@ -9,12 +9,14 @@ from pydantic import Field
 from mrviewer.algorithms.atrophy import profile as profiles
 from mrviewer.algorithms.atrophy.boxes import BOXES, measure_boxes
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS
+from mrviewer.algorithms.tissue.tissues import CSF
 from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
 from mrviewer.analyses.segment import Segment
 from mrviewer.analyses.steps.placement import template_pose
-from mrviewer.analyses.steps.prepare import AlignedField
+from mrviewer.analyses.steps.prepare import AlignedField, Prepared
 from mrviewer.analyses.steps.reference import BOX_AXIS, BOX_LETTERS, Reference, read_reference
 from mrviewer.analyses.steps.stakes import table_of
+from mrviewer.analyses.steps.tissue_fit import Fitted, misfit
 from mrviewer.core.arrays import Array
 from mrviewer.core.chart import Chart, Series
 from mrviewer.core.errors import InputError
@@ -128,43 +130,23 @@ class Atrophy(Analysis):
 
 
 def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool, task: Task) -> _Boxes:
-    from mrviewer.algorithms.atrophy.fluid import completed, outside_white_matter
-    from mrviewer.algorithms.atrophy.placing import in_view, pose_from_shape, refined_pose
+    from mrviewer.algorithms.atrophy.placing import in_view, refined_pose
+    from mrviewer.algorithms.geometry.masks import grown
 
-    first = scans[0]
-    tissues = Segment(scans=scans, mask=mask, aligned=aligned).compute(task.stage("Segmenting", 0, 0.85))
-    prepared = tissues.details.prepared
-    # Doubts about telling grey from white matter do not touch the CSF.
-    warnings = [warning for warning in tissues.warnings if "white matter" not in warning]
-    pose = prepared.pose
-    try:
-        if pose is None:
-            pose = template_pose(first, task.stage("Aligning the template", 0.85, 0.95))
-    except InputError:
-        if prepared.basis == "foreground" or (pose := pose_from_shape(prepared.mask, prepared.grid)) is None:
-            raise
-        warnings.append(
-            f"{first.name} does not look like the template, so the boxes follow only the mask's shape and"
-            " the header's axes. Check them by eye."
-        )
-    views = [(scan.grid.canonical, tissues.transforms.get(scan, np.eye(4))) for scan in scans]
-    if (covered := in_view(pose, views)).min() < _LEAST_IN_VIEW:
-        raise InputError(
-            f"{first.origin}: only {covered.min():.0%} of the {_NAMES[covered.argmin()].lower()} box was"
-            " scanned. The boxes need the whole brain."
-        )
-    task = task.stage("Measuring the boxes", 0.95, 1)
-    evened = [scan.canonical().data for scan in tissues.details.scans]
-    csf, unexplained = (tissues.maps[key].canonical().data for key in ("csf", "outlier"))
-    unexplained = outside_white_matter(unexplained, prepared.grid, pose)
-    csf, reach = completed(csf, unexplained, prepared.mask, prepared.images, evened, task)
+    fitted = Segment(scans=scans, mask=mask, aligned=aligned).fitted(task.stage("Segmenting", 0, 0.8))
+    first, prepared = scans[0], fitted.prepared
+    pose, doubts = _first_pose(prepared, task.stage("Aligning the template", 0.75, 0.85))
+    views = [(scan.grid.canonical, prepared.moved.get(scan, np.eye(4))) for scan in scans]
+    covered = in_view(pose, views)
+    doubts += _coverage(covered, first)
+    task = task.stage("Measuring the boxes", 0.85, 1)
+    csf, unexplained = _fluid(fitted, pose, task)
+    inside = fitted.mask
     if prepared.basis == "brain":
-        pose = refined_pose(
-            pose, np.clip(prepared.mask - csf - unexplained, 0, 1), prepared.mask, views, task
-        )
+        pose, reach = refined_pose(pose, csf, inside, views, task), grown(inside)
     else:  # A given outline is kept to, and may not be the skull's.
-        csf, reach = csf * prepared.mask, prepared.mask
-    (csf_ml, inside_ml), labels = measure_boxes((csf, prepared.mask), reach, prepared.grid, pose, task)
+        csf, reach = csf * inside, inside
+    (csf_ml, inside_ml), labels = measure_boxes((csf, inside), reach, prepared.grid, pose, task)
     if inside_ml.min() == 0:
         raise InputError(
             f"{(mask or first).origin}: the mask misses the {_NAMES[inside_ml.argmin()].lower()} box. It"
@@ -174,25 +156,62 @@ def _measure(scans: tuple[Volume, ...], mask: Roi | Volume | None, aligned: bool
         raise InputError(
             f"{first.origin}: CSF cannot be told from brain in it. Add a T2- or T1-weighted scan."
         )
-    if covered.min() < _NEARLY_ALL:
-        warnings.append(
-            f"Not all of the brain was scanned: {covered.min():.0%} of the"
-            f" {_NAMES[covered.argmin()].lower()} box, for one. The values take"
-            " what is missing of each box to be like the rest of it."
-        )
     if prepared.basis == "outline":
-        warnings.append(
+        doubts += (
             f"{first.name} has no skull, so the CSF around the brain may be gone and the head's size is"
-            " unknown. Compare it only with scans stripped in the same way."
+            " unknown. Compare it only with scans stripped in the same way.",
         )
+    # Doubts about telling grey from white matter do not touch the CSF.
+    of_fit = (warning for warning in fitted.warnings if "white matter" not in warning)
     boxes = prepared.volume(labels, "Boxes", kind="labels", labels=dict(enumerate(_NAMES[: len(BOXES)], 1)))
     found = Result(
         {"boxes": boxes, "csf": prepared.volume(csf, "CSF", kind="fraction")},
-        notes=tissues.notes,
-        warnings=tuple(warnings),
-        transforms=tissues.transforms,
+        notes=fitted.notes,
+        warnings=(*of_fit, *misfit(unexplained), *doubts),
+        transforms=prepared.moved,
     )
     return _Boxes(csf_ml, inside_ml, covered, found)
+
+
+def _first_pose(prepared: Prepared, task: Task) -> tuple[Array, tuple[str, ...]]:
+    """Where the template lies, and any doubt about it."""
+    from mrviewer.algorithms.atrophy.placing import pose_from_shape
+
+    first = prepared.scans[0]
+    try:
+        return (template_pose(first, task) if prepared.pose is None else prepared.pose), ()
+    except InputError:
+        if prepared.basis == "foreground" or (pose := pose_from_shape(prepared.mask, prepared.grid)) is None:
+            raise
+    return pose, (
+        f"{first.name} does not look like the template, so the boxes follow only the mask's shape and"
+        " the header's axes. Check them by eye.",
+    )
+
+
+def _coverage(covered: Array, scan: Volume) -> tuple[str, ...]:
+    """Refuse a scan that misses much of a box, and warn of one that misses a little."""
+    least = f"{covered.min():.0%} of the {_NAMES[covered.argmin()].lower()} box"
+    if covered.min() < _LEAST_IN_VIEW:
+        raise InputError(f"{scan.origin}: only {least} was scanned. The boxes need the whole brain.")
+    doubt = (
+        f"Not all of the brain was scanned: {least}, for one. The values take what is missing of each box"
+        " to be like the rest of it."
+    )
+    return (doubt,) if covered.min() < _NEARLY_ALL else ()
+
+
+def _fluid(fitted: Fitted, pose: Array, task: Task) -> tuple[Array, float]:
+    """An image of the CSF, and the share of the mask that the model left unexplained."""
+    from mrviewer.algorithms.atrophy.fluid import completed, outside_white_matter
+
+    found, prepared = fitted.segmentation, fitted.prepared
+    fractions, voxels = found.fractions(found.model), found.voxels
+    parts = task.map(lambda slab: fractions(slab.part)[[CSF, -1]], voxels.slabs, report=False)
+    csf, unexplained = np.hstack(parts)
+    missed = outside_white_matter(unexplained, voxels, prepared.grid, pose)
+    image = completed(csf, missed, found.corrected(slice(None)), voxels, prepared.images, task)
+    return image, float(unexplained.mean())
 
 
 def _charts(values: Array, reference: Reference | None) -> dict[str, Chart]:

@@ -11,7 +11,7 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration
 from mrviewer.analyses.base import Region
 from mrviewer.analyses.steps.prepare import Prepared
-from mrviewer.analyses.steps.tissue_fit import Fitted, Glance, PriorsChoice, TissueAnalysis
+from mrviewer.analyses.steps.tissue_fit import Fitted, Glance, PriorsChoice, TissueAnalysis, misfit
 from mrviewer.core.arrays import Vector
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
@@ -19,8 +19,6 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 _CHART_VOXELS = 100_000
-# More than this share of the mask cannot be lesions and the mask's edge.
-_MOST_UNEXPLAINED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +82,7 @@ class Segment(TissueAnalysis):
         maps["outline"] = prepared.volume(drawn.outline, "Outline at 0.5", kind="labels", labels=numbered)
         volumes = dict(zip(outputs, (drawn.totals * prepared.grid.voxel_ml).tolist(), strict=True))
         rows = tuple((outputs[key], ml, 100 * ml / sum(volumes.values())) for key, ml in volumes.items())
-        if (left := rows[-1][2] / 100) > _MOST_UNEXPLAINED:
-            warnings += (
-                f"The model leaves {left:.0%} of the mask unexplained, so it does not describe these scans.",
-            )
+        warnings += misfit(rows[-1][2] / 100)
         sample = found.corrected(slice(None, None, stride(len(found.voxels), _CHART_VOXELS)))
         charts = {
             f"histogram_{contrast + 1}": histogram_chart(model, sample, contrast, name)

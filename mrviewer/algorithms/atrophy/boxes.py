@@ -6,28 +6,30 @@ from itertools import product
 import numpy as np
 
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.grid import Grid, apply_affine
+from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 
 BOXES = tuple(product(("front", "middle", "back"), ("left", "right"), ("upper", "lower")))
 # In MNI millimetres. These cut the template brain's length into thirds, and its height into halves.
 _FRONT_Y, _BACK_Y, _UPPER_Z = 13.0, -47.0, 5.0
-_PLANES_PER_CHUNK = 8
+_VOXELS_PER_CHUNK = 200_000
 
 
-def box_shares(points: Array, thickness: Array) -> Array:
-    """The share of each voxel in each box, (voxels, 12).
+def add_up(values: Array, points: Array, thickness: Array) -> tuple[Array, Array]:
+    """The sums (maps, 12) of `values` (maps, n) in each box, and each voxel's box from 1 to 12.
 
-    `points` are the voxels' centres in the template, and `thickness` their extent along its three axes.
-    Sharing matters: the midline runs down a fissure full of CSF, and slices may be thick.
+    `points` (3, n) are the voxels' centres in the template, and `thickness` their extent along its axes.
+    A voxel that a plane cuts is shared: the midline runs down a fissure full of CSF, and slices may be thick.
     """
-
-    def beyond(axis: int, plane: float) -> Array:
-        return np.clip((points[:, axis] - plane) / thickness[axis] + 0.5, 0, 1)
-
-    front, not_back, right, upper = beyond(1, _FRONT_Y), beyond(1, _BACK_Y), beyond(0, 0), beyond(2, _UPPER_Z)
-    parts = product((front, not_back - front, 1 - not_back), (1 - right, right), (upper, 1 - upper))
-    return np.transpose([along * side * level for along, side, level in parts])
+    front, not_back, right, upper = (
+        np.clip((points[axis] - plane) / float(thickness[axis]) + 0.5, 0, 1)
+        for axis, plane in ((1, _FRONT_Y), (1, _BACK_Y), (0, 0), (2, _UPPER_Z))
+    )
+    thirds = np.array([front, not_back - front, 1 - not_back])
+    quarters = np.array([side * level for side, level in product((1 - right, right), (upper, 1 - upper))])
+    sums = (values[:, None] * thirds) @ quarters.T
+    bits = np.array([front < 0.5, not_back < 0.5, right > 0.5, upper < 0.5], np.uint8)
+    return sums.reshape(-1, len(BOXES)).astype(float), 1 + 4 * (bits[0] + bits[1]) + 2 * bits[2] + bits[3]
 
 
 def measure_boxes(
@@ -37,16 +39,16 @@ def measure_boxes(
 
     `pose` (4×4) takes a point of the template to the world of `grid`.
     """
-    to_template = np.linalg.solve(pose, grid.affine)
-    thickness = np.linalg.norm(to_template[:3, :3], axis=1)
-    labels = np.zeros(grid.shape, np.uint8)
+    to_template = np.linalg.solve(pose, grid.affine)[:3].astype(np.float32)
+    thickness, labels = np.linalg.norm(to_template[:, :3], axis=1), np.zeros(grid.shape, np.uint8)
 
-    def add_up(planes: slice) -> Array:
+    def measure(planes: slice) -> Array:
         within = inside[planes]
-        shares = box_shares(
-            apply_affine(to_template, np.add(np.argwhere(within), (planes.start, 0, 0))), thickness
-        )
-        labels[planes][within] = shares.argmax(axis=1) + 1
-        return np.array([fraction[planes][within] for fraction in fractions], float) @ shares
+        x, y, z = (axis.astype(np.float32) for axis in np.ogrid[planes, : grid.shape[1], : grid.shape[2]])
+        points = np.array([(a * x + b * y + (c * z + d))[within] for a, b, c, d in to_template])
+        values = np.array([fraction[planes][within] for fraction in fractions], np.float32)
+        sums, labels[planes][within] = add_up(values, points, thickness)
+        return sums
 
-    return np.sum(task.map_chunks(add_up, grid.shape[0], _PLANES_PER_CHUNK), axis=0) * grid.voxel_ml, labels
+    sums = task.map_chunks(measure, len(inside), 1 + _VOXELS_PER_CHUNK // inside[0].size)
+    return np.sum(sums, axis=0) * grid.voxel_ml, labels

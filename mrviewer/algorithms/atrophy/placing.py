@@ -1,10 +1,12 @@
 """Where the boxes lie in one head, and how much of them was scanned."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from mrviewer.algorithms.atrophy.boxes import box_shares
+from mrviewer.algorithms.atrophy.boxes import add_up
 from mrviewer.algorithms.brain.atlas import atlas
-from mrviewer.algorithms.geometry.pyramid import coarsen
+from mrviewer.algorithms.geometry.pyramid import blur, shrink
 from mrviewer.algorithms.geometry.resample import sample
 from mrviewer.algorithms.geometry.smoothing import gaussian
 from mrviewer.core.arrays import Array, Mask
@@ -19,7 +21,7 @@ View = tuple[Grid, Array]
 _GAP_MM = 2.0
 # The brain settles the midline, but counts for less than the cavity, since atrophy moves its edges.
 _BRAIN_WEIGHT = 0.5
-_STEPS = 15
+_STEPS, _FLAT = 15, 0.01
 _MOST_AT_THE_EDGE = 0.05
 _SIZES = (0.6, 1.25)
 
@@ -40,37 +42,62 @@ def pose_from_shape(inside: Mask, grid: Grid) -> Array | None:
     return pose if _SIZES[0] < sizes.min() and sizes.max() < _SIZES[1] else None
 
 
-def refined_pose(pose: Array, brain: Array, inside: Mask, views: list[View], task: Task) -> Array:
+def refined_pose(pose: Array, csf: Array, inside: Mask, views: list[View], task: Task) -> Array:
     """The template's affine, fitted again to the brain's fractions and the skull's cavity.
 
     Unlike intensities, these are the same in every contrast, and the cavity does not shrink with the
     brain. Both are on the first view's grid. The steps are inverse-compositional Gauss-Newton.
     """
-    model = atlas()
+    model, grid = atlas(), views[0][0]
     voxels = model.voxels(2 * _GAP_MM, 5)
     voxels = voxels[_seen(apply_affine(pose, model.grid.to_world(voxels)), views)]
-    points, at = model.grid.to_world(voxels), tuple(voxels.T)
-    cavity = np.clip(0.5 - (model.height - _GAP_MM) / model.grid.spacing[0], 0, 1)
-    wanted = [gaussian(each, 0.7, task) for each in (_BRAIN_WEIGHT * model.tissues[1:].sum(axis=0), cavity)]
-    found = [coarsen(Volume(each, views[0][0]), 1.5, 2, task) for each in (_BRAIN_WEIGHT * brain, inside)]
-    slopes = np.array([np.array(np.gradient(each, *model.grid.spacing))[:, *at].T for each in wanted])
-    jacobian = (slopes[..., None] * np.column_stack([points, np.ones(len(points))])[:, None]).reshape(-1, 12)
-    solve, targets = np.linalg.pinv(jacobian), np.concatenate([each[at] for each in wanted])
+    fluid, cavity = (shrink(Volume(each, grid), 1.5, task) for each in (csf, inside))
+    brain = Volume(_BRAIN_WEIGHT * np.maximum(cavity.data - fluid.data, 0), cavity.grid)
+    pairs = (
+        (brain, _BRAIN_WEIGHT * (model.tissues[1] + model.tissues[2])),
+        (cavity, np.clip(0.5 - (model.height - _GAP_MM) / float(model.grid.spacing[0]), 0, 1)),
+    )
+    terms = task.map(lambda pair: _Term.of(*pair, voxels, task), pairs, report=False)
+    curvature = sum(term.jacobian @ term.jacobian.T for term in terms)
     for _ in range(_STEPS):
         task.check()
-        values = np.concatenate([sample(each, points, pose) for each in found])
         step = np.eye(4)
-        step[:3] += (solve @ np.nan_to_num(values - targets)).reshape(3, 4)
+        step[:3] += np.linalg.lstsq(curvature, sum(term.pull(pose) for term in terms))[0].reshape(3, 4)
         pose = pose @ np.linalg.inv(step)
     return pose
+
+
+class _Term(NamedTuple):
+    """One of the head's maps, and the values that the template has at `points`, where those are not flat."""
+
+    found: Volume
+    points: Array
+    wanted: Array
+    jacobian: Array
+
+    @classmethod
+    def of(cls, found: Volume, wanted: Array, voxels: Array, task: Task) -> "_Term":
+        grid, wanted = atlas().grid, gaussian(wanted, 0.7, task)
+        slopes = np.array(
+            [wanted[*(voxels + step).T] - wanted[*(voxels - step).T] for step in np.eye(3, dtype=int)]
+        )
+        sloping = np.abs(slopes).max(axis=0) > _FLAT
+        voxels, slopes = voxels[sloping], slopes[:, sloping] / (2 * grid.spacing[:, None])
+        points = grid.to_world(voxels)
+        jacobian = (slopes[:, None] * np.vstack([points.T, np.ones(len(points))])).reshape(12, -1)
+        return cls(blur(found, 2, task), points, wanted[*voxels.T], jacobian)
+
+    def pull(self, pose: Array) -> Array:
+        return self.jacobian @ np.nan_to_num(sample(self.found, self.points, pose) - self.wanted)
 
 
 def in_view(pose: Array, views: list[View]) -> Array:
     """The share of each box that every scan covers."""
     model = atlas()
-    points = model.grid.to_world(model.voxels(0, 3))
-    shares = box_shares(points, model.grid.spacing)
-    return shares[_seen(apply_affine(pose, points), views)].sum(axis=0) / shares.sum(axis=0)
+    points = model.grid.to_world(model.voxels(0, 7))
+    counted = np.array([_seen(apply_affine(pose, points), views), np.ones(len(points))])
+    (seen, whole), _ = add_up(counted, points.T, model.grid.spacing)
+    return seen / whole
 
 
 def _seen(points: Array, views: list[View]) -> Mask:

@@ -33,6 +33,7 @@ PriorsSource = str | Table | Document | Roi | Volume
 _ALL_BUT_REMOVED = 0.1
 _BARELY_APART_SD, _FAIRLY_APART_SD = 2.0, 3.0
 _FEWEST_VOXELS = 500
+_MOST_UNEXPLAINED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,6 +164,14 @@ class Fitted:
                 "CSF is hard to tell from the brain's tissue in these scans, so its map is unreliable."
             )
         return tuple(doubts)
+
+
+def misfit(unexplained: float) -> tuple[str, ...]:
+    """A warning if this share of the mask is too much to be lesions and the mask's edge."""
+    doubt = (
+        f"The model leaves {unexplained:.0%} of the mask unexplained, so it does not describe these scans."
+    )
+    return (doubt,) if unexplained > _MOST_UNEXPLAINED else ()
 
 
 class TissueAnalysis(Analysis):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from mrviewer.algorithms.atrophy.boxes import box_shares, measure_boxes
+from mrviewer.algorithms.atrophy.boxes import add_up, measure_boxes
 from mrviewer.algorithms.atrophy.placing import in_view, refined_pose
 from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS, Norms, corrected, profile
 from mrviewer.algorithms.simulate import rigid_move
@@ -15,7 +15,10 @@ from tests.heads import head, worst_error
 
 
 def test_boxes_are_named_for_where_they_are():
-    shares = box_shares(np.array([[-30, 40, 30], [30, -20, -20], [0, -70, 30]]), np.ones(3))
+    shares, labels = add_up(
+        np.eye(3), np.transpose([[-30, 40, 30], [30, -20, -20], [0, -70, 30]]), np.ones(3)
+    )
+    assert labels.tolist() == [1, 8, 9]
     found = [{BOX_KEYS[at]: row[at] for at in np.flatnonzero(row)} for row in shares]
     assert found == [
         {"front_left_upper": 1},
@@ -41,11 +44,8 @@ def test_a_scan_without_the_top_of_the_head_misses_only_upper_boxes():
 
 def test_a_pose_that_starts_millimetres_out_comes_back():
     truth, start = head(), rigid_move((2, -1, 2), (2, -2, 1)) @ POSE
-    brain, views = (
-        (truth.fractions["gm"] + truth.fractions["wm"]) * truth.intracranial,
-        [(truth.grid, np.eye(4))],
-    )
-    found = refined_pose(start, brain, truth.intracranial, views, Task())
+    csf = truth.fractions["csf"] * truth.intracranial
+    found = refined_pose(start, csf, truth.intracranial, [(truth.grid, np.eye(4))], Task())
     assert worst_error(found, POSE, truth.grid, truth.intracranial) < 1.5
 
 
