@@ -98,6 +98,16 @@ def test_a_leak_is_measured_and_corrected_and_sound_tissue_is_left_alone(k2):
     assert np.nanmedian(corrected[~leaks]) < np.nanmedian(plain[~leaks]) + 0.01
 
 
+def test_a_curve_that_loses_its_end_is_not_taken_for_a_leak():
+    curves = simulate(240).signal(snr=100)
+    curves[:40, 30:] = 0
+    maps = {
+        key: volume.data.ravel()[:40] for key, volume in Perfusion(series=block(curves)).run().maps.items()
+    }
+    assert np.isnan(maps["k2"]).all() and np.isfinite(maps["rcbv"]).mean() > 0.8
+    np.testing.assert_array_equal(maps["rcbv_corrected"], maps["rcbv"])
+
+
 @pytest.fixture(scope="module")
 def patient():
     head = make_head(0, 4)

@@ -72,6 +72,8 @@ def test_the_noise_of_many_channels_does_not_lift_a_low_snr():
     found = values(mrviewer.qa(scans(phantom, phantom)))
     true = phantom.field[48, 48, 0] / phantom.noise_sd
     assert [found[key] for key in ("snr", "snr_air", "snr_image")] == pytest.approx([true] * 3, rel=0.02)
+    offset = [replace(scan, data=scan.data + 500) for scan in scans(PLAIN, PLAIN)]
+    assert values(mrviewer.qa(offset))["snr"] == pytest.approx(1.5 * PLAIN.snr, rel=0.02)
 
 
 @pytest.mark.parametrize(("snr", "shading"), [(25, 0), (200, 0.4)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from mrviewer.algorithms.perfusion.curves import Curves, between_frames, concentration, map_curves
+from mrviewer.algorithms.perfusion.curves import Curves, between_frames, concentration, is_signal, map_curves
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.algorithms.robust import robust_sd
@@ -46,7 +46,7 @@ class Corrected:
 
 @dataclass(frozen=True, eq=False)
 class Leakage:
-    k2: Array  # 1/s
+    k2: Array  # 1/s, or NaN
     corrected: SeriesFit
 
 
@@ -62,18 +62,22 @@ def correct_leakage(fitted: SeriesFit, task: Task, only_if_sure: bool = False) -
     # The baseline's own error shifts the whole curve, much as a leak does.
     spread = 1 + bases[..., -1].sum(axis=0) ** 2 / len(survey.bolus.baseline)
 
+    last_frames = np.flatnonzero(np.isfinite(survey.mean_signal))[-3:]
+
     def solve(part: slice) -> tuple[Array, Array, Array]:
-        change = concentration(survey.curves[part], survey.bolus.baseline).astype(float)
+        change = concentration(signal := survey.curves[part], survey.bolus.baseline).astype(float)
         along = (change @ bases.reshape(len(bases), -1)).reshape(len(change), *bases.shape[1:])
         left = (change**2).sum(axis=1, keepdims=True) - np.einsum("vdk,vdk->vd", along, along)
         variance = np.maximum(left, 1e-12) / len(bases)
         delay = (len(bases) * np.log(variance) + (_DELAYS / _DELAY_SD) ** 2).argmin(axis=1)
         rows = np.arange(len(change))
-        leak = along[rows, delay, -1]
+        # A curve that has lost its end, as when a slice moves out of view, cannot show a leak.
+        leak = np.where(is_signal(signal[:, last_frames]).any(axis=1), along[rows, delay, -1], np.nan)
         return leak * to_k2[delay], leak / np.sqrt(variance[rows, delay] * spread[delay]), delay
 
     k2, z, delay = map_curves(solve, len(survey.curves), task.stage("Correcting leakage", 0, 0.7))
-    believed, fits = k2 * _belief(survey.curves, np.copysign(z, k2), only_if_sure), fitted.fits
+    believed = np.nan_to_num(k2) * _belief(survey.curves, np.nan_to_num(np.copysign(z, k2)), only_if_sure)
+    fits = fitted.fits
     if (rows := np.flatnonzero(believed)).size:
         leaking = Corrected(survey.curves.take(rows), believed[rows], delay[rows], integrals)
         lag, fitting = survey.lag[leaking.curves.voxels], task.stage("Correcting leakage", 0.7, 1)

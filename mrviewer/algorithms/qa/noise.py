@@ -9,7 +9,7 @@ from mrviewer.core.arrays import Array, Mask
 _CLIP_SD = 4.5
 _DETAIL_PIXELS = 5
 _MOST_FLOOR = 0.25  # of the power. The correction is a series, which holds only so far.
-_FEWEST_CHANNELS, _MOST_FOR_ONE_CHANNEL = 0.6, 1.25
+_FEWEST_CHANNELS, _MOST_FOR_ONE_CHANNEL, _MOST_CHANNELS = 0.6, 1.25, 64
 
 
 def clipped_sd(values: Array) -> float:
@@ -67,7 +67,8 @@ def without_floor(mean: float, sd: float, floor: float, *, sd_from_air: bool = F
 
     Each channel's noise adds its power to the magnitude's, which lifts the mean and narrows the spread.
     """
-    added = min(max(floor - sd**2, 0) / mean**2, _MOST_FLOOR)
+    is_noise = sd**2 < floor <= 2 * _MOST_CHANNELS * sd**2  # More is an offset or an artefact.
+    added = min((floor - sd**2) / mean**2, _MOST_FLOOR) if is_noise else 0
     return mean / sd * (1 - added) ** (0.5 if sd_from_air else 0.75)
 
 

@@ -76,7 +76,7 @@ def times_of(series: Volume, te: float | None, frame_time: float | None) -> Time
         )
     notes = (
         _checked(series, "echo time", "--te", echo_time, echo_source),
-        _checked(series, "frame time", "--frame-time", float(np.median(steps)), frame_source),
+        _checked(series, "frame time", "--frame-time", round(float(np.median(steps)), 9), frame_source),
     )
     return Times(echo_time, tuple(time - times[0] for time in times), notes)
 
