@@ -17,7 +17,7 @@ from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
 SPACING_MM, MARGIN_VOXELS = 2.0, 9
-PATCH_MM, NEIGHBOUR_SIGMA_MM = 4.0, 3.0
+PATCH_MM, SIGMA_MM, NEIGHBOURS = 4.0, 3.0, 16
 
 
 def coarse(volume: Volume) -> Volume:
@@ -52,12 +52,9 @@ def envelope(mask: Volume) -> dict[str, np.ndarray]:
 
 
 def neighbourhoods(centres: np.ndarray, normals: np.ndarray) -> dict[str, np.ndarray]:
-    tree, reach = KDTree(centres), 2.2 * NEIGHBOUR_SIGMA_MM
-    distances, neighbours = tree.query(
-        centres, tree.query_ball_point(centres, reach, return_length=True).max()
-    )
+    distances, neighbours = KDTree(centres).query(centres, NEIGHBOURS)
     facing = np.maximum((normals[:, None] * normals[neighbours]).sum(axis=-1), 0)
-    weights = (distances <= reach) * facing * np.exp(-0.5 * (distances / NEIGHBOUR_SIGMA_MM) ** 2)
+    weights = (distances <= 2.2 * SIGMA_MM) * facing * np.exp(-0.5 * (distances / SIGMA_MM) ** 2)
     return {
         "neighbours": np.where(weights > 0, neighbours, 0).astype(np.uint16),
         "weights": (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32),

@@ -5,17 +5,18 @@ first dark layer on the way out ends the brain (where CSF is dark too) or the CS
 that is bright). Patches decide together, broadly and then finely, so none can leak through a gap.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from mrviewer.algorithms.brain.atlas import atlas
 from mrviewer.algorithms.brain.locate import Location
 from mrviewer.algorithms.geometry.resample import sample
 from mrviewer.algorithms.kernel import kernel
 from mrviewer.core.arrays import Array
-from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
@@ -36,10 +37,13 @@ class Surfaces:
 
 def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     model, look = atlas(), location.look
-    points = model.centres[:, None] + _HEIGHTS[:, None] * model.normals[:, None]
-    profiles = np.abs(sample(scan, points, location.pose) - look.black)
     unit = np.abs(look.levels).max()
-    profiles /= (unit * look.shading(model.centres)).astype(np.float32)[:, None]
+
+    def read(centres: Array, normals: Array) -> Array:
+        values = sample(scan, centres[:, None] + _HEIGHTS[:, None] * normals[:, None], location.pose)
+        return np.abs(values - look.black) / (unit * look.shading(centres)).astype(np.float32)[:, None]
+
+    profiles = _by_patches(read, model.centres, model.normals, task)
     outside = profiles[np.isfinite(profiles) & (_HEIGHTS > 0)]
     (csf, grey, white), darkest_csf = np.abs(look.levels) / unit, look.fluid / unit
     dimmer, brighter = sorted((grey, white))
@@ -49,28 +53,29 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     # Fat and marrow outshine anything inside the skull but CSF.
     ceiling = max(1.25 * brighter, 1.6 * csf if bright_csf else 0)
     lit, glare = _ramp(profiles, bone, dimmer), _ramp(profiles, ceiling, 1.3 * ceiling)
-    broad = _settle(_edge_score(lit, glare), np.zeros(len(profiles)), _SCALES[:1], task)
+    broad = _settle(_by_patches(_edge_score, lit, glare, task), np.zeros(len(profiles)), _SCALES[:1], task)
     # What shines well inside that first surface is a lesion, and must stay in the mask.
     glare *= _ramp(_HEIGHTS - _spread(broad, 30)[:, None], 0, 2)
-    edge = _settle(_edge_score(lit, glare), broad, _SCALES, task)
+    edge = _settle(_by_patches(_edge_score, lit, glare, task), broad, _SCALES, task)
     if bright_csf:
         fluid = _ramp(profiles, brighter, max(1.5 * brighter, 1.2 * csf))
         skull = _halfway_to_bone(_ramp(profiles, bone, 1.3 * max(csf, brighter)), edge, task)
         return Surfaces(np.minimum(_under_fluid(fluid, lit, edge, task) + 2.0, skull), skull)
-    # The darkest layer is the middle of the inner table, and CSF ends a little before it.
-    table = _darkest_layer(_ramp(profiles, 0, 1.2 * dimmer), edge, task)
-    # A thick slice smears the brain's edge outwards, and that layer with it.
-    smear = _SMEAR * _extra_thickness(scan.grid, location.pose)
-    skull = edge + np.sqrt(np.maximum(np.maximum(table - 0.8 - edge, 0) ** 2 - smear**2, 0))
+    skull = np.zeros_like(edge)
     if (clarity := float(np.clip(((darkest_csf - bone) / dimmer - 0.12) / 0.1, 0, 1))) > 0:
-        skull += clarity * (_end_of_dim_fluid(profiles, bone, darkest_csf, dimmer, edge, task) - skull)
+        skull += clarity * _end_of_dim_fluid(profiles, bone, darkest_csf, dimmer, edge, task)
+    if clarity < 1:
+        # The darkest layer is the middle of the inner table, and CSF ends a little before it.
+        gap = np.maximum(_darkest_layer(_ramp(profiles, 0, 1.2 * dimmer), edge, task) - 0.8 - edge, 0)
+        # A thick slice smears the brain's edge outwards, and that layer with it.
+        across = model.normals @ np.linalg.solve(location.pose, scan.grid.affine)[:3, :3]
+        smear = np.square(_SMEAR * across) @ (1 - (scan.grid.spacing.min() / scan.grid.spacing) ** 2)
+        skull += (1 - clarity) * (edge + np.sqrt(np.maximum(gap**2 - smear, 0)))
     return Surfaces(edge + 0.5, np.maximum(skull, edge + 1.0))
 
 
-def _extra_thickness(grid: Grid, pose: Array) -> Array:
-    """A voxel's extent along each patch's normal, less its least extent, in quadrature."""
-    extents = atlas().normals @ np.linalg.solve(pose, grid.affine)[:3, :3]
-    return np.sqrt(np.square(extents) @ (1 - (grid.spacing.min() / grid.spacing) ** 2))
+def _by_patches(work: Callable[[Array, Array], Array], one: Array, other: Array, task: Task) -> Array:
+    return np.vstack(task.map_chunks(lambda rows: work(one[rows], other[rows]), len(one), 1024, report=False))
 
 
 def _end_of_dim_fluid(
@@ -133,14 +138,14 @@ def _edge_score(lit: Array, glare: Array) -> Array:
 def _settle(score: Array, start: Array, scales: tuple[tuple[int, float], ...], task: Task) -> Array:
     """Smooth heights near the peaks of `score` (patches, heights)."""
     moves = np.arange(-12, 12 + _STEP_MM, _STEP_MM, dtype=np.float32)
-    heights = start
+    heights, patches = start, np.arange(len(score))
+    around = sliding_window_view(np.pad(score, ((0, 0), (len(moves) // 2,) * 2), "edge"), len(moves), axis=1)
     for passes, reach in scales:
         task.check()
-        columns = np.rint((heights[:, None] + moves - _HEIGHTS[0]) / _STEP_MM).astype(int)
-        nearby = np.take_along_axis(score, np.clip(columns, 0, len(_HEIGHTS) - 1), axis=1).astype(np.float32)
-        pooled = _spread(nearby, passes) - 0.1 * (moves / reach) ** 2
-        weights = np.exp((pooled - pooled.max(axis=1, keepdims=True)) / 0.02)
-        move = (weights * moves).sum(axis=1) / weights.sum(axis=1)
+        columns = np.rint((heights - _HEIGHTS[0]) / _STEP_MM).astype(int).clip(0, len(_HEIGHTS) - 1)
+        pooled = _spread(around[patches, columns], passes) - 0.1 * (moves / reach) ** 2
+        weights = np.exp(np.maximum((pooled - pooled.max(axis=1, keepdims=True)) / 0.02, -30))
+        move = weights @ moves / weights.sum(axis=1)
         heights = _spread(heights + _spread(move, passes // 2), 1)
     return heights
 
@@ -156,9 +161,11 @@ def _spread(values: Array, passes: int) -> Array:
 
 @kernel
 def _average(rows: Array, neighbours: Array, weights: Array, out: Array) -> None:
+    # Rows are short, so four are added in each pass along them.
     for patch in range(len(rows)):
-        for n in range(weights.shape[1]):
-            other, weight = neighbours[patch, n], weights[patch, n]
-            if weight > 0:
-                for column in range(rows.shape[1]):
-                    out[patch, column] += weight * rows[other, column]
+        for n in range(0, weights.shape[1], 4):
+            a, b, c, d = neighbours[patch, n : n + 4]
+            wa, wb, wc, wd = weights[patch, n : n + 4]
+            if wa + wb + wc + wd > 0:
+                for k in range(rows.shape[1]):
+                    out[patch, k] += wa * rows[a, k] + wb * rows[b, k] + wc * rows[c, k] + wd * rows[d, k]
