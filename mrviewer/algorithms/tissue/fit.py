@@ -53,6 +53,7 @@ _FEWEST_POINTS = 4000
 _FEWEST_ITERATIONS, _ITERATIONS, _SETTLED = 2, 6, 0.02
 _MOST_FREE_ITERATIONS, _CONVERGED = 60, 2e-5
 _LEAST_OF_THE_WAY = 0.25
+_VOID_PRIOR = 0.003
 _DISTINCT_SD, _CLEAR_OF_BRIDGE_SD = 4.0, 2.5
 # White matter's part of grey plus white in an adult.
 _USUAL_WHITE = 0.44
@@ -243,13 +244,11 @@ def _with_void(model: Mixture) -> Mixture:
     if np.linalg.norm(means, axis=1).min() < _DISTINCT_SD:
         return model
     priors = np.pad(model.priors, (0, 1))
-    for tissue, others in ((CSF, means[[GM, WM]]), (GM, means[[WM]])):
-        dimmed = (
-            np.clip(others @ means[tissue] / (means[tissue] @ means[tissue]), 0, 1)[:, None] * means[tissue]
-        )
+    for tissue, mean, others in ((CSF, means[CSF], means[[GM, WM]]), (GM, means[GM], means[[WM]])):
+        dimmed = np.clip(others @ mean / (mean @ mean), 0, 1)[:, None] * mean
         if np.linalg.norm(others - dimmed, axis=1).min() > _CLEAR_OF_BRIDGE_SD:
-            priors[tissue, -1] = priors[-1, tissue] = 0.003
-    priors[-1, -1] = 0.003
+            priors[tissue, -1] = priors[-1, tissue] = _VOID_PRIOR
+    priors[-1, -1] = _VOID_PRIOR
     return replace(
         model,
         names=(*model.names, HEAD.names[AIR]),

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mrviewer.algorithms.geometry.voxels import Voxels
+from mrviewer.algorithms.tissue import soundness
+from mrviewer.algorithms.tissue.atlas import log_odds
 from mrviewer.algorithms.tissue.clouds import stride
 from mrviewer.algorithms.tissue.fit import Fit
 from mrviewer.algorithms.tissue.hints import matched_to, with_hints
@@ -12,17 +14,10 @@ from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration, Plan
 from mrviewer.algorithms.tissue.sample import Sample, Subgrid
 from mrviewer.algorithms.tissue.shading import Shading
-from mrviewer.algorithms.tissue.soundness import (
-    has_run_away,
-    is_collapsed,
-    layering,
-    naming_evidence,
-    swap_grey_and_white,
-)
 from mrviewer.algorithms.tissue.start import Pools, first_model, start_brain
 from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, GM, WM
 from mrviewer.algorithms.tissue.units import Units
-from mrviewer.algorithms.tissue.warp import Warp, log_odds
+from mrviewer.algorithms.tissue.warp import Warp
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
@@ -32,7 +27,7 @@ _WHOLE_BRAIN_ML = 700
 _SURE_NAMING = 0.1
 # The depth below CSF at which white matter prevails.
 _BURIED_MM = 10.0
-_DEEP, _MOSTLY_FLUID, _FEWEST_IN_VENTRICLES, _PURE_IN_VENTRICLES = 0.5, 0.5, 100, 0.3
+_FEWEST_IN_VENTRICLES, _PURE_IN_VENTRICLES = 100, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +56,9 @@ def learn(images: tuple[Array, ...], voxels: Voxels, grid: Grid, plan: Plan, tas
 class _Learner:
     def __init__(self, images: tuple[Array, ...], voxels: Voxels, grid: Grid, plan: Plan, task: Task) -> None:
         self.images, self.grid, self.plan, self.task = images, grid, plan, task
-        self.lattice = Subgrid.over(
-            voxels, grid.spacing, _BRAIN_POINTS if plan.cavity is None else _HEAD_POINTS
-        )
-        within = self.lattice.pick(voxels.mask if plan.cavity is None else plan.cavity)
+        points, cavity = (_BRAIN_POINTS, voxels.mask) if plan.cavity is None else (_HEAD_POINTS, plan.cavity)
+        self.lattice = Subgrid.over(voxels, grid.spacing, points)
+        within = self.lattice.pick(cavity)
         self.whole = bool(within.mean() * len(voxels) * grid.voxel_ml > _WHOLE_BRAIN_ML)
         self.shading = Shading.start(images, voxels, grid.spacing) if plan.shading else None
         self.sample, self.units = Sample.take(images, voxels.mask, self.lattice, within, self.shading)
@@ -83,18 +77,14 @@ class _Learner:
             saved, order = matched_to(plan.saved, self.sample, self.units, task)
             model = replace(saved, lenient=self.guided)
         warp = self._place_atlas(model) if self.guided else None
-        if warp is not None:
-            self._consult(warp)
         fit = self._new_fit()
         if self.has_brain and plan.shading and not self.guided:
             fit = self._with_guided_shading(first)
         if plan.saved is None:
             model, fit = self._fit_afresh(model, fit)
         else:
-            fit.frozen, stage = True, task.stage("Fitting the model", 0.1, 0.9)
-            model = (
-                fit.guided(model, self.start.pools, stage) if self.guided else fit.restrained(model, stage)
-            )
+            fit.frozen = True
+            model = self._run(fit, model, task.stage("Fitting the model", 0.1, 0.9))
         if warp is not None:
             contents = fit.contents(model) * (self.sample.zones == 0)
             warp = warp.refined(np.array([self._solid(contents), contents[WM]]), 4, task)
@@ -109,19 +99,19 @@ class _Learner:
             model, _ = self._named(fit.restrained(model, task.stage("Fitting the model", 0.1, 0.5)), fit)
         if plan.has_hints or not self.has_brain:
             model, fit.held = with_hints(model, plan, self.images, self.units, fit)
-            stage = task.stage("Fitting your tissues", 0.5, 0.7)
-            model = (
-                fit.guided(model, self.start.pools, stage, again=True)
-                if self.guided
-                else fit.restrained(model, stage)
-            )
+            model = self._run(fit, model, task.stage("Fitting your tissues", 0.5, 0.7), again=True)
         if self.guided:
             return model, fit
         free = fit.free(model, task.stage("Fitting the model", 0.7, 1))
         if self.has_brain and not fit.held:
             free, _ = self._named(free, fit)
-            self.recovered = has_run_away(free, model)
+            self.recovered = soundness.has_run_away(free, model)
         return (model if self.recovered else free), fit
+
+    def _run(self, fit: Fit, model: Mixture, task: Task, *, again: bool = False) -> Mixture:
+        if self.guided:
+            return fit.guided(model, self.start.pools, task, again=again)
+        return fit.restrained(model, task)
 
     def _with_guided_shading(self, model: Mixture) -> Fit:
         """The paper has no shading, and its model would let a field follow the anatomy."""
@@ -141,30 +131,27 @@ class _Learner:
 
     def _named(self, model: Mixture, fit: Fit) -> tuple[Mixture, bool]:
         """The model with grey and white matter the right way round, and whether one has collapsed."""
-        layered = layering(fit.contents(model, atlas=False), self.start)
-        naming = naming_evidence(model, layered, self.whole)
+        layered = soundness.layering(fit.contents(model, atlas=False), self.start)
+        naming = soundness.naming_evidence(model, layered, self.whole)
         if naming < 0:
-            model, layered = swap_grey_and_white(model), -layered
+            model, layered = soundness.swap_grey_and_white(model), -layered
         self.surely_named = abs(naming) > _SURE_NAMING
-        return model, is_collapsed(model, layered, self.whole)
+        return model, soundness.is_collapsed(model, layered, self.whole)
 
     def _new_fit(self) -> Fit:
         return Fit(self.sample, self.shading, self._show)
 
     def _place_atlas(self, model: Mixture) -> Warp | None:
-        solid = self._solid(self._new_fit().contents(model))
-        warp = Warp.fit(self.lattice, self.grid, solid, self.plan.pose, self.task)
-        if warp is None or self.plan.pose is not None:
-            return warp
-        return warp if warp.explains(solid, self.sample.deeper_than(0.4), self.task) else None
-
-    def _consult(self, warp: Warp) -> None:
-        """Take the atlas's odds, and its ventricles: in fissures, vessels would pass for the purest CSF."""
+        """If it matches, take its odds, and its ventricles: in fissures, vessels would pass for pure CSF."""
+        sample, pose, seen = self.sample, self.plan.pose, self._solid(self._new_fit().contents(model))
+        warp = Warp.fit(self.lattice, self.grid, seen, pose, self.task)
+        if warp is None or (pose is None and not warp.explains(seen, sample.deeper_than(0.4), self.task)):
+            return None
         solid, white = warp.tissue(self.lattice.nodes)
-        self.sample = replace(self.sample, tilts=log_odds(solid, white) * (self.sample.zones == 0))
-        ventricles = self.sample.deeper_than(_DEEP) & (solid < _MOSTLY_FLUID)
-        if np.count_nonzero(ventricles) >= _FEWEST_IN_VENTRICLES:
+        self.sample = replace(sample, tilts=log_odds(solid, white) * (sample.zones == 0))
+        if np.count_nonzero(ventricles := sample.deeper_than(0.5) & (solid < 0.5)) >= _FEWEST_IN_VENTRICLES:
             self.start = replace(self.start, pools=Pools(ventricles, _PURE_IN_VENTRICLES))
+        return warp
 
     def _solid(self, contents: Array) -> Array:
         """Grey and white matter, and the outliers that lie too deep to be bone."""

@@ -9,12 +9,13 @@ import numpy as np
 
 from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.geometry.voxels import Voxels
+from mrviewer.algorithms.tissue.atlas import atlas, log_odds, look_up
 from mrviewer.algorithms.tissue.clouds import core, distance, quantiles, stride
 from mrviewer.algorithms.tissue.context import contents_alone, place_cells
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.sample import neighbour_steps
 from mrviewer.algorithms.tissue.tissues import GM, WM
-from mrviewer.algorithms.tissue.warp import Warp, atlas, log_odds, look_up
+from mrviewer.algorithms.tissue.warp import Warp
 from mrviewer.core.arrays import Array
 from mrviewer.core.task import Task
 

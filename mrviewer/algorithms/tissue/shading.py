@@ -118,7 +118,7 @@ class ShadingFit:
         self._shares = np.full(indices.shape[1], 1 / indices.shape[1], np.float32)
         self._mean_terms = self._terms @ self._shares
         self._penalty = _STIFFNESS * shading.polynomials.powers[1:].sum(axis=1) ** 2
-        self._inverse: Array | None = None
+        self._normal: tuple[Array, Array] | None = None
         self.shading = shading
         self.fields = _from_logs(shading.weights.astype(np.float32).dot(self._terms))
 
@@ -133,28 +133,27 @@ class ShadingFit:
         """
         expected = expected.reshape(len(values), len(values) + 1, -1)
         scores = np.einsum("cdv,dv->cv", expected[:, 1:], values) - expected[:, 0]
-        if self._inverse is None:
-            self._inverse = self._weigh(scores)
+        level, inverse = self._normal = self._normal or self._weigh(scores)
         weights = self.shading.weights.copy()
         slope = np.linalg.solve(_curvature(model), (self._terms @ scores.T).T / values.shape[1])
-        change = (slope[:, 1:] - slope[:, :1] * self._level - self._penalty * weights[:, 1:]) @ self._inverse
+        change = (slope[:, 1:] - slope[:, :1] * level - self._penalty * weights[:, 1:]) @ inverse
         weights[:, 1:] += change
-        weights[:, 0] -= change @ self._level
+        weights[:, 0] -= change @ level
         fields = _from_logs(weights.astype(np.float32).dot(self._terms))
         means = (fields @ self._shares)[:, None]
         weights[:, :1] -= np.log(means)
         self.shading, self.fields = replace(self.shading, weights=weights), fields / means
         return means[:, 0].astype(float)
 
-    def _weigh(self, scores: Array) -> Array:
-        """The inverse of the normal equations, by the voxels that tell most, with the constant left out."""
+    def _weigh(self, scores: Array) -> tuple[Array, Array]:
+        """The terms' means and the inverse of their covariance, by the voxels that tell most."""
         trust = (scores[:, ::3] ** 2).sum(axis=0) + 1e-6
         # Half is shared evenly. With no noise, pure voxels show no slope, and steps would overshoot there.
         trust += trust.mean()
         some = self._terms[:, ::3] * np.sqrt(trust / trust.sum())
         gram = (some @ some.T).astype(float)
-        self._level = gram[0, 1:]
-        return np.linalg.inv(gram[1:, 1:] - np.outer(self._level, self._level) + np.diag(self._penalty))
+        level = gram[0, 1:]
+        return level, np.linalg.inv(gram[1:, 1:] - np.outer(level, level) + np.diag(self._penalty))
 
 
 def slopes(model: Mixture) -> Array:
@@ -167,7 +166,7 @@ def slopes(model: Mixture) -> Array:
 
 
 def _curvature(model: Mixture) -> Array:
-    """The curvature if every voxel were pure. That is an upper bound, so steps never overshoot."""
+    """The curvature if every voxel were pure. That is an upper bound, so steps fall short."""
     precisions = model.node_precisions[: len(model.names)]
     curvature = np.einsum("k,kc,kcd,kd->cd", model.shares, model.means, precisions, model.means)
     return curvature + np.eye(len(curvature))

@@ -11,10 +11,9 @@ from math import prod
 import numpy as np
 
 from mrviewer.algorithms.geometry.smoothing import gaussian
-from mrviewer.algorithms.kernel import kernel
+from mrviewer.algorithms.tissue.atlas import atlas, interpolated, log_odds, look_up
 from mrviewer.algorithms.tissue.clouds import stride
 from mrviewer.algorithms.tissue.sample import Subgrid
-from mrviewer.core.about import resource
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
@@ -28,46 +27,6 @@ _SIZES = (0.75, 1.9)
 _LEAST_RESEMBLANCE, _LEAST_INNER_CORRELATION = 0.6, 0.25
 _WARP_SD_MM = 7.0
 _DAMPING = 0.002
-# Any tissue may turn up anywhere: the atlas's odds of white against grey stay within about ten to one.
-_DOUBT = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Atlas:
-    """Fractions in 255ths, with channels last, on one 2 mm grid in MNI space.
-
-    `outline` is grey plus white matter, much blurred; `tissue` is that sum and white matter; and `nuclei`
-    is the thalamus, caudate, putamen and pallidum.
-    """
-
-    grid: Grid
-    outline: Array
-    tissue: Array
-    nuclei: Array
-
-
-@cache
-def atlas() -> Atlas:
-    with np.load(resource("tissue_atlas.npz")) as stored:
-        maps = [stored[name] for name in ("outline", "tissue", "nuclei")]
-        return Atlas(Grid(maps[0].shape[:3], stored["affine"]), *maps)
-
-
-def look_up(maps: Array, places: Array) -> Array:
-    """The atlas's `maps` at `places` (3, V) in its voxels, as fractions (channels, V)."""
-    return _interpolated(maps, places, False)[0] / np.float32(255)
-
-
-def log_odds(solid: Array, white: Array) -> Array:
-    """Of white against grey matter, from the atlas's tissue."""
-    return np.log((white + _DOUBT) / (np.maximum(solid - white, 0) + _DOUBT))
-
-
-def _interpolated(maps: Array, places: Array, sloped: bool) -> tuple[Array, Array]:
-    values = np.empty((maps.shape[3], places.shape[1]), np.float32)
-    slopes = np.empty((len(values), 3, places.shape[1] if sloped else 0), np.float32)
-    _interpolate(maps, np.ascontiguousarray(places, np.float32), values, slopes)
-    return values, slopes
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,19 +75,15 @@ class Warp:
         warp, sigmas = self, _WARP_SD_MM / (2 * self.lattice.node_spacing)
         for _ in range(steps):
             values, slopes = (
-                part[: len(seen)] / 255 for part in _interpolated(atlas().tissue, warp.places(nodes), True)
+                part[: len(seen)] / 255 for part in interpolated(atlas().tissue, warp.places(nodes), True)
             )
             pulls = np.einsum("mv,mav->av", wanted - values, slopes)
             stiffness = np.einsum("mav,mav->v", slopes, slopes) / 2 + _DAMPING
-            *pulled, firmness = (
-                gaussian(
-                    np.bincount(cells, part, prod(shape)).astype(np.float32).reshape(shape),
-                    sigmas,
-                    task,
-                    zero_beyond=True,
-                )
+            sums = (
+                np.bincount(cells, part, prod(shape)).astype("f4").reshape(shape)
                 for part in (*pulls, stiffness)
             )
+            *pulled, firmness = (gaussian(part, sigmas, task, zero_beyond=True) for part in sums)
             step = np.stack([part / (firmness + _DAMPING) for part in pulled], axis=-1)
             warp = replace(warp, shifts=warp.shifts + np.clip(step, -1, 1))
         return warp
@@ -136,7 +91,7 @@ class Warp:
     def places(self, nodes: Array) -> Array:
         """Where the lattice's `nodes` (3, V), whole or not, lie in the atlas's voxels."""
         nodes = nodes.astype(np.float32)
-        return _moved(self.affine, nodes) + _interpolated(self.shifts, nodes / 2, False)[0]
+        return _moved(self.affine, nodes) + interpolated(self.shifts, nodes / 2, False)[0]
 
     def tissue(self, nodes: Array) -> Array:
         """The atlas's solid tissue and white matter (2, V) at the lattice's `nodes`."""
@@ -199,7 +154,7 @@ def _fit_affine(maps: Array, affine: Array, nodes: Array, wanted: Array, steps: 
     terms = np.vstack([(nodes - middle) / spread, np.ones(nodes.shape[1])]).astype(np.float32)
     nodes = nodes.astype(np.float32)
     for _ in range(steps):
-        values, slopes = (part[0] / 255 for part in _interpolated(maps, _moved(affine, nodes), True))
+        values, slopes = (part[0] / 255 for part in interpolated(maps, _moved(affine, nodes), True))
         jacobian, errors = (slopes[:, None] * terms).reshape(12, -1), wanted - values
         normal = (jacobian @ jacobian.T).astype(float)
         normal += (1e-3 * np.trace(normal) + 1e-9) * np.eye(12)
@@ -207,30 +162,3 @@ def _fit_affine(maps: Array, affine: Array, nodes: Array, wanted: Array, steps: 
         linear = change[:, :3] / spread.T
         affine = affine + np.column_stack([linear, change[:, 3:] - linear @ middle])
     return affine, float(np.mean(errors**2))
-
-
-@kernel
-def _interpolate(maps: Array, places: Array, values: Array, slopes: Array) -> None:
-    """Trilinear, with the edge carried outwards. Slopes are given if there is room for them."""
-    nx, ny, nz, channels = maps.shape
-    zero, sloped = np.float32(0), slopes.shape[2] > 0
-    for v in range(places.shape[1]):
-        x = min(max(places[0, v], zero), np.float32(nx - 1.001))
-        y = min(max(places[1, v], zero), np.float32(ny - 1.001))
-        z = min(max(places[2, v], zero), np.float32(nz - 1.001))
-        i, j, k = np.uint32(x), np.uint32(y), np.uint32(z)
-        wx, wy, wz = x - np.float32(i), y - np.float32(j), z - np.float32(k)
-        i1, j1, k1 = i + np.uint32(1), j + np.uint32(1), k + np.uint32(1)
-        for m in range(channels):
-            a, b = np.float32(maps[i, j, k, m]), np.float32(maps[i, j1, k, m])
-            c, d = np.float32(maps[i1, j, k, m]), np.float32(maps[i1, j1, k, m])
-            da, db = np.float32(maps[i, j, k1, m]) - a, np.float32(maps[i, j1, k1, m]) - b
-            dc, dd = np.float32(maps[i1, j, k1, m]) - c, np.float32(maps[i1, j1, k1, m]) - d
-            a, b, c, d = a + wz * da, b + wz * db, c + wz * dc, d + wz * dd
-            near, far = a + wy * (b - a), c + wy * (d - c)
-            values[m, v] = near + wx * (far - near)
-            if sloped:
-                slopes[m, 0, v] = far - near
-                slopes[m, 1, v] = b - a + wx * (d - c - b + a)
-                near, far = da + wy * (db - da), dc + wy * (dd - dc)
-                slopes[m, 2, v] = near + wx * (far - near)

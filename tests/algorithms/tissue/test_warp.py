@@ -4,8 +4,9 @@ import pytest
 from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.simulate import rigid_move
 from mrviewer.algorithms.simulate.anatomy import SCALE
+from mrviewer.algorithms.tissue.atlas import atlas
 from mrviewer.algorithms.tissue.sample import Subgrid
-from mrviewer.algorithms.tissue.warp import Warp, atlas
+from mrviewer.algorithms.tissue.warp import Warp
 from mrviewer.core.grid import Grid
 from mrviewer.core.task import Task
 from tests.heads import head
