@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from mrviewer.algorithms.tissue.clouds import stride
+from mrviewer.algorithms.tissue.clouds import spread
 from mrviewer.algorithms.tissue.drawing import largest
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Iteration
@@ -18,7 +18,7 @@ from mrviewer.core.table import Table
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 
-_CHART_VOXELS = 100_000
+_CHART_VOXELS = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ class Segment(TissueAnalysis):
         volumes = dict(zip(outputs, (drawn.totals * prepared.grid.voxel_ml).tolist(), strict=True))
         rows = tuple((outputs[key], ml, 100 * ml / sum(volumes.values())) for key, ml in volumes.items())
         warnings += misfit(rows[-1][2] / 100)
-        sample = found.corrected(slice(None, None, stride(len(found.voxels), _CHART_VOXELS)))
+        sample = found.corrected(spread(len(found.voxels), _CHART_VOXELS))
         charts = {
             f"histogram_{contrast + 1}": histogram_chart(model, sample, contrast, name)
             for contrast, name in enumerate(fitted.contrasts)

@@ -6,7 +6,8 @@ from numpy.typing import ArrayLike
 from mrviewer.core.arrays import Array
 
 LEAST_VARIANCE = 4e-5
-_CORE_SHARE, _CORE_POINTS = 0.6, 3000
+_GOLDEN = (5**0.5 - 1) / 2
+_CORE_SHARE, _CORE_POINTS = 0.6, 4000
 # The part of a Gaussian's variance that its core has, in one to six dimensions.
 _CORE_VARIANCE = (0.2146, 0.3891, 0.4862, 0.5489, 0.5935, 0.6273)
 
@@ -16,9 +17,15 @@ def quantiles(values: Array, shares: ArrayLike) -> Array:
     return np.sort(values).T[np.rint(np.multiply(shares, values.shape[-1] - 1)).astype(int)]
 
 
-def stride(count: int, most: int) -> int:
-    """The step that takes at most so many of `count` things."""
-    return max(1, -(-count // most))
+def spread(count: int, most: int) -> Array:
+    """The numbers of at most so many of `count` points. A fixed step would beat with the rows of a box."""
+    numbers = np.arange(min(count, most))
+    return ((numbers + numbers * _GOLDEN % 1) * max(count / most, 1)).astype(int)
+
+
+def thinned(values: Array, most: int) -> Array:
+    """At most so many points, along the last axis."""
+    return values if values.shape[-1] <= most else values.take(spread(values.shape[-1], most), axis=-1)
 
 
 def distance(values: Array, centre: Array, covariance: Array) -> Array:
@@ -29,7 +36,7 @@ def distance(values: Array, centre: Array, covariance: Array) -> Array:
 
 def core(values: Array) -> tuple[Array, Array]:
     """The mean and covariance of the densest part, by repeated trimming."""
-    values = np.ascontiguousarray(values[:, :: max(1, values.shape[1] // _CORE_POINTS)])
+    values = thinned(values, _CORE_POINTS)
     centre, floor = quantiles(values, 0.5), LEAST_VARIANCE * np.eye(len(values))
     covariance = np.diag(quantiles(np.abs(values - centre[:, None]), 0.5) ** 2) + floor
     for _ in range(6):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.clouds import quantiles
+from mrviewer.algorithms.tissue.clouds import quantiles, thinned
 from mrviewer.algorithms.tissue.context import (
     Context,
     contents_alone,
@@ -109,16 +109,16 @@ class Fit:
         neither grey nor white matter can vanish. `again` says that the shading is fitted already.
         """
         self._void, lacks_void = [], model.air < 0
-        for _, step, guided in self._rounds(_ROUNDS[-1:] * 3 if again else _ROUNDS, task):
-            points = self.points
+        for guided in self._rounds(_ROUNDS[-1:] * 3 if again else _ROUNDS, task):
+            points, count = self.points, len(self._points.zones)
             if not self.frozen and CSF not in self.held:
-                model = _anchor_csf(model, points, np.flatnonzero(pools.points[::step]), pools.pure)
+                model = _anchor_csf(model, points, np.flatnonzero(thinned(pools.points, count)), pools.pure)
             if guided and lacks_void:
                 model, lacks_void = _with_void(model), False
                 self._void = [model.air] if model.air >= 0 else []
             model, cells = model.with_fixed_nodes(), place_cells(points.zones, points.tilts)
             if guided:
-                leaning = None if whiteness is None else whiteness[::step]
+                leaning = None if whiteness is None else thinned(whiteness, count)
                 cells = _label_neighbours(model, points, cells, leaning, task)
                 context = Context(model, cells)
             for iteration in range(_ITERATIONS):
@@ -155,15 +155,14 @@ class Fit:
             before = found.log_likelihood
         return model.with_fixed_nodes()
 
-    def _rounds(self, rounds: tuple[_Round, ...], task: Task) -> Iterator[_Round]:
-        """Make the points and the shading ready for each round."""
+    def _rounds(self, rounds: tuple[_Round, ...], task: Task) -> Iterator[bool]:
+        """Make the points and the shading ready for each round, and give whether it uses neighbours."""
         for number, each in enumerate(rounds):
             task.report(number / len(rounds))
-            step = max(1, min(each.step, len(self.sample.zones) // _FEWEST_POINTS))
-            self._points = self.sample.thinned(step)
+            self._points = self.sample.thinned(max(len(self.sample.zones) // each.step, _FEWEST_POINTS))
             if self.shading:
                 self._smooth = ShadingFit(self.shading.raised_to(each.degree), self._points.indices)
-            yield each._replace(step=step)
+            yield each.neighbours
 
     def _expect(
         self, model: Mixture, cells: Array, priors: Array, guided: bool, task: Task
@@ -175,7 +174,7 @@ class Fit:
         self.show(model, values, likelihood, guided)
         if smooth is None:
             return found, np.ones(len(values))
-        level = smooth.step(model, values, found.expected)
+        level = smooth.step(values, found.expected)
         self.shading = smooth.shading
         return found, level
 
@@ -226,8 +225,9 @@ def _anchor_csf(model: Mixture, points: Sample, pooled: Array, pure: float) -> M
     """
     if not len(pooled):
         return model
-    values = points.values[:, pooled]
-    around = np.where(points.present[:, pooled], points.neighbours[..., pooled], values[:, None]).sum(axis=1)
+    values, present = points.values.take(pooled, axis=1), points.present.take(pooled, axis=1)
+    total = (points.neighbours.take(pooled, axis=2) * present).sum(axis=1)
+    around = np.where(present.any(axis=0), total / np.maximum(present.sum(axis=0), 1), values)
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
     likeness, means = towards.dot(around), model.means.copy()
     means[CSF] = quantiles(values[:, likeness >= quantiles(likeness, 1 - pure)], 0.5)

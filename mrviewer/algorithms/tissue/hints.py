@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from mrviewer.algorithms.tissue.clouds import core, quantiles, stride
+from mrviewer.algorithms.tissue.clouds import core, quantiles, thinned
 from mrviewer.algorithms.tissue.fit import Fit
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.plan import Plan
@@ -50,8 +50,7 @@ def with_hints(
 
 
 def _seen_in(region: Mask, images: tuple[Array, ...], units: Units, fit: Fit) -> Array:
-    numbers = np.flatnonzero(region)
-    indices = np.unravel_index(numbers[:: stride(len(numbers), _SEED_VOXELS)], region.shape)
+    indices = np.unravel_index(thinned(np.flatnonzero(region), _SEED_VOXELS), region.shape)
     values = units.standard(np.array([image[indices] for image in images]))
     return quantiles(values / fit.shading.at(np.array(indices)) if fit.shading else values, 0.5)
 
@@ -72,7 +71,7 @@ def _least_explained(model: Mixture, fit: Fit) -> Array:
 
 def matched_to(saved: Mixture, sample: Sample, units: Units, task: Task) -> tuple[Mixture, tuple[int, ...]]:
     """A saved model in standard units, at these scans' gains; and which of its contrasts each scan is."""
-    values = units.restored(sample.values[:, :: stride(len(sample.zones), _MATCHING_POINTS)]).astype(float)
+    values = units.restored(thinned(sample.values, _MATCHING_POINTS)).astype(float)
     # The upper quartile lies in tissue even where most of the image is air.
     seen = np.maximum(np.quantile(np.abs(values), 0.75, axis=1), 1e-3 * units.scale)
     weights = saved.node_priors[:-1]

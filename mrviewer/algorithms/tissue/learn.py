@@ -7,7 +7,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.tissue import soundness
 from mrviewer.algorithms.tissue.atlas import log_odds
-from mrviewer.algorithms.tissue.clouds import stride
+from mrviewer.algorithms.tissue.clouds import thinned
 from mrviewer.algorithms.tissue.fit import Fit
 from mrviewer.algorithms.tissue.hints import matched_to, with_hints
 from mrviewer.algorithms.tissue.mixture import Mixture
@@ -161,6 +161,6 @@ class _Learner:
     def _show(self, model: Mixture, values: Array, likelihood: float, guided: bool) -> None:
         if self._is_shown:
             asked = sum(name in self.plan.tissues.names for name in model.names)
-            some = np.ascontiguousarray(values[:, :: stride(values.shape[1], _BRAIN_POINTS)])
+            some = thinned(values, _BRAIN_POINTS)
             self.history.append(Iteration(model, asked, some, self.units, likelihood, guided))
             self.task.on_preview(tuple(self.history))

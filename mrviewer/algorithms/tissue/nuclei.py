@@ -10,7 +10,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.tissue.atlas import atlas, log_odds, look_up
-from mrviewer.algorithms.tissue.clouds import core, distance, quantiles, stride
+from mrviewer.algorithms.tissue.clouds import core, distance, quantiles, thinned
 from mrviewer.algorithms.tissue.context import contents_alone, place_cells
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.algorithms.tissue.sample import neighbour_steps
@@ -45,12 +45,14 @@ def find_claims(model: Mixture, warp: Warp, voxels: Voxels, values: Array, task:
     around = near.compress((sum(shares) < 0.1) & (whiteness > 0.8), axis=1)
     if around.shape[1] < _FEWEST_VOXELS:
         return claims
-    white, white_covariance = core(_local_means(values, voxels, _some(around), lattice.spacing))
+    white, white_covariance = core(
+        _local_means(values, voxels, thinned(around, _TYPICAL_VOXELS), lattice.spacing)
+    )
     alone = contents_alone(model)
 
     def claim(nucleus: int) -> tuple[Array, Array] | None:
         share = shares[nucleus]
-        heart = _some(near.compress(share > 0.7, axis=1))
+        heart = thinned(near.compress(share > 0.7, axis=1), _TYPICAL_VOXELS)
         if heart.shape[1] < _FEWEST_VOXELS:
             return None
         cells = place_cells(np.zeros(1, np.uint16), log_odds(*warp.tissue(lattice.nodes_at(heart))))
@@ -92,10 +94,6 @@ def _near_nuclei(warp: Warp, voxels: Voxels) -> Array:
     )
     chosen = (lattice.interpolated(near, box) >= 0.4) & voxels.mask[box]
     return np.array(np.nonzero(chosen)) + [[part.start] for part in box]
-
-
-def _some(indices: Array) -> Array:
-    return indices[:, :: stride(indices.shape[1], _TYPICAL_VOXELS)]
 
 
 def _local_means(values: Array, voxels: Voxels, indices: Array, spacing: Array) -> Array:

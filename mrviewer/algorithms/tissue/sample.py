@@ -1,6 +1,6 @@
 """The lattice of voxels on which a model is fitted."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.distance import depth
 from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.polynomials import expand
-from mrviewer.algorithms.tissue.clouds import quantiles
+from mrviewer.algorithms.tissue.clouds import quantiles, thinned
 from mrviewer.algorithms.tissue.shading import Shading
 from mrviewer.algorithms.tissue.units import Units
 from mrviewer.core.arrays import Array, Mask
@@ -139,9 +139,8 @@ class Sample:
         places = zones, lattice.depth(within), np.zeros(len(zones), np.float32)
         return cls(indices, values, neighbours, present, in_view & ~present, *places), units
 
-    def thinned(self, step: int) -> Self:
-        kept = {each.name: getattr(self, each.name)[..., ::step] for each in fields(self)}
-        return replace(self, **{name: np.ascontiguousarray(array) for name, array in kept.items()})
+    def thinned(self, most: int) -> Self:
+        return type(self)(*(thinned(getattr(self, each.name), most) for each in fields(self)))
 
     def deeper_than(self, share: float) -> Mask:
         """The points that lie deeper than this share of zone 0."""

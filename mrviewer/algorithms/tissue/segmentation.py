@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mrviewer.algorithms.geometry.voxels import Slab, Voxels
-from mrviewer.algorithms.tissue.clouds import stride
+from mrviewer.algorithms.tissue.clouds import spread, thinned
 from mrviewer.algorithms.tissue.context import Context, contents_alone, in_zones, neighbour_cells, place_cells
 from mrviewer.algorithms.tissue.drawing import edges, fold, largest
 from mrviewer.algorithms.tissue.learn import Learnt, learn
@@ -98,11 +98,11 @@ class Segmentation:
         chosen, flat = self._sparse
         chosen = chosen[region.ravel()[flat]]
         chosen = chosen if len(chosen) >= most else self.voxels.within(region)
-        return chosen[:: stride(len(chosen), most)]
+        return thinned(chosen, most)
 
     @cached_property
     def _sparse(self) -> tuple[Array, Array]:
-        chosen = np.arange(0, len(self.voxels), stride(len(self.voxels), _SPARSE_POINTS))
+        chosen = spread(len(self.voxels), _SPARSE_POINTS)
         return chosen, np.ravel_multi_index(tuple(self.voxels.indices(chosen)), self.voxels.shape)
 
     def fractions(self, model: Mixture) -> Callable[[Choice], Array]:
@@ -153,10 +153,10 @@ def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task:
     if plan.spatial:
         cells, surface = _surroundings(learnt, values, voxels, plan.cavity, grid.spacing, task)
         task.report(0.7)
-        context = Context(model, cells[:: stride(len(cells), _CONTEXT_POINTS[-1])])
+        context = Context(model, thinned(cells, _CONTEXT_POINTS[-1]))
         for points in _CONTEXT_POINTS:
-            some, priors = slice(None, None, stride(len(cells), points)), context.priors(model)
-            counts = Inference(model, priors).counted(values[:, some], cells[some], task).counts
+            some, priors = spread(len(cells), points), context.priors(model)
+            counts = Inference(model, priors).counted(values.take(some, axis=1), cells[some], task).counts
             context.learn(counts)
             model = model.with_counts(counts.sum(axis=0))
     claims = np.zeros((2, len(voxels)), np.uint8)

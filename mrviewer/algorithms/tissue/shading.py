@@ -7,13 +7,15 @@ import numpy as np
 
 from mrviewer.algorithms.geometry.voxels import Slab, Voxels
 from mrviewer.algorithms.polynomials import Polynomials
-from mrviewer.algorithms.tissue.clouds import quantiles
+from mrviewer.algorithms.tissue.clouds import quantiles, spread
 from mrviewer.algorithms.tissue.mixture import Mixture
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.task import Task
 
 _STRONGEST = 1.5
-_STIFFNESS = 1e-4
+_STIFFNESS, _WEIGHING_POINTS = 1e-4, 5000
+# The means answer the same misfit at the same time, so a full step would overshoot.
+_CAUTION = 1.15
 # How much anatomy alone can make a scan's logarithm rise from the middle of the mask to its edge.
 _ANATOMY_RISE = 0.15
 _THICK, _FEWEST_SLICES, _STRIPED_SLICES = 1.2, 8, 0.85
@@ -126,16 +128,18 @@ class ShadingFit:
     def log_gain(self) -> float:
         return float((self.shading.weights @ self._mean_terms).sum())
 
-    def step(self, model: Mixture, values: Array, expected: Array) -> Array:
+    def step(self, values: Array, expected: Array) -> Array:
         """Move the fields, given the posterior means of `slopes(model)` at the corrected `values` (C, V).
 
         Each field keeps a mean of one, so the tissue means must follow: the answer is their factor (C,).
         """
         expected = expected.reshape(len(values), len(values) + 1, -1)
-        scores = np.einsum("cdv,dv->cv", expected[:, 1:], values) - expected[:, 0]
-        level, inverse = self._normal = self._normal or self._weigh(scores)
+        # Each voxel's curvature if its fractions were known. That is an upper bound, so steps fall short.
+        bends = expected[:, 1:] * values
+        scores, curvature = bends.sum(axis=1) - expected[:, 0], bends @ self._shares + np.eye(len(values))
+        level, inverse = self._normal = self._normal or self._weigh(bends, curvature)
         weights = self.shading.weights.copy()
-        slope = np.linalg.solve(_curvature(model), (self._terms @ scores.T).T / values.shape[1])
+        slope = np.linalg.solve(curvature, (self._terms @ scores.T).T / values.shape[1])
         change = (slope[:, 1:] - slope[:, :1] * level - self._penalty * weights[:, 1:]) @ inverse
         weights[:, 1:] += change
         weights[:, 0] -= change @ level
@@ -145,15 +149,14 @@ class ShadingFit:
         self.shading, self.fields = replace(self.shading, weights=weights), fields / means
         return means[:, 0].astype(float)
 
-    def _weigh(self, scores: Array) -> tuple[Array, Array]:
-        """The terms' means and the inverse of their covariance, by the voxels that tell most."""
-        trust = (scores[:, ::3] ** 2).sum(axis=0) + 1e-6
-        # Half is shared evenly. With no noise, pure voxels show no slope, and steps would overshoot there.
-        trust += trust.mean()
-        some = self._terms[:, ::3] * np.sqrt(trust / trust.sum())
+    def _weigh(self, bends: Array, curvature: Array) -> tuple[Array, Array]:
+        """The terms' means and the inverse of their covariance, with each voxel at its most telling."""
+        chosen = spread(bends.shape[2], _WEIGHING_POINTS)
+        trust = (np.abs(bends.diagonal()[chosen]) / np.abs(curvature.diagonal())).max(axis=1) + 1e-3
+        some = self._terms.take(chosen, axis=1) * np.sqrt(trust / trust.sum(), dtype=np.float32)
         gram = (some @ some.T).astype(float)
-        level = gram[0, 1:]
-        return level, np.linalg.inv(gram[1:, 1:] - np.outer(level, level) + np.diag(self._penalty))
+        level, scale = gram[0, 1:], _CAUTION * max(trust.mean(), 1)
+        return level, np.linalg.inv(scale * (gram[1:, 1:] - np.outer(level, level)) + np.diag(self._penalty))
 
 
 def slopes(model: Mixture) -> Array:
@@ -163,10 +166,3 @@ def slopes(model: Mixture) -> Array:
     both[:-1, :, 1:] = model.node_means[:, :, None] * model.node_precisions
     both[:-1, :, 0] = np.vecdot(both[:-1, :, 1:], model.node_means[:, None])
     return both.reshape(nodes + 1, -1).T
-
-
-def _curvature(model: Mixture) -> Array:
-    """The curvature if every voxel were pure. That is an upper bound, so steps fall short."""
-    precisions = model.node_precisions[: len(model.names)]
-    curvature = np.einsum("k,kc,kcd,kd->cd", model.shares, model.means, precisions, model.means)
-    return curvature + np.eye(len(curvature))

@@ -12,7 +12,7 @@ import numpy as np
 
 from mrviewer.algorithms.geometry.smoothing import gaussian
 from mrviewer.algorithms.tissue.atlas import atlas, interpolated, log_odds, look_up
-from mrviewer.algorithms.tissue.clouds import stride
+from mrviewer.algorithms.tissue.clouds import thinned
 from mrviewer.algorithms.tissue.sample import Subgrid
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.grid import Grid
@@ -117,8 +117,7 @@ def _spread(lattice: Subgrid, values: Array, sigma: float, task: Task) -> Array:
 
 
 def _thinned_nodes(where: Mask, most: int) -> Array:
-    numbers = np.flatnonzero(where)
-    return np.array(np.unravel_index(numbers[:: stride(len(numbers), most)], where.shape))
+    return np.array(np.unravel_index(thinned(np.flatnonzero(where), most), where.shape))
 
 
 def _moved(affine: Array, nodes: Array) -> Array:

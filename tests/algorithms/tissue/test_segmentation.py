@@ -140,6 +140,15 @@ def test_csf_is_found_when_it_lies_only_on_the_outside(levels):
     assert np.mean(run(image.astype("f4"))[1].argmax(axis=0)[mask] == truth[mask]) > 0.99
 
 
+@pytest.mark.parametrize("noise", [0, 5])
+@pytest.mark.parametrize("shape", [(48, 40, 30), (60, 60, 1)])
+def test_shading_does_not_take_up_the_steps_between_slabs(shape, noise):
+    truth = np.indices(shape)[0] * 3 // shape[0]
+    image = np.take(CONTRASTS["t1"], truth) + np.random.default_rng(0).normal(0, noise, shape)
+    found = segment((image.astype("f4"),), truth >= 0, Grid(shape, np.eye(4)), Plan(), Task())
+    assert np.mean(found.maps(found.model, Task()).labels == truth + 1) > 0.99
+
+
 def test_a_collapse_is_noticed_and_recovered_from():
     found, contents = run(scan("flair", noise=10, blur=0.6))
     mask, fractions, _ = phantom()
