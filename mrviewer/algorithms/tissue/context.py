@@ -47,8 +47,9 @@ def place_priors(model: Mixture) -> Array:
 
 
 def contents_alone(model: Mixture) -> Inference:
-    """For what voxels hold (K + 1, V), by their own values and `place_cells`. A few nodes serve for that."""
-    model = model.with_fixed_nodes(_ROUGH_NODES)
+    """For what voxels hold (K + 1, V), by their own values and `place_cells`."""
+    if model.means.shape[1] == 1:  # A few broad nodes then serve. In more contrasts they would hide outliers.
+        model = model.with_fixed_nodes(_ROUGH_NODES)
     return Inference(model, place_priors(model), model.nodes.contents)
 
 

@@ -105,21 +105,23 @@ class Fit:
     ) -> Mixture:
         """Fit a model of the brain with the help of neighbours. It may gain a last, dark class.
 
-        Given each point's `whiteness` (V,) by its place, of order one, the fit leans on anatomy, so that
-        neither grey nor white matter can vanish. `again` says that the shading is fitted already.
+        Given each point's `whiteness` (V,) by its place, of order one, the fit uses them all and leans on
+        anatomy, so that neither grey nor white matter can vanish. `again` says that the shading is fitted.
         """
         self._void, lacks_void = [], model.air < 0
-        for guided in self._rounds(_ROUNDS[-1:] * 3 if again else _ROUNDS, task):
-            points, count = self.points, len(self._points.zones)
+        rounds = _ROUNDS if whiteness is None else tuple(each._replace(step=1) for each in _ROUNDS)
+        for guided in self._rounds(rounds[-1:] * 3 if again else rounds, task):
+            points = self.points
             if not self.frozen and CSF not in self.held:
-                model = _anchor_csf(model, points, np.flatnonzero(thinned(pools.points, count)), pools.pure)
+                model = _anchor_csf(
+                    model, points, np.flatnonzero(thinned(pools.points, len(points.zones))), pools.pure
+                )
             if guided and lacks_void:
                 model, lacks_void = _with_void(model), False
                 self._void = [model.air] if model.air >= 0 else []
             model, cells = model.with_fixed_nodes(), place_cells(points.zones, points.tilts)
             if guided:
-                leaning = None if whiteness is None else thinned(whiteness, count)
-                cells = _label_neighbours(model, points, cells, leaning, task)
+                cells = _label_neighbours(model, points, cells, whiteness, task)
                 context = Context(model, cells)
             for iteration in range(_ITERATIONS):
                 before, priors = model, context.priors_for_fitting(model) if guided else place_priors(model)
