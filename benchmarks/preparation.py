@@ -21,13 +21,12 @@ from mrviewer.algorithms.template import template
 from mrviewer.analyses.mask import BrainMask
 from mrviewer.analyses.register import Register
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.grid import apply_affine
+from mrviewer.core.grid import LPS_TO_RAS, apply_affine
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 
 Value = TypeVar("Value")
 RANDOM = np.random.default_rng(0)
-RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 
 
 def timed(function: Callable[[], Value]) -> tuple[Value, float]:
@@ -56,7 +55,7 @@ def ants_rigid(moving: Volume, fixed: Volume) -> tuple[Array, float]:
     import ants
 
     def convert(volume: Volume) -> object:
-        lps, spacing = RAS_TO_LPS @ volume.grid.affine, volume.grid.spacing
+        lps, spacing = LPS_TO_RAS @ volume.grid.affine, volume.grid.spacing
         return ants.from_numpy(
             np.array(volume.data), tuple(lps[:3, 3]), tuple(spacing), lps[:3, :3] / spacing
         )
@@ -67,7 +66,7 @@ def ants_rigid(moving: Volume, fixed: Volume) -> tuple[Array, float]:
     pose, centre = np.eye(4), transform.fixed_parameters
     pose[:3, :3] = transform.parameters[:9].reshape(3, 3)
     pose[:3, 3] = transform.parameters[9:] + centre - pose[:3, :3] @ centre
-    return RAS_TO_LPS @ pose @ RAS_TO_LPS, seconds
+    return LPS_TO_RAS @ pose @ LPS_TO_RAS, seconds
 
 
 def report_alignment(name: str, still: Volume, fixed: Volume, brain: Mask) -> None:

@@ -121,9 +121,14 @@ def test_noise_is_unrelated():
     assert not align(noise, scan("t1"), Task()).related
 
 
-def test_axis_order_changes_nothing():
+def test_threads_and_axis_order_change_nothing():
+    class Alone(Task):
+        def map(self, function, items, *, report=True):
+            return list(map(function, items))
+
     moving, fixed = relocated(scan("t2"), MOVE), scan("t1")
-    expected = align(moving, fixed, Task()).transform
+    expected = align(moving, fixed, Alone()).transform
+    np.testing.assert_array_equal(align(moving, fixed, Task()).transform, expected)
     np.testing.assert_allclose(
         align(restored(moving), restored(fixed), Task()).transform, expected, atol=1e-6
     )
