@@ -61,7 +61,7 @@ def completed(
     else:
         csf = csf + unexplained
 
-    rim, outer, skull = _layers(voxels, image)
+    rim, outer, skull = _layers(voxels, image, task)
     bone, most = np.percentile(image[*outer], (30, 90)).tolist() if outer.size else (0.0, np.inf)
     if is_bright and skull.size:
         bone = float(np.percentile(image[*skull], 10))
@@ -87,14 +87,17 @@ def completed(
     return found
 
 
-def _layers(voxels: Voxels, image: Array) -> list[Array]:
+def _layers(voxels: Voxels, image: Array, task: Task) -> list[Array]:
     """The indices (3, n) of the mask's surface and of two layers around it, where `image` has values."""
     box = tuple(slice(max(part.start - 2, 0), part.stop + 2) for part in voxels.box)
     inside = voxels.mask[box]
     reach, corner = grown(inside), np.array([[part.start] for part in box])
-    layers = (inside & ~worn(inside), reach & ~inside, grown(reach) & ~reach)
-    indices = (corner + np.unravel_index(np.flatnonzero(layer), layer.shape) for layer in layers)
-    return [layer[:, np.isfinite(image[*layer])] for layer in indices]
+
+    def indices(layer: Mask) -> Array:
+        found = corner + np.unravel_index(np.flatnonzero(layer), layer.shape)
+        return found[:, np.isfinite(image[*found])]
+
+    return task.map(indices, (inside & ~worn(inside), reach & ~inside, grown(reach) & ~reach), report=False)
 
 
 def _mean(values: Array, places: Array, counted: Mask) -> Array:
