@@ -12,7 +12,7 @@ from mrviewer.algorithms.atrophy.profile import BOX_KEYS, KEYS
 from mrviewer.algorithms.tissue.tissues import CSF
 from mrviewer.analyses.base import Analysis, Image, Region, TableFile, Use
 from mrviewer.analyses.segment import Segment
-from mrviewer.analyses.steps.placement import template_pose
+from mrviewer.analyses.steps.alignment import template_pose
 from mrviewer.analyses.steps.prepare import AlignedField, Prepared
 from mrviewer.analyses.steps.reference import BOX_AXIS, BOX_LETTERS, Reference, read_reference
 from mrviewer.analyses.steps.stakes import table_of

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from mrviewer.algorithms.perfusion.status import Status
 from mrviewer.analyses.base import Analysis, Image, Region, Use
+from mrviewer.analyses.steps.alignment import Placement, place
 from mrviewer.analyses.steps.checks import identical, require_overlap
 from mrviewer.analyses.steps.dsc import survey as dsc
 from mrviewer.analyses.steps.dsc.timing import EchoTimeField, FrameTimeField, times_of
 from mrviewer.analyses.steps.findings import SignificanceField, list_findings
-from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField
 from mrviewer.core.arrays import LEAST_FLOAT32, Array
 from mrviewer.core.chart import Chart, Series

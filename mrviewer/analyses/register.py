@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image, Region, Use
+from mrviewer.analyses.steps.alignment import Placement, place, template_pose
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
-from mrviewer.analyses.steps.placement import Placement, place, template_pose
 from mrviewer.core.arrays import Array
 from mrviewer.core.grid import LPS_TO_RAS, Grid, rms_shift
 from mrviewer.core.result import Measure, Result

@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Region, Use
+from mrviewer.analyses.steps.alignment import Placement, place
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
-from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
 from mrviewer.core.grid import Grid

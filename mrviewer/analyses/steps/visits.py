@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from mrviewer.analyses.base import Analysis, Image
+from mrviewer.analyses.steps.alignment import template_pose
 from mrviewer.analyses.steps.findings import SignificanceField
-from mrviewer.analyses.steps.placement import template_pose
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError

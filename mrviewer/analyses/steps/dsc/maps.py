@@ -12,6 +12,7 @@ from mrviewer.algorithms.perfusion.leakage import Leakage
 from mrviewer.algorithms.perfusion.series import SeriesFit
 from mrviewer.algorithms.perfusion.status import STATUS_TEXT, Status
 from mrviewer.algorithms.perfusion.survey import Survey
+from mrviewer.analyses.steps.alignment import Placement, place
 from mrviewer.analyses.steps.checks import region_voxels, require_3d, require_contrast, require_overlap
 from mrviewer.analyses.steps.dsc.survey import (
     largest_shift,
@@ -20,7 +21,6 @@ from mrviewer.analyses.steps.dsc.survey import (
     survey_notes,
     survey_warnings,
 )
-from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError

@@ -8,8 +8,8 @@ from scipy import ndimage
 from mrviewer.algorithms.geometry.resample import resample
 from mrviewer.algorithms.qa import pair, placing, stability
 from mrviewer.algorithms.qa.subject import Subject, stack_grid
+from mrviewer.analyses.steps.alignment import Placement, place
 from mrviewer.analyses.steps.checks import region_voxels, require_contrast, require_overlap
-from mrviewer.analyses.steps.placement import Placement, place
 from mrviewer.analyses.steps.qa.limits import Kind
 from mrviewer.core.arrays import Array, Mask
 from mrviewer.core.errors import InputError
