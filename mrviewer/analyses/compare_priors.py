@@ -17,6 +17,7 @@ from mrviewer.core.errors import InputError
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
+from mrviewer.core.threads import serial_blas
 
 _GLANCE_VOXELS = 12_000
 # On each side of zero.
@@ -87,6 +88,7 @@ class ComparePriors(TissueAnalysis):
         }
         return replace(_summary(fitted, sides, tally), maps=maps, transforms=prepared.moved)
 
+    @serial_blas()
     def glance(self, point: Vector, task: Task) -> Glance:
         fitted, sides, overlap = self._sides(task)
         found, (indices, shown) = fitted.segmentation, fitted.planes_through(point)
@@ -94,7 +96,8 @@ class ComparePriors(TissueAnalysis):
         chosen, drawn = np.append(shown[inside], found.sample_of(overlap, _GLANCE_VOXELS)), inside.sum()
         a, b = (side.fractions(chosen) for side in sides)
         changes = np.full((len(a), len(shown)), np.nan, np.float32)
-        changes[:, inside] = (b - a)[:, :drawn]
+        for change, difference in zip(changes, b - a, strict=True):
+            change[inside] = difference[:drawn]
         values = {f"{key}_difference": change for key, change in zip(fitted.outputs, changes, strict=True)}
         tally = _tally(a[:, drawn:], b[:, drawn:]) * (np.count_nonzero(overlap) / (len(chosen) - drawn))
         return Glance(indices, values, _summary(fitted, sides, tally))

@@ -16,6 +16,7 @@ from mrviewer.core.arrays import Vector
 from mrviewer.core.result import Measure, Result
 from mrviewer.core.table import Table
 from mrviewer.core.task import Task
+from mrviewer.core.threads import serial_blas
 from mrviewer.core.volume import Volume
 
 _CHART_VOXELS = 50_000
@@ -103,6 +104,7 @@ class Segment(TissueAnalysis):
             details=SegmentDetails(model, fitted),
         )
 
+    @serial_blas()
     def glance(self, point: Vector, task: Task) -> Glance:
         from mrviewer.analyses.steps.tissue_files import priors_table
 

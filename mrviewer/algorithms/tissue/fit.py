@@ -32,7 +32,7 @@ from mrviewer.core.task import Task
 
 
 class _Round(NamedTuple):
-    """The shading's `degree`, the `step` between the points used, and whether `neighbours` have a say."""
+    """The shading's `degree`, one point in how many (`step`) is used, and whether `neighbours` speak."""
 
     degree: int
     step: int
@@ -96,9 +96,8 @@ class Fit:
 
     def contents(self, model: Mixture, *, atlas: bool = True) -> Array:
         """What each point holds (K + 1, V), judged alone."""
-        return contents_alone(model).expected(
-            self.values, place_cells(self.sample.zones, atlas * self.sample.tilts)
-        )
+        cells = place_cells(self.sample.zones, atlas * self.sample.tilts)
+        return contents_alone(model).expected(self.values, cells)
 
     def guided(
         self, model: Mixture, pools: Pools, task: Task, *, whiteness: Array | None = None, again: bool = False
@@ -113,9 +112,7 @@ class Fit:
         for guided in self._rounds(rounds[-1:] * 3 if again else rounds, task):
             points = self.points
             if not self.frozen and CSF not in self.held:
-                model = _anchor_csf(
-                    model, points, np.flatnonzero(thinned(pools.points, len(points.zones))), pools.pure
-                )
+                model = _anchor_csf(model, points, pools)
             if guided and lacks_void:
                 model, lacks_void = _with_void(model), False
                 self._void = [model.air] if model.air >= 0 else []
@@ -219,20 +216,20 @@ def _label_neighbours(
     return in_zones(model, neighbour_cells(listed, count * np.arange(6), np.ones(3), count), points.zones)
 
 
-def _anchor_csf(model: Mixture, points: Sample, pooled: Array, pure: float) -> Mixture:
-    """Set CSF's mean from the `pure` share of the `pooled` points: those amid the most fluid.
+def _anchor_csf(model: Mixture, points: Sample, pools: Pools) -> Mixture:
+    """Set CSF's mean from the points in `pools` whose neighbours are most like fluid.
 
     Pure CSF is so rare that the likelihood would settle for a mixture. Choosing by the neighbours keeps a
     voxel's own noise out of the choice.
     """
-    if not len(pooled):
+    if not len(pooled := np.flatnonzero(thinned(pools.points, len(points.zones)))):
         return model
     values, present = points.values.take(pooled, axis=1), points.present.take(pooled, axis=1)
     total = (points.neighbours.take(pooled, axis=2) * present).sum(axis=1)
     around = np.where(present.any(axis=0), total / np.maximum(present.sum(axis=0), 1), values)
     towards = (model.means[CSF] - model.means[GM]) / np.diag(model.covariances[GM])
     likeness, means = towards.dot(around), model.means.copy()
-    means[CSF] = quantiles(values[:, likeness >= quantiles(likeness, 1 - pure)], 0.5)
+    means[CSF] = quantiles(values[:, likeness >= quantiles(likeness, 1 - pools.pure)], 0.5)
     # Where CSF lies in lone voxels, the neighbours point to none of it.
     reached, wanted = np.array([means[CSF], model.means[CSF]]) @ towards - (means[[GM, WM]] @ towards).max()
     is_distinct = wanted > 0 and model.separations[CSF, [GM, WM]].min() > _DISTINCT_SD

@@ -15,7 +15,7 @@ from mrviewer.algorithms.tissue.plan import Iteration, Plan
 from mrviewer.algorithms.tissue.sample import Sample, Subgrid
 from mrviewer.algorithms.tissue.shading import Shading
 from mrviewer.algorithms.tissue.start import Pools, first_model, start_brain
-from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, GM, WM
+from mrviewer.algorithms.tissue.tissues import AIR, BRAIN, CSF, GM, WM
 from mrviewer.algorithms.tissue.units import Units
 from mrviewer.algorithms.tissue.warp import Warp
 from mrviewer.core.arrays import Array
@@ -142,14 +142,16 @@ class _Learner:
         return Fit(self.sample, self.shading, self._show)
 
     def _place_atlas(self, model: Mixture) -> Warp | None:
-        """If it matches, take its odds, and its ventricles: in fissures, vessels would pass for pure CSF."""
+        """If it matches, take its odds, and its ventricles: in fissures, vessels would pass for dark CSF."""
         sample, pose, seen = self.sample, self.plan.pose, self._solid(self._new_fit().contents(model))
         warp = Warp.fit(self.lattice, self.grid, seen, pose, self.task)
         if warp is None or (pose is None and not warp.explains(seen, sample.deeper_than(0.4), self.task)):
             return None
         solid, white = warp.tissue(self.lattice.nodes)
         self.sample = replace(sample, tilts=log_odds(solid, white) * (sample.zones == 0))
-        if np.count_nonzero(ventricles := sample.deeper_than(0.5) & (solid < 0.5)) >= _FEWEST_IN_VENTRICLES:
+        ventricles = sample.deeper_than(0.5) & (solid < 0.5)
+        is_dark = (model.means[CSF] < model.means[GM]).all()
+        if is_dark and np.count_nonzero(ventricles) >= _FEWEST_IN_VENTRICLES:
             self.start = replace(self.start, pools=Pools(ventricles, _PURE_IN_VENTRICLES))
         return warp
 

@@ -21,7 +21,7 @@ from mrviewer.core.task import Task
 
 _CONTEXT_POINTS = (15_000, 15_000, 15_000, 30_000, 60_000)
 _REGION_POINTS, _REGION_ITERATIONS = 8_000, 12
-_SPARSE_POINTS = 250_000
+_SPARSE_POINTS = 200_000
 _THICK = 1.8
 _WHOLE = np.iinfo(np.uint16).max
 # It keeps an absent pair apart from a forbidden one.
@@ -69,7 +69,7 @@ class Segmentation:
 
     def corrected(self, chosen: Choice) -> Array:
         """The `chosen` voxels' intensities (C, n), without their shading."""
-        return self.learnt.units.restored(self.values[:, chosen])
+        return self.learnt.units.restored(_at(self.values, chosen))
 
     def with_table(self, table: Array) -> Mixture:
         """The model with priors in proportion to a symmetric `table`. Forbidden pairs stay so."""
@@ -88,15 +88,13 @@ class Segmentation:
         """The model with equations 7 and 8 iterated over a region, and the densities left alone."""
         model, chosen = self.model, self.sample_of(region, _REGION_POINTS)
         inference = self._inference(model, np.eye(len(model.node_priors)))
-        table = recount(
-            model, inference.expected(self.values[:, chosen], self.cells[chosen]), _REGION_ITERATIONS
-        )
-        return model.with_priors(table + _TRACE * (model.priors > 0))
+        posterior = inference.expected(_at(self.values, chosen), self.cells[chosen])
+        return model.with_priors(recount(model, posterior, _REGION_ITERATIONS) + _TRACE * (model.priors > 0))
 
     def sample_of(self, region: Mask, most: int) -> Array:
         """The places in the list of up to `most` voxels, spread evenly over a region."""
         chosen, flat = self._sparse
-        chosen = chosen[region.ravel()[flat]]
+        chosen = chosen.compress(region.ravel().take(flat))
         chosen = chosen if len(chosen) >= most else self.voxels.within(region)
         return thinned(chosen, most)
 
@@ -110,8 +108,8 @@ class Segmentation:
         inference = self._inference(model, model.nodes.contents)
 
         def of(chosen: Choice) -> Array:
-            contents = inference.expected(self.values[:, chosen], self.cells[chosen])
-            return fold(contents, self.tissues, self.surface[chosen], self.claims[:, chosen])
+            contents = inference.expected(_at(self.values, chosen), self.cells[chosen])
+            return fold(contents, self.tissues, self.surface[chosen], _at(self.claims, chosen))
 
         return of
 
@@ -166,14 +164,17 @@ def segment(images: tuple[Array, ...], mask: Mask, grid: Grid, plan: Plan, task:
     return Segmentation(voxels, grid.spacing, learnt, tissues, model, values, cells, context, surface, claims)
 
 
+def _at(lists: Array, chosen: Choice) -> Array:
+    return lists[:, chosen] if isinstance(chosen, slice) else lists.take(chosen, axis=1)
+
+
 def _without_shading(images: tuple[Array, ...], voxels: Voxels, learnt: Learnt, task: Task) -> Array:
     """The voxels' standard values (C, V)."""
     values = np.empty((len(images), len(voxels)), dtype=np.float32)
 
     def read(slab: Slab) -> None:
-        values[:, slab.part] = learnt.units.standard(
-            np.array([image[slab.box][slab.mask] for image in images])
-        )
+        seen = np.array([image[slab.box][slab.mask] for image in images])
+        values[:, slab.part] = learnt.units.standard(seen)
         if learnt.shading is not None:
             for contrast, listed in enumerate(values):
                 listed[slab.part] /= learnt.shading.in_box(contrast, slab.box)[slab.mask]
@@ -196,9 +197,9 @@ def _surroundings(
     offsets, weights = np.append(voxels.steps, -voxels.steps), (spacing.min() / spacing) ** 2
 
     def zones(slab: Slab) -> Array:
-        return (
-            np.zeros_like(cells[slab.part]) if cavity is None else (~cavity[slab.box][slab.mask]).astype("u2")
-        )
+        if cavity is None:
+            return np.zeros_like(cells[slab.part])
+        return (~cavity[slab.box][slab.mask]).astype(np.uint16)
 
     def judge(slab: Slab) -> None:
         tilts = warp.lattice.interpolated(odds, slab.box)[slab.mask] if warp else np.zeros(1)
