@@ -29,9 +29,14 @@ class Feature:
 
 
 def _user():
+    """At a window that has been open for a second or two, and so has loaded its libraries."""
     from benchmarks.window_probes import at_the_window
+    from mrviewer.gui.background.idle_chores import IdleChores
 
-    return at_the_window()
+    user = at_the_window()
+    user.wait_until(lambda: not user.window.findChild(IdleChores).chores)
+    user.wait()
+    return user
 
 
 def _placed(values: dict, folder: Path) -> dict:

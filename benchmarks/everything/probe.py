@@ -10,7 +10,7 @@ from pathlib import Path
 
 import mrviewer
 from benchmarks.everything.features import FEATURES
-from mrviewer.core.threads import in_pool
+from mrviewer.core.threads import in_shared_work
 
 _ENOUGH_SECONDS = 2.0
 _MOST_RUNS = 5
@@ -23,7 +23,7 @@ def _time_threaded_steps() -> Counter:
     def timed(*arguments, **options):
         start = time.perf_counter()
         values = threaded(*arguments, **options)
-        if not in_pool():
+        if not in_shared_work.get():
             frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
             caller = next(each for each in frames if each.f_globals["__name__"] != mrviewer.Task.__module__)
             steps[f"{Path(caller.f_code.co_filename).stem}.{caller.f_code.co_name}"] += (

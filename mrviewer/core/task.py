@@ -2,15 +2,11 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable
-from concurrent.futures import wait
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from mrviewer.core.errors import Cancelled
-from mrviewer.core.threads import in_pool, pool
-
-Item = TypeVar("Item")
-Value = TypeVar("Value")
+from mrviewer.core.threads import Item, Value, in_shared_work, share
 
 # The latest arguments and value of each reusable step.
 Memo = dict[Callable[..., Any], tuple[tuple[Hashable, ...], Any]]
@@ -68,23 +64,11 @@ class Task:
             self.check()
             return function(item)
 
-        items = list(items)
-        futures = [pool().submit(run, item) for item in items] if len(items) > 1 else []
-        try:
-            # A pool thread that only waited could deadlock, so it runs whatever no other has started.
-            own = {
-                at: run(item)
-                for at, item in enumerate(items)
-                if not futures or (in_pool() and futures[at].cancel())
-            }
-            values = []
-            for at in range(len(items)):
-                values.append(own[at] if at in own else futures[at].result())
-                if report and not in_pool():
-                    self.report(len(values) / len(items))
-            return values
-        finally:
-            wait([future for future in futures if not future.cancel()])
+        if not report or in_shared_work.get():
+            return share(run, items, _ignore)
+        values = share(run, items, self.report)
+        self.report(1)
+        return values
 
     def map_chunks(
         self, function: Callable[[slice], Value], length: int, size: int, *, report: bool = True
