@@ -1,7 +1,5 @@
 """Gaussian averages over a mask's voxels, from list to list, with only a few planes in memory."""
 
-from itertools import product
-
 import numpy as np
 
 from mrviewer.algorithms.geometry.smoothing import gaussian_taps
@@ -42,8 +40,8 @@ class MaskedGaussian:
         rows = np.atleast_2d(np.ascontiguousarray(values, np.float32))
         out = np.empty_like(rows)
         layout = (self._runs, self._first_runs, self._strides, self._taps, self.coverage)
-        jobs = product(zip(rows, out, strict=True), self._chunks)
-        task.map(lambda job: _average(*job[0], *job[1], *layout), jobs, report=False)
+        jobs = [(*pair, *planes, *layout) for pair in zip(rows, out, strict=True) for planes in self._chunks]
+        task.map(lambda job: _average(*job), jobs, report=False)
         return out.reshape(values.shape)
 
 
