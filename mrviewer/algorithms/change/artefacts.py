@@ -55,8 +55,9 @@ def _grain(visits: Brightness, edges: Array, filters: Filters) -> Array:
 
 
 def _artefacts(smooth: Array, white: Array, filters: Filters) -> Array:
-    """Edges in and across the slice, fluid, old lesions, flow, the ventricles' walls and the mask's rim.
+    """Edges in and across the slice, fluid, old lesions, thin sheets, flow, ventricles' walls and the rim.
 
+    A sheet that lies along the slices has no slope in its middle, where slicing alters it most.
     All but flow must be in both scans, so that a new lesion does not count against itself.
     """
     across, chosen = filters.slice_axis, filters.sample
@@ -69,9 +70,10 @@ def _artefacts(smooth: Array, white: Array, filters: Filters) -> Array:
 
     def patterns(scan: Array) -> Array:
         def unsmoothed(at: Places) -> Array:
-            squares, grey = filters.differences(scan, at)[0] ** 2, towards_fluid * scan[at]
+            (slopes, bends), grey = np.square(filters.differences(scan, at)), towards_fluid * scan[at]
             fluid, dense = np.maximum(grey - 2 * sd, 0) ** 2, np.maximum(-grey - sd, 0) ** 2
-            return np.array([squares[across - 1] + squares[across - 2], squares[across], fluid, dense])
+            in_plane = slopes[across - 1] + slopes[across - 2]
+            return np.array([in_plane, slopes[across], fluid, dense, bends[across]])
 
         return filters.smooth(filters.voxelwise(unsmoothed), FINEST_MM)
 

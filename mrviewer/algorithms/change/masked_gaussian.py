@@ -40,8 +40,8 @@ class MaskedGaussian:
         rows = np.atleast_2d(np.ascontiguousarray(values, np.float32))
         out = np.empty_like(rows)
         layout = (self._runs, self._first_runs, self._strides, self._taps, self.coverage)
-        jobs = [(*pair, *planes, *layout) for pair in zip(rows, out, strict=True) for planes in self._chunks]
-        task.map(lambda job: _average(*job), jobs, report=False)
+        jobs = [(row, low, high) for row in range(len(rows)) for low, high in self._chunks]
+        task.map(lambda job: _average(rows[job[0]], out[job[0]], job[1], job[2], *layout), jobs, report=False)
         return out.reshape(values.shape)
 
 
