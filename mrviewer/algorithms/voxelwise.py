@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from mrviewer.core.arrays import Array
-from mrviewer.core.task import Task, Value
+from mrviewer.core.task import Task
+from mrviewer.core.threads import Value
 
 _VALUES_PER_CHUNK = 1 << 18
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from mrviewer.algorithms.geometry.voxels import Slab, Voxels
 from mrviewer.core.arrays import Array, Mask
-from mrviewer.core.task import Task, Value
+from mrviewer.core.task import Task
+from mrviewer.core.threads import Value
 
 # Slices that are further apart than this many pixels are not each other's neighbours.
 _THICK = 2.5
