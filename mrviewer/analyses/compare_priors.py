@@ -40,7 +40,9 @@ class _Side:
 def _side(fitted: Fitted, source: PriorsSource, task: Task) -> _Side:
     model, region, warnings = fitted.under(source, task)
     name = {"fitted": "the whole mask", "equal": "equal"}[source] if isinstance(source, str) else source.name
-    return _Side(name, model, region, warnings, fitted.segmentation.fractions(model))
+    return _Side(
+        name, model, fitted.mask if region is None else region, warnings, fitted.segmentation.fractions(model)
+    )
 
 
 class ComparePriors(TissueAnalysis):

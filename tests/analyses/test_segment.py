@@ -17,6 +17,7 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
+from mrviewer.io.results.writing import save_volume
 from tests.algorithms.tissue.test_mixture import draw, random_model
 from tests.heads import on_unit_grid
 
@@ -206,6 +207,13 @@ def test_the_thread_count_changes_nothing(tmp_path, head, scans):
     assert float(printed) == segment(scans[:1], mask=head.mask).measures["gm_ml"].value
 
 
+def test_a_seed_from_a_file_does_not_pass_on_a_patients_name(head, scans, tmp_path):
+    path = tmp_path / "Smith_John_lesion.nii"
+    save_volume(Volume(ball((25, 0, 25), 5).mask(head.grid).astype("u1"), head.grid), path, Task())
+    result = segment(scans[:1], mask=head.mask, seed_rois=(load(path),))
+    assert list(result.measures) == ["csf_ml", "gm_ml", "wm_ml", "lesion_ml", "outlier_ml"]
+
+
 def test_a_single_slice_with_missing_voxels(head, scans):
     box = np.s_[:, :, 70:71]
     data = scans[0].data[box].copy()
@@ -272,10 +280,11 @@ def test_real_lesions_stand_out_as_outliers(data):
     assert maps["outlier"].data[lesions.data > 0].mean() > 3 * maps["outlier"].data[sound].mean()
 
 
-def test_two_raw_visits_agree_on_brain_volume(data):
+@pytest.mark.parametrize("names", [("T1", "T2", "FLAIR"), ("T1",)])
+def test_two_raw_visits_agree_on_brain_volume(data, names):
     volumes = []
     for visit in ("visit1", "visit2"):
-        scans = real(data, "ms-followup/patient01", *(f"{visit}_{name}" for name in ("T1", "T2", "FLAIR")))
+        scans = real(data, "ms-followup/patient01", *(f"{visit}_{name}" for name in names))
         measures = Segment(scans=scans).run().measures
         volumes.append(measures["gm_ml"].value + measures["wm_ml"].value)
     assert volumes[0] == pytest.approx(volumes[1], rel=0.02)

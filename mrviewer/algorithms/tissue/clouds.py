@@ -19,8 +19,9 @@ def quantiles(values: Array, shares: ArrayLike) -> Array:
 
 def spread(count: int, most: int) -> Array:
     """The numbers of at most so many of `count` points. A fixed step would beat with the rows of a box."""
-    numbers = np.arange(min(count, most))
-    return ((numbers + numbers * _GOLDEN % 1) * max(count / most, 1)).astype(int)
+    numbers = np.arange(min(count, most), dtype=float)
+    turns = numbers * _GOLDEN
+    return ((numbers + (turns - np.floor(turns))) * max(count / most, 1)).astype(int)
 
 
 def thinned(values: Array, most: int) -> Array:

@@ -158,7 +158,8 @@ class Fit:
         """Make the points and the shading ready for each round, and give whether it uses neighbours."""
         for number, each in enumerate(rounds):
             task.report(number / len(rounds))
-            self._points = self.sample.thinned(max(len(self.sample.zones) // each.step, _FEWEST_POINTS))
+            if (count := max(len(self.sample.zones) // each.step, _FEWEST_POINTS)) != len(self._points.zones):
+                self._points = self.sample if count >= len(self.sample.zones) else self.sample.thinned(count)
             if self.shading:
                 self._smooth = ShadingFit(self.shading.raised_to(each.degree), self._points.indices)
             yield each.neighbours

@@ -6,6 +6,7 @@ are in single precision.
 """
 
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -68,11 +69,12 @@ class Inference:
             _CHUNK,
             report=False,
         )
-        found, moments, counts = zip(*parts, strict=True)
+        found, each_moments, each_counts = zip(*parts, strict=True)
         expected = np.concatenate(found, axis=1)
-        total = np.log(expected[0]).sum(dtype=float) + np.log(self._outlier_priors).take(cells).sum()
+        moments, counts = reduce(np.add, each_moments), reduce(np.add, each_counts)
+        total = np.log(expected[0]).sum() + np.log(self._outlier_priors) @ counts.sum(axis=1)
         likelihood = total / len(cells) + self._densities[-1, 0]
-        return Posterior(expected[1:], np.sum(moments, axis=0), np.sum(counts, axis=0), likelihood)
+        return Posterior(expected[1:], moments, counts, likelihood)
 
     def _run(self, values: Array, cells: Array, counted: int) -> tuple[Array, Array, Array]:
         out = np.empty((len(self._quantities), len(cells)), np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 from mrviewer.algorithms.geometry.distance import depth
 from mrviewer.algorithms.geometry.voxels import Voxels
 from mrviewer.algorithms.polynomials import expand
-from mrviewer.algorithms.tissue.clouds import quantiles, thinned
+from mrviewer.algorithms.tissue.clouds import quantiles, spread
 from mrviewer.algorithms.tissue.shading import Shading
 from mrviewer.algorithms.tissue.units import Units
 from mrviewer.core.arrays import Array, Mask
@@ -140,7 +140,8 @@ class Sample:
         return cls(indices, values, neighbours, present, in_view & ~present, *places), units
 
     def thinned(self, most: int) -> Self:
-        return type(self)(*(thinned(getattr(self, each.name), most) for each in fields(self)))
+        chosen = spread(len(self.zones), most)
+        return type(self)(*(getattr(self, each.name).take(chosen, axis=-1) for each in fields(self)))
 
     def deeper_than(self, share: float) -> Mask:
         """The points that lie deeper than this share of zone 0."""

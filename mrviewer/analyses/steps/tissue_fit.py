@@ -97,11 +97,11 @@ class Fitted:
         indices = np.hstack(planes)
         return indices, self.segmentation.voxels.places(indices)
 
-    def under(self, source: PriorsSource, task: Task) -> tuple[Mixture, Mask, tuple[str, ...]]:
-        """The model with a `source`'s priors, the region behind them, and warnings of what they suppress."""
+    def under(self, source: PriorsSource, task: Task) -> tuple[Mixture, Mask | None, tuple[str, ...]]:
+        """The model with a `source`'s priors, any region behind them, and warnings of what they suppress."""
         from mrviewer.analyses.steps.tissue_files import read_priors
 
-        found, region = self.segmentation, self.mask
+        found, region = self.segmentation, None
         if isinstance(source, str):
             return (found.with_equal_priors() if source == "equal" else found.model), region, ()
         whole = found.described(found.model)
