@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-VERSION = "0.2.0"
+VERSION = "0.3.0"
 DISCLAIMER = "Research software, not a medical device."
 
 
