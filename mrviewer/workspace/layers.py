@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mrviewer.analyses.base import Analysis
+from mrviewer.core.arrays import Vector
 from mrviewer.core.harmless_names import harmless_part
 from mrviewer.core.result import Result
 from mrviewer.core.roi import Roi
@@ -60,16 +61,30 @@ class Outcome:
     aligned: dict[Volume, Volume] = field(default_factory=dict)
     # The reader's view of each finding, by its number in the `findings` map and table.
     verdicts: dict[int, Verdict] = field(default_factory=dict)
+    # Verdicts whose findings are off the list for now, each with its finding's position.
+    verdicts_aside: tuple[tuple[Vector, Verdict], ...] = ()
 
-    def verdicts_carried_to(self, result: Result) -> dict[int, Verdict]:
-        """A repeat may number its findings differently, so each verdict follows its finding's position."""
-        table, labels = self.result.tables.get("findings"), result.maps.get("findings")
-        if not self.verdicts or table is None or labels is None:
+    def finding_at(self, point: Vector) -> int:
+        """Its number, or 0 if there is none."""
+        labels = self.result.maps.get("findings")
+        index = labels.grid.index_at(point) if labels else None
+        return int(labels.data[index]) if labels and index else 0
+
+    @property
+    def places(self) -> dict[int, Vector]:
+        """Each finding's position by its number, in the order of the list."""
+        if (table := self.result.tables.get("findings")) is None:
             return {}
-        points = zip(*(table.numbers(f"{axis}_mm") for axis in "xyz"), strict=True)
-        carried: dict[int, Verdict] = {}
-        for number, point in zip(table.numbers("finding"), points, strict=True):
-            index = labels.grid.index_at(point)
-            if number in self.verdicts and index is not None and labels.data[index]:
-                carried.setdefault(int(labels.data[index]), self.verdicts[int(number)])
-        return carried
+        columns = (table.numbers(name).tolist() for name in ("finding", "x_mm", "y_mm", "z_mm"))
+        return {int(number): (x, y, z) for number, x, y, z in zip(*columns, strict=True)}
+
+    def take(self, result: Result) -> None:
+        """A repeat may number its findings differently, so each verdict follows its finding's position."""
+        given = [(at, self.verdicts[number]) for number, at in self.places.items() if number in self.verdicts]
+        self.result, self.verdicts, aside = result, {}, []
+        for place, verdict in (*given, *self.verdicts_aside):
+            if (number := self.finding_at(place)) and number not in self.verdicts:
+                self.verdicts[number] = verdict
+            else:
+                aside.append((place, verdict))
+        self.verdicts_aside = tuple(aside)

@@ -174,9 +174,8 @@ class Workspace:
             outcome = Outcome(unique(title, (old.title for old in self.outcomes)), sources, analysis, result)
             self.outcomes.append(outcome)
         closed = set() if reopen or not outcome.layers else outcome.result.maps.keys() - outcome.layers.keys()
-        outcome.verdicts = outcome.verdicts_carried_to(result)
-        outcome.analysis, outcome.result = analysis, result
-        outcome.aligned = aligned_inputs(result)
+        outcome.take(result)
+        outcome.analysis, outcome.aligned = analysis, aligned_inputs(result)
         for key, volume in result.maps.items():
             look = looks[key]
             if layer := outcome.layers.get(key):

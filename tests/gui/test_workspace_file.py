@@ -141,6 +141,14 @@ def test_missing_scans_are_located(user, saved, tmp_path):
     user.answer_file_dialog(tmp_path / "archive/second/after.nii.gz")
     assert_scans_are_back(user.workspace)
     assert user.window.task.state.text() == "" and user.workspace.outcomes[0].verdicts == {1: "real"}
+    assert user.window.layer_list.rows[user.workspace.layers[0]].text(0) == "before"
+
+
+def test_running_on_a_missing_scan_says_that_it_is_missing(user, saved, tmp_path):
+    shutil.rmtree(tmp_path / "scans/first")
+    user.drop(saved)
+    answer(user, "Later")
+    assert user.run("Change").message.text() == "before.nii.gz is missing. Choose File, Locate missing files."
 
 
 def test_a_name_with_a_dot_replaces_no_workspace_unasked(user, tmp_path):
@@ -232,3 +240,35 @@ def test_a_dropped_table_goes_to_the_classifier_unless_it_came_with_scans(user, 
     assert user.window.task.command != "classify" and "on its own" in user.window.banner.message.text()
     user.drop(table)
     assert user.window.task.form.values["cohort"].columns == ("group", "size")
+
+
+def rerun(user, outcome, result, sources=None):
+    """As if the Change task had given this result."""
+    looks = {key: layer.automatic for key, layer in outcome.layers.items()}
+    user.window.task._publish(outcome.analysis, sources or outcome.sources, (result, looks))
+
+
+def test_a_verdict_comes_back_with_its_finding_even_after_a_save(user, saved):
+    user.drop(saved)
+    outcome = user.workspace.outcomes[0]
+    found = outcome.result
+    blank = replace(found.maps["findings"], data=0 * found.maps["findings"].data)
+    tables = found.tables | {"findings": replace(found.tables["findings"], rows=())}
+    rerun(user, outcome, replace(found, maps=found.maps | {"findings": blank}, tables=tables))
+    assert outcome.verdicts == {}
+    reopened = reopen(save(user.workspace, saved)).outcomes[0]
+    reopened.take(found)
+    rerun(user, outcome, found)
+    assert outcome.verdicts == reopened.verdicts == {1: "real"}
+
+
+def test_another_comparison_starts_with_no_finding_chosen(user, saved):
+    user.drop(saved)
+    outcome, panel = user.workspace.outcomes[0], user.window.task
+    user.press(Key.Key_N)
+    rerun(user, outcome, replace(outcome.result))
+    assert panel.list.currentIndex().row() == 0
+    rerun(user, outcome, replace(outcome.result), outcome.sources[::-1])
+    user.press(Key.Key_F)
+    assert panel.outcome is not outcome and panel.outcome.verdicts == {}
+    assert panel.list.currentIndex().row() == -1

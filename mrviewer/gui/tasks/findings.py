@@ -5,9 +5,10 @@ from collections import Counter
 from functools import partial
 from typing import Any, ClassVar, get_args
 
-from PyQt6.QtCore import QSignalBlocker, Qt
+from PyQt6.QtCore import QModelIndex, QSignalBlocker, Qt
 from PyQt6.QtWidgets import QSlider
 
+from mrviewer.core.arrays import Vector
 from mrviewer.core.result import p_text
 from mrviewer.core.table import Table
 from mrviewer.gui.tables import TableView
@@ -43,6 +44,7 @@ class FindingsPanel(TaskPanel):
     visit_maps: ClassVar[tuple[str, str]]  # The maps that stand for the scans before and after, if made.
 
     def set_up(self) -> None:
+        self._place: Vector | None = None  # Of the chosen finding, whose number a repeat may change.
         self.headline, self.list = label(tone="heading", wrap=True), TableView()
         self.list.setToolTip(
             tooltip("p is how often chance alone gives such a finding anywhere in the brain.")
@@ -83,20 +85,31 @@ class FindingsPanel(TaskPanel):
 
     def step(self, by: int) -> None:
         if count := len(self.findings.rows):
-            now = self.list.currentIndex().row()
+            now = self._position
             self._go_to((now + by) % count if now >= 0 or by > 0 else count - 1)
 
     def judge(self, verdict: Verdict) -> None:
         """The same verdict again takes it back."""
-        if self.outcome is not None and (position := self.list.currentIndex().row()) >= 0:
-            number = int(self.findings.numbers("finding")[position])
+        if self.outcome and self._place and (number := self.outcome.finding_at(self._place)):
             self.workspace.judge(
                 self.outcome, number, None if self.outcome.verdicts.get(number) == verdict else verdict
             )
 
+    @property
+    def _position(self) -> int:
+        """The chosen finding's row, or -1."""
+        number = self.outcome.finding_at(self._place) if self.outcome and self._place else 0
+        return self.findings.numbers("finding").tolist().index(number) if number else -1
+
+    def _take(self, outcome: Outcome | None) -> None:
+        if outcome is not self.outcome:
+            self._place = None
+        super()._take(outcome)
+
     def _go_to(self, position: int) -> None:
-        self.list.selectRow(position)
-        self.workspace.move_cursor([self.findings.numbers(f"{axis}_mm")[position] for axis in "xyz"])
+        assert self.outcome is not None
+        self._place = list(self.outcome.places.values())[position]
+        self.workspace.move_cursor(self._place)
         self.place_shown.emit()
         self._show_findings()
 
@@ -115,14 +128,13 @@ class FindingsPanel(TaskPanel):
                 numbers, table.texts("side"), volumes, table.texts("direction"), chances, strict=True
             )
         )
-        position = self.list.currentIndex().row()
+        position = self._position
         self.list.show_table(Table(("#", "Change", "ml", "p", "Verdict"), rows))
         self.list.header.setStretchLastSection(False)  # That could widen it, but never narrow it.
         self.list.header.setSectionResizeMode(4, self.list.header.ResizeMode.Stretch)
-        if 0 <= position < len(rows):
-            self.list.selectRow(position)
+        self.list.selectRow(position) if position >= 0 else self.list.setCurrentIndex(QModelIndex())
         for each in self.verdict_buttons.values():
-            each.setEnabled(0 <= position < len(rows))
+            each.setEnabled(position >= 0)
         judged = ", ".join(
             f"{count} {verdict}" for verdict, count in Counter(filter(None, (r[-1] for r in rows))).items()
         )

@@ -16,7 +16,7 @@ HIDDEN = re.compile(r"\[(hidden|folder|patient)")  # Saved workspaces have the l
 # These hold the program's own words or the user's options, which a file's name could only equal by chance.
 _NOT_PROSE = {
     *("type", "kind", "style", "outline", "command", "analysis", "parameters", "values", "verdicts"),
-    *("display", "automatic", "settings", "routes", "time", "acquired"),
+    *("display", "automatic", "settings", "routes", "time", "acquired", "verdicts_aside"),
 }
 
 
