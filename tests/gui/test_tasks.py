@@ -269,6 +269,7 @@ def test_unsuitable_scans_get_one_message_and_keep_the_state(
     before = list(user.workspace.layers), user.workspace.drawn()
     user.run(title)
     assert f"{name}.nii" in panel.message.text() and words in panel.message.text()
+    assert str(tmp_path) not in panel.message.text()
     assert before == (user.workspace.layers, user.workspace.drawn())
 
 

@@ -68,7 +68,7 @@ class LayerList(QTreeWidget):
                         group.setFlags(Qt.ItemFlag.ItemIsEnabled)
                         group.setExpanded(subject in opened)
                     else:
-                        self.rows[subject] = QTreeWidgetItem(group or self, [subject.name])
+                        self.rows[subject] = QTreeWidgetItem(group or self)
                         self.rows[subject].setToolTip(0, tooltip(_describe(subject)))
             self.search.setVisible(len(order) > _ROWS_WORTH_SEARCHING or bool(self.search.text()))
             if self.search.text():
@@ -91,6 +91,7 @@ class LayerList(QTreeWidget):
         with QSignalBlocker(self):
             for subject, row in self.rows.items():
                 if isinstance(subject, Layer):
+                    row.setText(0, subject.name)
                     row.setCheckState(0, tick(subject.display.visible))
                     continue
                 stale = self._workspace.is_stale(subject)

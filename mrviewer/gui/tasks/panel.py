@@ -20,6 +20,7 @@ from mrviewer.gui.tasks.editors import Editor
 from mrviewer.gui.tasks.form import Form
 from mrviewer.gui.tasks.summary import Summary
 from mrviewer.gui.widgets import button, column, holder, label, row, say
+from mrviewer.workspace.contents import Lost
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer, Outcome, Verdict, contents
 
@@ -217,6 +218,10 @@ class TaskPanel(QScrollArea):
         return self.declaration.build(values, contents)
 
     def _submit(self, analysis: Analysis, *, interrupt: bool) -> None:
+        for item in self.form.inputs():
+            if isinstance(lost := getattr(getattr(item, "volume", item), "source", None), Lost):
+                self._on_failed(f"{lost.name} {lost.problem}. Choose File, Locate missing files.")
+                return
         self._asked = analysis
         if interrupt:
             say(self.message, "")
@@ -253,6 +258,12 @@ class TaskPanel(QScrollArea):
 
     def _on_failed(self, reason: str) -> None:
         self._values_at_message = dict(self.form.values)
+        names = {
+            layer.volume.origin: source.name for layer in self.form.sources if (source := layer.volume.source)
+        }
+        if len(set(names.values())) == len(names):  # Then their folders would only fill the panel.
+            for origin, name in names.items():
+                reason = reason.replace(origin, name)
         say(self.message, re.sub(r" \(--[a-z-]+\)", "", reason))  # Such an aside is for the command line.
         self.ensureWidgetVisible(self.message)
 
