@@ -108,6 +108,7 @@ def test_a_zeroed_background_says_why_and_an_edited_limit_is_kept_for_the_site(u
     assert click_measure(panel, "ghosting") == ["Ghosting: not measurable", "", ""]
     assert panel.measures.reason.text().startswith("Ghosting: The background has been zeroed")
     assert panel.verdict.text() == "Pass, but not measurable: Ghosting."
+    assert user.workspace.rois.entries and not user.workspace.rois.unsaved
 
     user.click(panel.limits_button)
     editor = panel.findChild(LimitsEditor)
@@ -127,3 +128,9 @@ def test_a_zeroed_background_says_why_and_an_edited_limit_is_kept_for_the_site(u
     user.click(editor.reset_button)
     user.wait()
     assert panel.verdict.text().startswith("Pass") and QaSite().limits() is None
+
+
+def test_of_two_echoes_the_first_is_proposed_as_on_the_command_line(user, tmp_path):
+    user.drop(*(stored(tmp_path / f"{n}", PHANTOM, TODAY, 2, EchoNumbers=n, EchoTime=30 * n) for n in (1, 2)))
+    assert len(user.workspace.layers) == 2
+    assert [layer.volume.timing.echo_time for layer in user.task("QA").form.values["scans"]] == [0.03]

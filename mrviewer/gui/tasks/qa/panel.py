@@ -35,7 +35,17 @@ _PDF = {"PDF (*.pdf)": "pdf"}
 
 
 def _pair(scans: list[Layer]) -> list[Layer]:
-    """The latest scan, after the one before it with the same protocol if there is one."""
+    """The latest scan, after the one before it with the same protocol if there is one.
+
+    Of a series with several echoes it is the first, as on the command line, so that both add to one trend.
+    """
+
+    def series(layer: Layer) -> object:
+        made = layer.volume.acquisition
+        day = made.time.date() if made.time else None
+        return (
+            (day, made.patient, made.protocol["SeriesNumber"]) if "SeriesNumber" in made.protocol else layer
+        )
 
     def kind(scan: Volume) -> tuple[Any, ...]:
         return setup_of(scan, None), scan.acquisition.patient
@@ -43,11 +53,13 @@ def _pair(scans: list[Layer]) -> list[Layer]:
     def is_repeat(layer: Layer) -> bool:
         # With no protocol name, only the parameters can tell a T1 from a T2.
         named = {"ProtocolName", "SeriesDescription"} & layer.volume.acquisition.protocol.keys()
-        return bool(named) or not changes(parameters(layer.volume), parameters(scans[-1].volume), "")
+        return bool(named) or not changes(parameters(layer.volume), parameters(last.volume), "")
 
     if not scans:
         return []
-    alike = [layer for layer in scans if kind(layer.volume) == kind(scans[-1].volume) and is_repeat(layer)]
+    echoes = (layer for layer in reversed(scans) if series(layer) == series(scans[-1]))
+    last = min(echoes, key=lambda layer: layer.volume.acquisition.protocol.get("EchoNumber", 1))
+    alike = [layer for layer in scans if kind(layer.volume) == kind(last.volume) and is_repeat(layer)]
     return in_order_of_time(alike[-2:])
 
 

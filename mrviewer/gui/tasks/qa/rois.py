@@ -1,5 +1,6 @@
 """QA's automatic ROIs as ROIs of the workspace, which can be dragged."""
 
+from mrviewer.algorithms.regions.masks import Region
 from mrviewer.analyses.base import Analysis, Parameter
 from mrviewer.core.roi import Roi
 from mrviewer.core.volume import Volume
@@ -22,7 +23,7 @@ class QaRois:
     def __init__(self, workspace: Workspace, form: Form, parameters: tuple[Parameter, ...]) -> None:
         self._workspace, self._form = workspace, form
         self._fields = [next(each for each in parameters if each.name == name) for name in _FIELDS]
-        self._as_placed: dict[str, list[object]] = {}
+        self._as_placed: dict[str, list[Region]] = {}
 
     def _held(self, field: Parameter) -> list[RoiEntry]:
         return field.listed(self._form.values[field.name])
@@ -56,6 +57,7 @@ class QaRois:
                 ]
                 held = [entry for entry in held if entry not in entries]
                 self._as_placed[field.name] = [entry.roi for entry in entries]
+                rois.saved.update(self._as_placed[field.name])  # Until one is moved, it is nobody's work.
                 values[field.name] = entries if field.many else entries[0]
         self._form.fill(values)
         if held:
