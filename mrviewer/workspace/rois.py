@@ -1,7 +1,7 @@
 """The drawn ROIs and rulers, with undo."""
 
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import ClassVar
@@ -213,6 +213,12 @@ class RoiSet:
     def history_bytes(self) -> int:
         kept = {roi for step in self._history for _, roi, _, _ in step.rois if isinstance(roi, _Packed)}
         return sum(len(packed.bits) for packed in kept)
+
+    @property
+    def within_a_step(self) -> list[Callable[[], Volume]]:
+        """Each unpacks a mask, on any thread. While those are held, an undo or a redo unpacks nothing."""
+        steps = self._history[max(self._position - 1, 0) : self._position + 2]
+        return [roi.unpack for step in steps for _, roi, _, _ in step.rois if isinstance(roi, _Packed)]
 
     def revert(self) -> None:
         """Drop whatever has not been committed."""

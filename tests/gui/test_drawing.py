@@ -1,8 +1,11 @@
 """The drawing tools, with real mouse and key events."""
 
+from threading import get_ident
+
 import nibabel as nib
 import numpy as np
 import pytest
+from isal import isal_zlib
 from PyQt6.QtCore import QPoint, Qt
 from PyQt6.QtGui import QColor
 from PyQt6.QtTest import QTest
@@ -287,3 +290,19 @@ def test_growing_on_a_label_layer_takes_the_label_and_the_layer_gives_rois(artis
     artist.window.commands["Make ROIs from the selected layer"].trigger()
     np.testing.assert_array_equal(voxels(artist), Y == 12)
     assert len(artist.workspace.rois.entries) == 4
+
+
+def test_undo_and_redo_unpack_no_mask_on_the_ui_thread(artist, monkeypatch):
+    threads, decompress = [], isal_zlib.decompress
+    monkeypatch.setattr(isal_zlib, "decompress", lambda bits: threads.append(get_ident()) or decompress(bits))
+    rois, counts = artist.workspace.rois, []
+    artist.press(Key.Key_8)
+    for y in (-15, -5, 5, 15):
+        artist.click_at(artist.axial, (0, y, 0))
+        artist.wait()
+        counts.append(voxels(artist).sum())
+    for step, expected in zip([rois.undo] * 3 + [rois.redo] * 3, counts[2::-1] + counts[1:], strict=True):
+        step()
+        artist.wait()
+        assert voxels(artist).sum() == expected
+    assert threads and get_ident() not in threads

@@ -68,6 +68,10 @@ class RoiEdits(QObject):
         self.runner, self._previewer = Runner(self, keep_all=True), Runner(self)
         self._painter = Runner(self, keep_all=True)
         self._painter.failed.connect(window.banner.tell)
+        self._unpacker = Runner(self)
+        self._ready: list[Volume] = []
+        for signal in (self._rois.committed, self._workspace.layers_changed):
+            signal.connect(self._prepare_undo)
         window.watch(self.runner)
         self._rois.stroked.connect(self._paint)
         self._rois.keep_wanted.connect(self.keep_lit)
@@ -136,6 +140,10 @@ class RoiEdits(QObject):
             self._rois.light(None)
         if not self._workspace.layers:
             self._previewer.cancel()
+
+    def _prepare_undo(self) -> None:
+        if (wanted := self._rois.within_a_step) or self._ready or self._unpacker.busy:
+            self._unpacker.submit(lambda _: [unpack() for unpack in wanted], partial(setattr, self, "_ready"))
 
     def _paint(self, drawing: Drawing, is_last: bool) -> None:
         """A large mask takes too long to copy between two frames, so its strokes follow a moment later."""
