@@ -278,6 +278,12 @@ class Workspace:
             layer.display = replace(layer.display, visible=layer in wanted)
         self.display_changed.emit()
 
+    def put_results_away(self) -> None:
+        """Their maps were not made from a scan that is opened now, and would seem to be its own."""
+        if any(layer.group for layer in self.drawn()):
+            self.show_only([layer for layer in self.drawn() if not layer.group])
+            self.compare()
+
     def reveal(self, layer: Layer) -> None:
         """Select a layer. If it is out of sight, it takes the place of the scan or the overlays on show."""
         drawn, in_pane = self.drawn(), any(pane.scan is layer for pane in self.panes)

@@ -69,6 +69,16 @@ def like_pairs(layers: Sequence[Layer]) -> list[tuple[Layer, Layer]]:
     return [_last_two(group) for group in groups if len(group) > 1]
 
 
+def start_another_case(opened: Sequence[Layer], earlier: Sequence[Layer]) -> bool:
+    """Whether scans are two visits that take the place of earlier scans, and add no contrast to them."""
+    return any(
+        contrast_of(old.volume) == contrast_of(new.volume)
+        or len({old.volume.acquisition.patient, new.volume.acquisition.patient} - {""}) > 1
+        for new, _ in like_pairs(opened)
+        for old in earlier
+    )
+
+
 def proposed_visits(layers: Sequence[Layer]) -> tuple[list[Layer], list[Layer]]:
     """The scans before and after: like against like, or failing that the first two."""
     if pairs := like_pairs(layers):

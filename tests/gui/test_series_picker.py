@@ -75,3 +75,13 @@ def test_series_are_filtered_clicked_and_double_clicked(user, visits):
     click_row(picker, 1, QTest.mouseDClick)
     user.wait()
     assert [layer.name for layer in user.workspace.layers] == ["T1"]
+
+
+def test_a_second_patients_visits_are_compared_with_each_other(user, visits):
+    user.drop(f"{visits[0]}@2")
+    years = (2020, 2021)
+    user.drop(*(visits[2](f"{year}", ("FLAIR", EARLY), year, PatientID="other") for year in years))
+    user.click(user.window.findChild(SeriesPicker).open_button)
+    user.wait()
+    assert user.window.task.title == "Change"
+    assert [layer.volume.acquisition.time.year for layer in user.window.task.form.sources] == list(years)

@@ -272,3 +272,15 @@ def test_another_comparison_starts_with_no_finding_chosen(user, saved):
     user.press(Key.Key_F)
     assert panel.outcome is not outcome and panel.outcome.verdicts == {}
     assert panel.list.currentIndex().row() == -1
+
+
+def test_the_next_patient_gets_the_form_and_none_of_the_last_ones_findings(user, saved, tmp_path):
+    user.drop(saved)
+    workspace, panel = user.workspace, user.window.task
+    user.drop(write_marked(tmp_path / "flair.nii"))
+    assert workspace.drawn() == [user.layer("flair")] and not workspace.panes and panel.outcome
+    user.drop(*(write_marked(tmp_path / f"{name}.nii") for name in ("flair_2", "flair_1", "t2_1", "t2_2")))
+    assert panel.outcome is None and [pane.scan.name for pane in workspace.panes] == ["flair_1", "flair_2"]
+    assert [layer.name for layer in panel.form.values["after"]] == ["flair_2", "t2_2"]
+    user.click_layer(workspace.outcomes[0].layers["findings"])
+    assert panel.outcome.verdicts == {1: "real"}

@@ -15,6 +15,7 @@ from mrviewer.gui.files.scan_loader import SCAN_FILTER, Opened, ScanLoader, read
 from mrviewer.gui.files.workspace_file import WORKSPACE_FILTER, WorkspaceFile
 from mrviewer.io.formats.tables import TABLE_SUFFIXES
 from mrviewer.workspace.contents import SUFFIX
+from mrviewer.workspace.layers import Layer
 
 if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
@@ -83,13 +84,15 @@ class Files(QObject):
         window.choose_task(panel)
         panel.take_table(table)
 
-    def _take_suggestion(self, command: str, is_sure: bool) -> None:
+    def _take_suggestion(self, command: str, is_sure: bool, instead: list[Layer]) -> None:
         """A task that the user has chosen or run stays. What is sure need not wait to be asked for."""
         window = self._window
         if window.task.runner.busy and not is_sure:
             return
-        panel = window.tasks.for_command(command)
+        panel: Any = window.tasks.for_command(command)
         if window.task is window.first_task or window.task.group == panel.group == "Change":
+            if instead and command == "subtract":
+                panel.turn_to(instead)
             window.choose_task(panel)
             if is_sure:
                 panel.run()

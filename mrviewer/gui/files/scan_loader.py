@@ -19,6 +19,7 @@ from mrviewer.io.formats.image_files import SUFFIXES
 from mrviewer.workspace.display import Display, default_display
 from mrviewer.workspace.layers import Layer
 from mrviewer.workspace.suggestion import suggested_command
+from mrviewer.workspace.visits import start_another_case
 
 if TYPE_CHECKING:
     from mrviewer.gui.window import MainWindow
@@ -107,7 +108,8 @@ def _read_series(series: "Series", name: str, task: Task) -> Opened:
 
 class ScanLoader(QObject):
     # A command that suits what has just opened, and whether the headers leave no doubt of it.
-    suggested = pyqtSignal(str, bool)
+    # Last come the scans, if they are to be compared in place of earlier ones.
+    suggested = pyqtSignal(str, bool, list)
 
     def __init__(self, window: "MainWindow", reader: Runner) -> None:
         super().__init__(window)
@@ -140,10 +142,8 @@ class ScanLoader(QObject):
 
         chosen = in_date_order(chosen)
         scans = [layer.volume for layer in self._workspace.layers if layer.volume.source]
-        people = {series.acquisition.patient for series in chosen} | {
-            scan.acquisition.patient for scan in scans
-        }
-        if len(people - {""}) > 1:
+        people = {series.acquisition.patient for series in chosen}
+        if len({*people, *(scan.acquisition.patient for scan in scans)} - {""}) > 1:
             self._warn("The open scans are of different patients. They are compared only if you say so.")
         batch: list[Layer] = []
         for series, name in zip(chosen, layer_names(chosen, scans), strict=True):
@@ -154,19 +154,25 @@ class ScanLoader(QObject):
     def _suggest_when_open(self, batch: list[Layer], are_visits: bool) -> None:
         """Scans that join others may be for anything, unless they are plainly two visits."""
 
-        def announce(command: str | None) -> None:
+        def announce(instead: list[Layer], command: str | None) -> None:
             if command and set(batch) <= set(self._workspace.layers):
-                self.suggested.emit(command, are_visits and command == "subtract")
+                self.suggested.emit(command, are_visits and command == "subtract", instead)
 
         def consider() -> None:
             scans = [layer for layer in self._workspace.scans if layer in batch]
-            if are_visits or batch == self._workspace.layers:
-                self._adviser.submit(partial(suggested_command, scans, are_visits), announce)
+            earlier = [layer for layer in self._workspace.scans if layer not in batch]
+            instead = scans if start_another_case(scans, earlier) else []
+            if are_visits or instead or batch == self._workspace.layers:
+                self._adviser.submit(
+                    partial(suggested_command, scans, are_visits), partial(announce, instead)
+                )
 
         self._reader.then(consider)
 
     def _add(self, batch: list[Layer], opened: Opened) -> None:
         for volume, display in opened:
+            if not display.is_overlay:
+                self._workspace.put_results_away()
             batch.append(layer := self._workspace.add(volume, display))
             for warning in volume.warnings:
                 self._warn(f"{layer.name}: {warning}")

@@ -9,7 +9,7 @@ from mrviewer.gui.plots.chart import ChartPanel
 from mrviewer.gui.plots.scattergram import Analysed
 from mrviewer.gui.tasks.findings import FindingsPanel
 from mrviewer.gui.widgets import button
-from mrviewer.workspace.layers import Pane
+from mrviewer.workspace.layers import Layer, Pane
 from mrviewer.workspace.visits import proposed_visits
 
 _PLANTED_RADIUS_MM = 4.0
@@ -33,6 +33,12 @@ class ChangePanel(FindingsPanel):
     def proposed_inputs(self) -> dict[str, Any]:
         before, after = proposed_visits(self.workspace.still_scans)
         return {"before": before, "after": after}
+
+    def turn_to(self, scans: list[Layer]) -> None:
+        """Leave the result on show, which stays under Layers, and get ready to compare these."""
+        self._asked = None
+        self._take(None)
+        self.form.fill(dict(zip(("before", "after"), proposed_visits(scans), strict=True)))
 
     def arrange_views(self) -> None:
         super().arrange_views()
