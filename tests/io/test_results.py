@@ -59,3 +59,11 @@ def test_another_analysis_in_the_same_folder_keeps_its_record(tmp_path):
         save(Result(analysis=analysis), tmp_path)
     records = {file.name: json.loads(file.read_text())["analysis"] for file in tmp_path.iterdir()}
     assert records == {"result_mask.json": "mask", "result.json": "segment"}
+
+
+def test_one_volume_is_saved_as_nifti_but_not_over_its_own_file(scan, tmp_path):
+    save(scan, tmp_path / "copy.nii.gz")
+    again = load(tmp_path / "copy.nii.gz")
+    assert np.array_equal(again.data, scan.data) and again.grid.matches(scan.grid)
+    with pytest.raises(InputError, match="overwritten"):
+        save(scan, scan.source.path)

@@ -78,10 +78,16 @@ def _reference(result: Result) -> Volume | None:
     return next((scan for scan in scans for grid in grids if scan.grid.matches(grid)), None)
 
 
-def save(result: Result, folder: str | os.PathLike[str], task: Task | None = None) -> None:
-    """Write a result's maps, tables and `result.json` into `folder`, creating it. No input is overwritten."""
+def save(result: Result | Volume, folder: str | os.PathLike[str], task: Task | None = None) -> None:
+    """Write a result's maps, tables and `result.json` into `folder`, creating it. No input is overwritten.
+
+    For one `Volume`, give a NIfTI file's name in place of the folder.
+    """
     folder, task = Path(folder).expanduser(), task or Task()
-    write_together(folder, result_writers(Saved.of(result), folder, task), result.all_inputs, task)
+    if isinstance(result, Volume):
+        save_volume(result, folder, task, keep=[result])
+    else:
+        write_together(folder, result_writers(Saved.of(result), folder, task), result.all_inputs, task)
 
 
 def result_writers(saved: Saved, folder: Path, task: Task) -> dict[str, Writer]:
