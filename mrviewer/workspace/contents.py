@@ -86,6 +86,16 @@ class Contents:
             View(selected, recent, checkered, cursor, workspace.frame, settings or {}, command),
         )
 
+    def about(self, title: str) -> Self:
+        """Only the result of this title and those that share a scan with it. The rest may be anyone's."""
+        scans = {layer for each in self.outcomes if each.title == title for layer in each.sources}
+        outcomes = tuple(each for each in self.outcomes if not scans.isdisjoint(each.sources))
+        used = {
+            id(item) for each in outcomes for item in (*each.result.all_inputs, *each.result.maps.values())
+        }
+        layers = tuple(layer for layer in self.layers if layer in scans or id(layer.volume) in used)
+        return replace(self, outcomes=outcomes, layers=layers)
+
     def put_into(self, workspace: Workspace) -> None:
         """In place of whatever it held."""
         workspace.compare()

@@ -8,11 +8,11 @@ import pytest
 from PIL import Image
 from PyQt6.QtWidgets import QFileDialog, QInputDialog
 
-from mrviewer import Roi
+from mrviewer import Roi, load
 from mrviewer.io.images import load_all
 from mrviewer.workspace.display import default_display
 from tests.report.test_report import text_of
-from tests.workspace.example import build, write_scans
+from tests.workspace.example import build, change_between, write_scans
 from tests.workspace.test_saving import save
 
 
@@ -84,3 +84,16 @@ def test_an_roi_leaves_as_a_segmentation_of_its_study(user, data, tmp_path):
     written = pydicom.dcmread(tmp_path / "dicom_1/roi_1.dcm")
     assert (written.Modality, written.SegmentSequence[-1].SegmentLabel) == ("SEG", "Ball")
     assert written.StudyInstanceUID == pydicom.dcmread(scan.source.files[0]).StudyInstanceUID
+
+
+def test_the_pdf_under_the_findings_leaves_out_another_patient(opened, tmp_path):
+    workspace = opened.workspace
+    mine, scans = workspace.outcomes[0], [load(path) for path in write_scans(tmp_path / "other", "t2_")]
+    layers = tuple(workspace.add(scan, default_display(scan), show=False) for scan in scans)
+    looks = {key: layer.automatic for key, layer in mine.layers.items()}
+    workspace.publish("Another", layers, mine.analysis, change_between(*scans), looks)
+    opened.click(opened.window.task.report_button)
+    opened.answer_file_dialog(tmp_path / "one.pdf")
+    text = text_of(tmp_path / "one.pdf")
+    assert "Marked real" in text and not any(word in text for word in ("Another", "t2_", "Stale", "Smith"))
+    assert "t2_before" in text_of(export(opened, "Save a report…", tmp_path / "all.pdf"))

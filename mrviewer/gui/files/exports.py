@@ -183,8 +183,10 @@ class Exports:
         start = partial(self._start, partial(_write_picture, self._window.viewer.picture()))
         self._dialogs.save_file("Save a picture of the views", "view", {"PNG pictures (*.png)": "png"}, start)
 
-    def save_report(self) -> None:
+    def save_report(self, outcome: Outcome | None = None) -> None:
         contents = self._workspace_file.contents()
+        if outcome is not None:
+            contents = contents.about(outcome.title)
         if not (contents.layers or contents.outcomes):
             self._warn("There is nothing to report yet.")
             return

@@ -56,8 +56,8 @@ class FindingsPanel(TaskPanel):
         }
         self._hint = label("N: next. Space: flicker.", "muted")
         self._review = holder(column(self.list, row(*self.verdict_buttons.values())))
-        tip = "Save a report with the findings and their images (Ctrl+P)."
-        self.report_button = button("PDF…", self.report_requested.emit, tip=tip)
+        tip = "Save a report on these scans, with the findings and their images."
+        self.report_button = button("PDF…", lambda: self.report_requested.emit(self.outcome), tip=tip)
         self.summary.above.addLayout(
             column(self.headline, self._review, row(self._hint, None, self.report_button))
         )

@@ -49,7 +49,7 @@ class TaskPanel(QScrollArea):
     published = pyqtSignal(Outcome)
     place_shown = pyqtSignal()  # The cursor was put on something to look at closely.
     save_requested = pyqtSignal(Outcome)
-    report_requested = pyqtSignal()
+    report_requested = pyqtSignal(Outcome)
 
     def __init__(self, tab: Tab, pages: "TaskPages") -> None:
         super().__init__()
