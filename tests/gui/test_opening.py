@@ -50,7 +50,10 @@ def test_the_demo_fills_the_papers_four_tasks(user):
         panel = user.task(title)
         user.wait()
         assert panel.message.text() == panel.state.text() == ""
-        assert user.workspace.top(overlay=True) is panel.outcome.layers[panel.first_map]
+        filled = [
+            each for each in user.workspace.drawn() if each.display.is_overlay and not each.display.outline
+        ]
+        assert filled == [panel.outcome.layers[panel.first_map]]
 
 
 @pytest.mark.parametrize(
