@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from mrviewer.analyses import declaration
+from mrviewer.analyses import declaration, summary
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 from mrviewer.workspace.requests import read_request
@@ -29,8 +29,6 @@ def analysis_function(command: str) -> Callable[..., Result]:
 
     lines = "\n".join(f"{parameter.name}: {parameter.help}" for parameter in analysis.parameters())
     run.__name__ = run.__qualname__ = command.replace("-", "_")
-    run.__doc__ = (
-        f"{analysis.summary()}\n\n{lines}\ntask: A Task, to follow progress, cancel, or reuse a fit."
-    )
+    run.__doc__ = f"{summary(command)}\n\n{lines}\ntask: A Task, to follow progress, cancel, or reuse a fit."
     run.__dict__["__signature__"] = signature
     return run

@@ -111,7 +111,7 @@ def test_every_command_explains_itself(command, capsys):
 
 
 def test_help_imports_nothing_heavy():
-    heavy = {"scipy", "numba", "nibabel", "SimpleITK", "PyQt6"}
+    heavy = {"numpy", "pydantic", "scipy", "numba", "nibabel", "SimpleITK", "PyQt6"}
     code = "import sys; from mrviewer.cli import main\ntry: main(['--help'])\nfinally: print(*sys.modules)"
     words = set(run_python(code).stdout.split())
     assert words >= set(COMMANDS) and not words & heavy

@@ -1,7 +1,7 @@
 """CSF in twelve standard boxes inside the skull (the paper's section 3)."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -46,7 +46,7 @@ class _Boxes:
 class Atrophy(Analysis):
     """Measure CSF in twelve standard boxes, corrected for head size and age."""
 
-    command: ClassVar[str] = "atrophy"
+    command = "atrophy"
 
     scans: Annotated[
         tuple[Image, ...],

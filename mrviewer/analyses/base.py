@@ -114,7 +114,7 @@ class Analysis(BaseModel):
     """A frozen request: inputs and parameters as fields, and the work in `compute`.
 
     The docstring's first line is the command's summary. Import algorithms inside the functions that
-    use them, so that listing the commands stays quick.
+    use them, so that a command's help and its form stay quick.
     """
 
     model_config = ConfigDict(
@@ -129,10 +129,6 @@ class Analysis(BaseModel):
 
     def compute(self, task: Task) -> Result:
         raise NotImplementedError
-
-    @classmethod
-    def summary(cls) -> str:
-        return (cls.__doc__ or "").strip().splitlines()[0]
 
     @classmethod
     @cache

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -51,7 +51,7 @@ class _Trained:
 class Classify(Analysis):
     """Learn classes from a cohort table, and weigh new cases against them."""
 
-    command: ClassVar[str] = "classify"
+    command = "classify"
 
     cohort: Annotated[
         TableFile | DocumentFile,

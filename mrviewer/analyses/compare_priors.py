@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -48,7 +48,7 @@ def _side(fitted: Fitted, source: PriorsSource, task: Task) -> _Side:
 class ComparePriors(TissueAnalysis):
     """See how the tissue maps change when the priors come from another region."""
 
-    command: ClassVar[str] = "compare-priors"
+    command = "compare-priors"
 
     rois: Annotated[
         tuple[Region, ...],

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -26,7 +26,7 @@ from mrviewer.core.volume import Volume
 class Decide(Analysis):
     """Choose the action of least risk for each voxel or case, from evidence, priors and costs."""
 
-    command: ClassVar[str] = "decide"
+    command = "decide"
 
     evidence: Annotated[
         tuple[Image | TableFile, ...],

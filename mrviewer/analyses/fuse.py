@@ -3,7 +3,7 @@
 import math
 from functools import reduce
 from itertools import combinations
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -31,7 +31,7 @@ _ESTIMATED = "The dependence between the maps was estimated from their unremarka
 class Fuse(Analysis):
     """Combine p-value maps into one, allowing for what they have in common by chance."""
 
-    command: ClassVar[str] = "fuse"
+    command = "fuse"
 
     maps: Annotated[
         tuple[Image, ...],

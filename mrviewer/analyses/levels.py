@@ -1,7 +1,7 @@
 """How many grey levels an image holds."""
 
 from itertools import combinations
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field
@@ -35,7 +35,7 @@ def _in_words(twice_log_factor: float) -> str:
 class Levels(Analysis):
     """Find how many grey levels an image holds, and segment it into them."""
 
-    command: ClassVar[str] = "levels"
+    command = "levels"
 
     image: Annotated[Image, Use.POSITIONAL, Field(description="An MR or PET slice or volume.")]
     mask: Annotated[

@@ -1,7 +1,7 @@
 """Tissue fractions and volumes."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -46,7 +46,7 @@ class SegmentDetails:
 class Segment(TissueAnalysis):
     """Measure how much of each tissue every voxel holds."""
 
-    command: ClassVar[str] = "segment"
+    command = "segment"
 
     priors: Annotated[
         PriorsChoice,

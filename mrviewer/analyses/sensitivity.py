@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, ClassVar
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -34,7 +34,7 @@ class _Trials:
 class Sensitivity(TwoVisits):
     """Show what a comparison could have missed, by planting lesions of several sizes and contrasts."""
 
-    command: ClassVar[str] = "sensitivity"
+    command = "sensitivity"
 
     darker: Annotated[
         bool,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -98,7 +98,7 @@ class Subtraction:
 class Subtract(TwoVisits):
     """List and map what changed between two visits, ignoring differences in brightness and contrast."""
 
-    command: ClassVar[str] = "subtract"
+    command = "subtract"
 
     neighbours: Annotated[
         Literal["in-plane", "3d"],

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import NoReturn, cast
 
-from mrviewer.analyses import COMMANDS, declaration
-from mrviewer.cli import analysis, commands
-from mrviewer.cli.console import BAD_INPUT, DONE, INTERRUPTED
+from mrviewer.analyses import COMMANDS, summary
+from mrviewer.cli import commands
 from mrviewer.core.about import DISCLAIMER, VERSION
 from mrviewer.core.errors import InputError
-from mrviewer.core.plugins import member, member_names
+from mrviewer.core.plugins import first_line, member, member_names, unimported
 
+DONE, BAD_INPUT, SOMETHING_FAILED, INTERRUPTED = 0, 2, 3, 130
 _OTHERS = member_names(commands.__name__)
 _ALL = sorted({*COMMANDS, *_OTHERS})
 
@@ -57,15 +57,25 @@ def _parser(first: str) -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"mrviewer {VERSION}")
     parsers = parser.add_subparsers(dest="command", metavar="COMMAND", prog="mrviewer", required=True)
     for name in [first] if first in _ALL else _ALL:
-        module = member(commands.__name__, name) if name in _OTHERS else None
-        summary = (module.__doc__ or "").splitlines()[0] if module else declaration(name).summary()
+        about = first_line(unimported(commands.__name__, name)) if name in _OTHERS else summary(name)
         command = parsers.add_parser(
-            name, help=summary.replace("%", "%%"), description=summary, epilog=DISCLAIMER, allow_abbrev=False
+            name, help=about.replace("%", "%%"), description=about, epilog=DISCLAIMER, allow_abbrev=False
         )
         if name == first:
-            module.configure(command) if module else analysis.configure(command, name)
-            command.set_defaults(run=(module or analysis).run)
+            _configure(command, name)
     return parser
+
+
+def _configure(parser: argparse.ArgumentParser, name: str) -> None:
+    if name in _OTHERS:
+        module = member(commands.__name__, name)
+        module.configure(parser)
+        parser.set_defaults(run=module.run)
+    else:
+        from mrviewer.cli import analysis
+
+        analysis.configure(parser, name)
+        parser.set_defaults(run=analysis.run)
 
 
 def _import_nibabel_alone() -> None:

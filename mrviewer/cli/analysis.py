@@ -6,7 +6,8 @@ from typing import Any
 
 from mrviewer.analyses import declaration
 from mrviewer.analyses.base import Parameter
-from mrviewer.cli.console import DONE, SOMETHING_FAILED, print_result, watched_task
+from mrviewer.cli import DONE, SOMETHING_FAILED
+from mrviewer.cli.console import print_result, watched_task
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task

@@ -8,8 +8,6 @@ from pathlib import Path
 from mrviewer.core.result import Result
 from mrviewer.core.task import Task
 
-DONE, BAD_INPUT, SOMETHING_FAILED, INTERRUPTED = 0, 2, 3, 130
-
 
 @contextmanager
 def watched_task() -> Iterator[Task]:

@@ -1,7 +1,8 @@
 """Packages in which each module is one more analysis, command, case or panel, with no list to keep."""
 
+import ast
 import pkgutil
-from importlib import import_module
+from importlib import import_module, resources
 from types import ModuleType
 
 
@@ -13,3 +14,12 @@ def member_names(package: str) -> tuple[str, ...]:
 
 def member(package: str, name: str) -> ModuleType:
     return import_module(f"{package}.{name.replace('-', '_')}")
+
+
+def unimported(package: str, name: str) -> ast.Module:
+    """A member's source, whose docstrings can be read in a fraction of the time that importing takes."""
+    return ast.parse((resources.files(package) / f"{name.replace('-', '_')}.py").read_bytes())
+
+
+def first_line(node: ast.Module | ast.ClassDef) -> str:
+    return (ast.get_docstring(node) or "").partition("\n")[0]

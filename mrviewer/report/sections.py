@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from mrviewer.analyses import COMMANDS, declaration
+from mrviewer.analyses import COMMANDS, summary
 from mrviewer.core.about import VERSION
 from mrviewer.core.chart import Chart
 from mrviewer.core.errors import InputError
@@ -92,7 +92,7 @@ def result_blocks(
     result = saved.result
     yield Heading(title or _words(result.analysis) or "Result")
     if result.analysis in COMMANDS:
-        yield Text(declaration(result.analysis).summary(), "muted")
+        yield Text(summary(result.analysis), "muted")
     if result.failed:
         yield Text("Failed: something is outside its limits.", "error")
     yield from (Text(f"Warning: {warning}", "warning") for warning in result.warnings)

@@ -110,7 +110,9 @@ class Workspace:
         return self.checkered[layer is self.checkered[0]]
 
     def top(self, *, overlay: bool) -> Layer | None:
-        return next((layer for layer in reversed(self.drawn()) if layer.display.is_overlay == overlay), None)
+        """The uppermost scan or overlay. An outline counts only if nothing is filled."""
+        drawn = (layer for layer in reversed(self.drawn()) if layer.display.is_overlay == overlay)
+        return min(drawn, key=lambda layer: layer.display.outline, default=None)
 
     def add(self, volume: Volume, display: Display, *, show: bool = True) -> Layer:
         name = unique(volume.name, (layer.name for layer in self.layers if not layer.group))

@@ -1,6 +1,7 @@
 """The Tissue task's tabs, driven with the mouse and keys."""
 
 import json
+import time
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from PyQt6.QtWidgets import QLineEdit
 
 import mrviewer
 from mrviewer.core.roi import Roi
+from mrviewer.gui.background.jobs import Job
 from mrviewer.workspace.display import default_display
 from tests.gui.user import LEFT
 from tests.heads import head, scan, with_data
@@ -25,13 +27,22 @@ def opened(user):
     return user
 
 
-def test_figure_2_follows_the_fit_and_can_be_replayed(opened):
+def test_figure_2_follows_the_fit_and_can_be_replayed(opened, monkeypatch):
+    post = Job._post
+
+    def post_and_wait(job, place, news):
+        """So small a fit would be over before the window had shown any of it."""
+        post(job, place, news)
+        while place is job.preview and place and len(news) < 6:
+            time.sleep(0.01)
+
+    monkeypatch.setattr(Job, "_post", post_and_wait)
     panel, seen = opened.task("Tissue"), []
     figure = panel.figure
     panel.runner.previewed.connect(lambda _: seen.append(figure.slider.value()))
     opened.run("Tissue")
     details = panel.outcome.result.details
-    assert seen[0] < seen[-1] == len(details.history)
+    assert seen[0] < seen[-1] <= figure.slider.value() == len(details.history)
     assert tuple(tag.toPlainText() for tag in figure.marks.tags) == details.model.names
     np.testing.assert_allclose([tuple(handle.pos()) for handle in figure.marks.handles], details.model.means)
     row, column = np.unravel_index(figure.image.image.argmax(), figure.image.image.shape)

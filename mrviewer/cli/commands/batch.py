@@ -4,8 +4,9 @@ import argparse
 import sys
 from pathlib import Path
 
+from mrviewer.cli import DONE, SOMETHING_FAILED
 from mrviewer.cli.analysis import add_output
-from mrviewer.cli.console import DONE, SOMETHING_FAILED, watched_task
+from mrviewer.cli.console import watched_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,9 +2,10 @@
 
 import argparse
 
+from mrviewer.cli import DONE
 from mrviewer.cli.analysis import add_output
 from mrviewer.cli.commands.info import add_path
-from mrviewer.cli.console import DONE, print_warnings, watched_task
+from mrviewer.cli.console import print_warnings, watched_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,8 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mrviewer.cli import open_window
-from mrviewer.cli.console import DONE, print_result, watched_task
+from mrviewer.cli import DONE, open_window
+from mrviewer.cli.console import print_result, watched_task
 from mrviewer.workspace.demo import CASES, DEFAULT, run_demo
 
 

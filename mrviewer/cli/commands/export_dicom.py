@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
+from mrviewer.cli import DONE
 from mrviewer.cli.analysis import add_output
-from mrviewer.cli.console import DONE, print_warnings, watched_task
+from mrviewer.cli.console import print_warnings, watched_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,8 @@
 
 import argparse
 
-from mrviewer.cli.console import DONE, watched_task
+from mrviewer.cli import DONE
+from mrviewer.cli.console import watched_task
 
 
 def add_path(parser: argparse.ArgumentParser, about_identifiers: str) -> None:

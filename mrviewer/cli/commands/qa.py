@@ -4,8 +4,8 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from mrviewer.cli import analysis
-from mrviewer.cli.console import DONE, SOMETHING_FAILED, print_result, print_warnings, watched_task
+from mrviewer.cli import DONE, SOMETHING_FAILED, analysis
+from mrviewer.cli.console import print_result, print_warnings, watched_task
 from mrviewer.core.errors import InputError
 from mrviewer.core.result import Result
 

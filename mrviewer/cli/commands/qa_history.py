@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from mrviewer.cli.console import DONE
+from mrviewer.cli import DONE
 from mrviewer.core.errors import InputError
 from mrviewer.core.qa_entry import Entry, by_trend
 from mrviewer.core.result import number_text

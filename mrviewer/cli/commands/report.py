@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from mrviewer.cli.console import DONE, watched_task
+from mrviewer.cli import DONE
+from mrviewer.cli.console import watched_task
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

@@ -3,7 +3,7 @@
 from PyQt6.QtCore import QSignalBlocker, pyqtSignal
 from PyQt6.QtWidgets import QStackedWidget, QTabBar, QWidget
 
-from mrviewer.analyses import declaration
+from mrviewer.analyses import summary
 from mrviewer.gui.plots.strip import PlotStrip
 from mrviewer.gui.tasks.catalogue import all_tabs
 from mrviewer.gui.tasks.panel import TaskPanel
@@ -44,7 +44,7 @@ class TaskPages(QWidget):
         return self[self.titles[command]]
 
     def summary(self, title: str) -> str:
-        return tooltip(declaration(self.catalogue[title].command).summary())
+        return tooltip(summary(self.catalogue[title].command))
 
     def show_panel(self, panel: TaskPanel) -> None:
         titles = self.groups[panel.group]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from PyQt6.QtCore import Qt, pyqtSignal
 from PyQt6.QtWidgets import QFrame, QScrollArea
 
-from mrviewer.analyses import declaration
+from mrviewer import analyses
 from mrviewer.analyses.base import Analysis
 from mrviewer.analyses.steps.self_test import LOWEST_BIN
 from mrviewer.core.errors import InputError
@@ -55,7 +55,7 @@ class TaskPanel(QScrollArea):
         super().__init__()
         self.group, self.title, self.command = tab.group, tab.title, tab.command
         self.pages, self.workspace, self.plots = pages, pages.workspace, pages.plots
-        self.declaration = declaration(self.command)
+        self.declaration = analyses.declaration(self.command)
         self.outcome: Outcome | None = None
         self.active = False
         self._asked: Analysis | None = None
@@ -69,7 +69,7 @@ class TaskPanel(QScrollArea):
         self.state = label(tone="warning", wrap=True)
         self.summary = Summary()
         self.save_button = button("Save results…", lambda: self.save_requested.emit(self.outcome))
-        self._about = label(self.declaration.summary(), "muted", wrap=True)
+        self._about = label(analyses.summary(self.command), "muted", wrap=True)
         buttons = row(self.run_button, self.cancel_button, None, self.save_button)
         self.own = column()  # For a subclass's widgets that need no result.
         parts = (self._about, self.form, buttons, self.message, self.state, self.own, self.summary)
