@@ -1,4 +1,4 @@
-"""`atrophy` against simulated truth and on a real pair of visits: python benchmarks/atrophy.py
+"""`atrophy` against simulated truth and on a real pair of visits: python -m benchmarks.atrophy
 
 The real pair needs MRVIEWER_TEST_DATA.
 """

@@ -1,4 +1,4 @@
-"""False alarms, sensitivity, accuracy and speed of `subtract`, and `fuse`: python benchmarks/change.py
+"""False alarms, sensitivity, accuracy and speed of `subtract`, and `fuse`: python -m benchmarks.change
 
 Real pairs are read from MRVIEWER_TEST_DATA if that is set, and ANTs is timed if antspyx is installed.
 A ratio is the share of unchanged voxels under a threshold, divided by that threshold: 1 is ideal.
@@ -6,7 +6,6 @@ A ratio is the share of unchanged voxels under a threshold, divided by that thre
 
 import importlib.util
 import os
-import sys
 import time
 from collections import defaultdict
 from dataclasses import replace
@@ -28,8 +27,6 @@ from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
-
-sys.path.append(str(Path(__file__).parents[1]))
 from tests.lesions import lesion_scores, shaded
 
 RANDOM = np.random.default_rng(0)

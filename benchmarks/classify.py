@@ -1,11 +1,10 @@
-"""`classify` against scikit-learn and against chance: python benchmarks/classify.py
+"""`classify` against scikit-learn and against chance: python -m benchmarks.classify
 
 The dementia cohort needs MRVIEWER_TEST_DATA.
 """
 
 import os
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from sklearn import datasets
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KernelDensity
 
+from benchmarks.timing import timed
 from mrviewer.algorithms.parzen.agreement import agreement, confusion, intervals
 from mrviewer.algorithms.parzen.cohort import Cohort
 from mrviewer.algorithms.parzen.density import Kernel, leave_one_out
@@ -96,11 +96,6 @@ def against_logistic() -> None:
             f"  {name:31}  ours {balanced(cohort, one):.3f}  logistic {balanced(cohort, other):.3f}"
             f"  standard error of the difference {error / cohort.classes:.3f}"
         )
-
-
-def timed(work: Callable[[], object]) -> tuple[object, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
 
 
 def speed() -> None:

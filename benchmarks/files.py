@@ -1,4 +1,4 @@
-"""How fast scans open, against dcm2niix and nibabel: `python benchmarks/files.py DATA_FOLDER`.
+"""How fast scans open, against dcm2niix and nibabel: `python -m benchmarks.files DATA_FOLDER`.
 
 Each figure is the best of several runs with the files cached, in wall time and in CPU time. mrviewer's
 includes listing the folder, the checksum and scaling to float32, but not starting Python. dcm2niix writes

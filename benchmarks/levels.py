@@ -1,12 +1,11 @@
 """Grey levels: how often K is right beside scikit-learn's BIC, and speed beside it and DIPY's HMRF."""
 
-import time
-
 import numpy as np
 from dipy.segment.tissue import TissueClassifierHMRF
 from sklearn.mixture import GaussianMixture
 
 import mrviewer
+from benchmarks.timing import timed
 from mrviewer.algorithms.simulate import Scanner, make_head
 from tests.patches import patch_image, patch_labels
 
@@ -18,12 +17,6 @@ CONDITIONS = {
     "blurred, 2 sd apart before it": (7.1, 1, 80),
     "blurred, 30 sd apart": (30, 1, 80),
 }
-
-
-def timed(work, *arguments, **options):
-    start = time.perf_counter()
-    answer = work(*arguments, **options)
-    return answer, time.perf_counter() - start
 
 
 def bic_sweep(values):

@@ -1,6 +1,6 @@
 """The gamma-variate fit against a `scipy.optimize.curve_fit` loop, on the same simulated curves.
 
-    python benchmarks/perfusion.py
+    python -m benchmarks.perfusion
 
 mrviewer is timed from signal to parameters with standard errors, including the search for the bolus
 and for each curve's cut. The loop is handed its ΔR2*, noise weights, frames and a good start for free:

@@ -1,4 +1,4 @@
-"""Accuracy and speed of `mask` and `register`: python benchmarks/preparation.py
+"""Accuracy and speed of `mask` and `register`: python -m benchmarks.preparation
 
 Real scans are read from MRVIEWER_TEST_DATA if that is set. ANTs' Rigid runs beside ours if antspyx is
 installed. Times are in memory, after one warm-up run.
@@ -6,15 +6,13 @@ installed. Times are in memory, after one warm-up run.
 
 import importlib.util
 import os
-import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from benchmarks.timing import timed
 from mrviewer.algorithms.simulate import PROTOCOLS, Head, Scanner, make_head
 from mrviewer.algorithms.simulate.anatomy import SCALE
 from mrviewer.algorithms.template import template
@@ -25,13 +23,7 @@ from mrviewer.core.grid import LPS_TO_RAS, apply_affine
 from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 
-Value = TypeVar("Value")
 RANDOM = np.random.default_rng(0)
-
-
-def timed(function: Callable[[], Value]) -> tuple[Value, float]:
-    start = time.perf_counter()
-    return function(), time.perf_counter() - start
 
 
 def report_mask(name: str, scan: Volume, truth: Mask, target: float = 0, intracranial: bool = False) -> None:

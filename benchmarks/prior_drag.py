@@ -1,4 +1,4 @@
-"""Frames a second while a prior ROI is dragged over a 1 mm head: python benchmarks/prior_drag.py
+"""Frames a second while a prior ROI is dragged over a 1 mm head: python -m benchmarks.prior_drag
 
 The window is real but off screen, at 1366×768 with four contrasts. The mouse moves 60 times a second for
 four seconds, and a frame is a repaint of the axial view that shows a newer map than the one before.

@@ -1,6 +1,6 @@
 """`segment` against ANTs Atropos and scikit-learn, on the same scans and mask. Needs the `peers` extra.
 
-    python benchmarks/segment.py [CASE...]
+    python -m benchmarks.segment [CASE...]
 
 Cases `four` and `t1` are a simulated 1 mm head with 4% noise and 20% shading. `mild` (real, 1 mm, no
 truth), `brainweb` (2 mm) and `real` (lesions and repeat visits, with no peer) need MRVIEWER_TEST_DATA.
@@ -41,7 +41,7 @@ TISSUES = ("csf", "gm", "wm")
 RMSE_TARGETS = {"four": 0.5, "t1": 0.7, "brainweb": 1.0}
 # Linux passes the parent's peak on to `getrusage`, so the command reports its own.
 COMMAND = (
-    "import sys; from mrviewer.cli import main; code = main(sys.argv[1:]);"
+    "import sys; from mrviewer.__main__ import program; code = program();"
     "print(*(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line)); sys.exit(code)"
 )
 

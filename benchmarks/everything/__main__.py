@@ -129,6 +129,11 @@ def starting() -> None:
     print(f"--help takes {ratio:.1f} times as long as importing numpy (target 3)")
 
 
+def ceiling() -> None:
+    """In another process, because a child's peak memory starts from its parent's."""
+    subprocess.run([sys.executable, "-m", "benchmarks.everything.ceiling"], check=True)
+
+
 def main() -> None:
     has_peers = importlib.util.find_spec("ants") is not None
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -140,6 +145,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.only == list(FEATURES):
         starting()
+        ceiling()
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.keep or Path(scratch)
         if missing := [size for size in options.sizes if not (folder / size / "recipe.toml").exists()]:

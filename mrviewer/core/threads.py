@@ -69,17 +69,17 @@ def share(
                 tell(len(values) / count)
 
     pool, threads = _pool()
-    helpers = [pool.submit(work, False) for _ in range(min(threads, count) - 1)]
+    others = [pool.submit(work, False) for _ in range(min(threads, count) - 1)]
     try:
         work(True)
     finally:
         waiting.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for other in others:
+            if not other.cancel():
+                other.result()
     if errors:
         raise errors[min(errors)]
-    return [values.pop(at) for at in range(count)]  # A cancelled helper stays queued, and must hold nothing.
+    return [values.pop(at) for at in range(count)]  # A cancelled future stays queued, and must hold nothing.
 
 
 @cache
