@@ -2,7 +2,9 @@
 
 import ast
 import pkgutil
-from importlib import import_module, resources
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
 from types import ModuleType
 
 
@@ -12,13 +14,19 @@ def member_names(package: str) -> tuple[str, ...]:
     return tuple(each.name.replace("_", "-") for each in found if not each.ispkg and each.name != "base")
 
 
+def _module(package: str, name: str) -> str:
+    return f"{package}.{name.replace('-', '_')}"
+
+
 def member(package: str, name: str) -> ModuleType:
-    return import_module(f"{package}.{name.replace('-', '_')}")
+    return import_module(_module(package, name))
 
 
 def unimported(package: str, name: str) -> ast.Module:
     """A member's source, whose docstrings can be read in a fraction of the time that importing takes."""
-    return ast.parse((resources.files(package) / f"{name.replace('-', '_')}.py").read_bytes())
+    spec = find_spec(_module(package, name))
+    assert spec and spec.origin
+    return ast.parse(Path(spec.origin).read_bytes())
 
 
 def first_line(node: ast.Module | ast.ClassDef) -> str:
