@@ -11,6 +11,7 @@ from mrviewer.core.errors import Cancelled, InputError
 from mrviewer.core.grid import Grid
 from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
 from mrviewer.io.images import load
 from tests.lesions import lesion_scores, shaded
 from tests.visits import GRID, INSIDE, LESION, LONG_ECHO, NOISE, OTHER_LESION, X, Y, Z, ball, request, scan
@@ -164,6 +165,21 @@ def test_noise_beside_a_sphere_is_not_added_to_its_volume():
     assert found["evidence"][bump].max() > 3.5
     assert not found["findings"][bump].any()
     assert found["findings"].sum() == pytest.approx(LESION.sum(), rel=0.1)
+
+
+@pytest.mark.parametrize("upwards", [1, -1])
+def test_a_last_thick_slice_is_not_compared_with_anatomy_further_on(upwards):
+    later = Grid((40, 40, 12), np.diag([1.35, 1.35, 4, 1]))
+    earlier = Grid(later.shape, later.affine - np.outer((0, 0, 1.8 * upwards, 0), (0, 0, 0, 1)))
+
+    def visit(grid, seed):
+        height = grid.to_world(np.moveaxis(np.indices(grid.shape), 0, -1))[..., 2]
+        return (Volume(np.random.default_rng(seed).normal(100 + 10 * height, 1), grid),)
+
+    mask = Volume(np.ones(later.shape, np.uint8), later)
+    result = Subtract(before=visit(earlier, 0), after=visit(later, 1), mask=mask, aligned=True).run()
+    by_slice = result.maps["difference"].data.mean(axis=(0, 1))[::upwards]
+    np.testing.assert_allclose(by_slice, [0] * 11 + [np.nan], atol=0.2)
 
 
 def test_the_stored_axis_order_changes_nothing():

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from mrviewer.algorithms.change.filters import Filters
+from mrviewer.algorithms.geometry.masks import bounding_box
 from mrviewer.algorithms.geometry.voxels import Slab
-from mrviewer.core.arrays import Array
+from mrviewer.core.arrays import Array, Mask, Shape
 
 # A kernel of three voxels can add no more than this, in voxels², and still have one peak.
 _MOST_ADDED = 0.6
+# In voxels: just over what the outermost voxels of a grid twice as fine reach beyond those of the scan.
+_MOST_OVERHANG = 0.26
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,21 @@ class Scan:
     @property
     def interpolated(self) -> bool:
         return not np.allclose(self.to_source, self.to_source.round(), rtol=0, atol=1e-5)
+
+    def measured(self, mask: Mask, source_shape: Shape) -> Mask:
+        """The mask, less what lies well beyond the centres of the scan's outermost voxels.
+
+        Resampling repeats those voxels there, so where thick slices end in the brain, it shifts the anatomy.
+        """
+        box = bounding_box(mask)
+        x, y, z = (axis.astype(np.float32) for axis in np.ogrid[box])
+        for (a, b, c, d), size in zip(self.to_source[:3].tolist(), source_shape, strict=True):
+            middle = (size - 1) / 2
+            rows, along, reach = a * x + b * y + (d - middle), c * z, middle + _MOST_OVERHANG
+            if size > 1 and max(rows.max() + along.max(), -rows.min() - along.min()) > reach:
+                mask = mask.copy()
+                mask[box] &= (along <= reach - rows) & (along >= -reach - rows)
+        return mask
 
     def as_blurred_as(self, other: "Scan", filters: Filters) -> Array:
         """Its list, blurred by voxel and by axis wherever interpolation blurred `other` more.

@@ -1,6 +1,6 @@
 """The inputs and the preparation that `subtract` and `sensitivity` share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
@@ -12,7 +12,9 @@ from mrviewer.analyses.steps.findings import SignificanceField
 from mrviewer.analyses.steps.prepare import AlignedField, MaskField, Prepared, prepare
 from mrviewer.core.arrays import Array
 from mrviewer.core.errors import InputError
+from mrviewer.core.roi import Roi
 from mrviewer.core.task import Task
+from mrviewer.core.volume import Volume
 
 if TYPE_CHECKING:
     from mrviewer.algorithms.change.equal_blur import Scan
@@ -63,22 +65,25 @@ class TwoVisits(Analysis):
                 "give the same contrasts for both."
             )
         prepared = task.reuse(prepare, (*self.after, *self.before), self.mask, self.aligned, "brain")
-        prepared.require_enough(_LEAST_VOXELS, self.mask)
-        return task.reuse(_gather, prepared)
+        return task.reuse(_gather, prepared, self.mask)
 
 
-def _gather(prepared: Prepared, task: Task) -> Visits:
+def _gather(prepared: Prepared, region: Roi | Volume | None, task: Task) -> Visits:
     """`prepared` holds the later scans, then the earlier ones."""
     from mrviewer.algorithms.brain.atlas import atlas
     from mrviewer.algorithms.change.equal_blur import Scan
     from mrviewer.algorithms.geometry.resample import resample
     from mrviewer.algorithms.geometry.voxels import Voxels
 
-    grid, voxels = prepared.grid, Voxels.of(prepared.mask)
+    grid = prepared.grid
     scans = tuple(
         Scan(image, scan.grid.canonical.inverse @ (np.eye(4) if move is None else move) @ grid.affine)
         for scan, image, move in zip(prepared.scans, prepared.images, prepared.transforms, strict=True)
     )
+    for scan, source in zip(scans, prepared.scans, strict=True):
+        prepared = replace(prepared, mask=scan.measured(prepared.mask, source.grid.canonical.shape))
+        prepared.require_enough(_LEAST_VOXELS, region)
+    voxels = Voxels.of(prepared.mask)
     if (pose := _pose(prepared, task)) is None:
         white = np.full(len(voxels), _UNKNOWN_WHITE, np.float32)
     else:
