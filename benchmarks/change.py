@@ -211,7 +211,7 @@ def fusion() -> None:
 if __name__ == "__main__":
     coarse = make_head(voxel_size=2)
     unchanged_pairs(coarse, 100, disturbed=False)
-    unchanged_pairs(coarse, 20, disturbed=True)
+    unchanged_pairs(coarse, 100, disturbed=True)
     spheres(make_head(voxel_size=1), 4)
     if data := os.environ.get("MRVIEWER_TEST_DATA"):
         real_pairs(Path(data) / "ms-followup")

@@ -53,12 +53,17 @@ def fit_surfaces(scan: Volume, location: Location, task: Task) -> Surfaces:
     # Fat and marrow outshine anything inside the skull but CSF.
     ceiling = max(1.25 * brighter, 1.6 * csf if bright_csf else 0)
     lit, glare = _ramp(profiles, bone, dimmer), _ramp(profiles, ceiling, 1.3 * ceiling)
-    broad = _settle(_by_patches(_edge_score, lit, glare, task), np.zeros(len(profiles)), _SCALES[:1], task)
+    fluid = _ramp(profiles, brighter, max(1.5 * brighter, 1.2 * csf))
+    # CSF that far outshines the brain fills the inner table's voxels, so its own end has to mark the skull.
+    heavy = float(np.clip((csf / brighter - 2.5) / 3, 0, 1))
+    fluid_ends = heavy * np.nan_to_num(_step(fluid)) if heavy else 0
+    broad = _settle(
+        fluid_ends + _by_patches(_edge_score, lit, glare, task), np.zeros(len(profiles)), _SCALES[:1], task
+    )
     # What shines well inside that first surface is a lesion, and must stay in the mask.
     glare *= _ramp(_HEIGHTS - _spread(broad, 30)[:, None], 0, 2)
-    edge = _settle(_by_patches(_edge_score, lit, glare, task), broad, _SCALES, task)
+    edge = _settle(fluid_ends + _by_patches(_edge_score, lit, glare, task), broad, _SCALES, task)
     if bright_csf:
-        fluid = _ramp(profiles, brighter, max(1.5 * brighter, 1.2 * csf))
         skull = _halfway_to_bone(_ramp(profiles, bone, 1.3 * max(csf, brighter)), edge, task)
         return Surfaces(np.minimum(_under_fluid(fluid, lit, edge, task) + 2.0, skull), skull)
     skull = np.zeros_like(edge)

@@ -1,11 +1,13 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from mrviewer.algorithms.brain.extract import extract_brain
 from mrviewer.algorithms.geometry.pyramid import shrink
-from mrviewer.algorithms.simulate import rigid_move
+from mrviewer.algorithms.simulate import PROTOCOLS, Scanner, rigid_move
 from mrviewer.core.task import Task
 from mrviewer.io.images import load
 from tests.heads import (
@@ -70,6 +72,16 @@ def test_blank_slices_count_as_out_of_view(blank):
     data[:46] = blank
     found = brain_of(with_data(scan("t1"), data))
     assert not found[:46].any() and dice(found[46:], undisturbed("t1")[46:]) > 0.975
+
+
+def test_a_very_long_echo_does_not_let_the_mask_into_the_skull():
+    usual = PROTOCOLS["t2"]
+    signal = replace(usual, echo_time=2 * usual.echo_time).image(head())
+    noisy = np.random.default_rng(0).normal(signal, Scanner().noise_sd(usual) / 2)
+    brain = brain_of(with_data(scan("t2"), np.abs(noisy)))
+    beyond = ndimage.distance_transform_edt(~head().intracranial, head().grid.spacing) > 4
+    assert (brain & beyond).sum() * head().grid.voxel_ml < 1
+    assert dice(brain, undisturbed("t2")) > 0.98
 
 
 def test_thick_slices_do_not_swell_the_skull():
