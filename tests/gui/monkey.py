@@ -235,5 +235,6 @@ class Monkey:
             path.mkdir(exist_ok=True)
         else:
             path = self.random.choice(self.files + sorted(filter(Path.is_file, self.folder.iterdir())))
+        dialog.findChild(QAbstractItemView, "listView").clearSelection()  # It would win over the name.
         dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
         dialog.accept()
