@@ -13,7 +13,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import psutil
-from PyQt6.QtCore import QObject, Qt, QTimer
+from PyQt6.QtCore import QEvent, QObject, Qt, QTimer
 from PyQt6.QtWidgets import QApplication
 
 import mrviewer
@@ -77,9 +77,20 @@ def scroll() -> dict:
 
     user, answers = at_the_window(), {}
 
+    class Watcher(QObject):
+        painted = False
+
+        def eventFilter(self, _: QObject, event: QEvent) -> bool:
+            self.painted |= event.type() == QEvent.Type.Paint
+            return False
+
+    user.axial.viewport().installEventFilter(watcher := Watcher())
+
     def step(by: int) -> None:
+        watcher.painted = False
         user.scroll(user.axial, by)
-        QApplication.processEvents()
+        while not watcher.painted:  # The window may put painting off for a turn.
+            QApplication.processEvents()
 
     for name, *volumes in scrolled():
         for volume in volumes:
